@@ -1,0 +1,52 @@
+/* The one evaluator. Enforcement, `why`, `show`, `learn` and hints all ask here. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct verdict {
+	bool allowed;
+	/* The rule that decided, or NULL if none did: then `reason` says why. */
+	const struct rule *rule;
+	const char *reason;
+};
+
+/* For the `rule` field of an event: "host = *.example.org (team.ini:3)", or the reason. A new string. */
+char *verdict_describe(const struct verdict *verdict);
+/* False if a restriction refused: no flag can lift that, and --audit does not either. */
+bool verdict_is_grantable(const struct verdict *verdict);
+
+enum access {
+	ACCESS_READ,
+	ACCESS_WRITE,
+	ACCESS_EXEC,
+	ACCESS_MKDIR
+};
+
+/* `path` is absolute and free of symlinks. */
+struct verdict policy_judge_path(const struct policy *policy, enum access access, const char *path);
+/* chmod, chown and xattr changes: allowed in writable trees, but not on a shared device. */
+struct verdict policy_judge_mode_change(const struct policy *policy, const char *path);
+
+/* What a connection reaches for. At least one of `name` and `address` is set. */
+struct peer {
+	/* Normalized: the name that resolved to the address, or that an SNI, Host or CONNECT gave. */
+	const char *name;
+	const struct address *address;
+	uint16_t port;
+	/* The address belongs to one of this machine's interfaces. */
+	bool is_own_address;
+};
+
+/* May this name be looked up? True if it may be reached on some port. */
+struct verdict policy_judge_lookup(const struct policy *policy, const char *name);
+/* When allowed, rule->host->kind tells whether by name or by address, and rule->key whether as a proxy. */
+struct verdict policy_judge_peer(const struct policy *policy, const struct peer *peer);
+/* Without the gate: a TCP port, on any host. */
+struct verdict policy_judge_port(const struct policy *policy, uint16_t port);
+/* May a listener on this port be reached from other machines? */
+struct verdict policy_judge_listen(const struct policy *policy, uint16_t port);
+/* A unix socket outside the jail: a path free of symlinks, or "@name" for an abstract one. */
+struct verdict policy_judge_socket(const struct policy *policy, const char *path);
+
+/* Whether the path is, or lies in, a well-known place for keys and tokens. `home` may be NULL. */
+bool path_is_credential(const char *path, const char *home);

@@ -1,0 +1,47 @@
+import contextlib
+
+import pytest
+
+from harness.account import Account
+from harness.machine import private_machine
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="include the tests marked `full`")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("full") and not config.getoption("--full"):
+            item.add_marker(pytest.mark.skip(reason="slow: scripts/test --full runs it"))
+
+
+def pytest_unconfigure(config):
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        def count(*outcomes):
+            return sum(len(reporter.stats.get(outcome, [])) for outcome in outcomes)
+        print(f"{count('passed')} passed, {count('failed', 'error')} failed, {count('skipped')} skipped")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    with private_machine() as folder:
+        yield folder
+
+
+@pytest.fixture
+def new_account(scratch):
+    """Makes accounts that end with the test: new_account(user="root", host="docker")."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Account(scratch, **options))
+
+
+@pytest.fixture
+def account(new_account):
+    return new_account()
+
+
+@pytest.fixture(params=[None, "no-userns"], ids=["userns", "no-userns"])
+def any_account(request, new_account):
+    """Runs the test twice: with user namespaces, and on a host that refuses them."""
+    return new_account(host=request.param)

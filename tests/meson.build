@@ -1,0 +1,37 @@
+cmocka_dep = dependency('cmocka')
+
+# NAME: dependencies. The source is unit/test_NAME.c, fuzz/fuzz_NAME.c or programs/NAME.c.
+unit_tests = {'common': [common_dep]}
+fuzz_targets = {}
+test_programs = {'imitate': [dependency('libseccomp')]}
+
+# The policy and the launcher
+
+# The gate
+
+# The observer's core
+
+# Finding and capturing TLS
+
+# Decoding
+
+# Reports
+
+# Strict warnings are for the product; tests may be looser about integer types and constness.
+test_args = ['-Wno-conversion', '-Wno-sign-conversion', '-Wno-write-strings', '-Wno-unused-parameter']
+
+foreach name, dependencies : unit_tests
+  test(name, executable('test_' + name, 'unit/test_@0@.c'.format(name),
+    c_args: test_args, dependencies: dependencies + cmocka_dep))
+endforeach
+
+if get_option('fuzz')
+  foreach name, dependencies : fuzz_targets
+    executable('fuzz_' + name, 'fuzz/fuzz_@0@.c'.format(name),
+      c_args: test_args, link_args: '-fsanitize=fuzzer', dependencies: dependencies)
+  endforeach
+else
+  foreach name, dependencies : test_programs
+    executable(name, 'programs/@0@.c'.format(name), c_args: test_args, dependencies: dependencies)
+  endforeach
+endif
