@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from harness.account import Account
+from harness.internet import Internet
 from harness.machine import private_machine
 
 
@@ -45,3 +46,10 @@ def account(new_account):
 def any_account(request, new_account):
     """Runs the test twice: with user namespaces, and on a host that refuses them."""
     return new_account(host=request.param)
+
+
+@pytest.fixture
+def internet(scratch):
+    """Named servers beyond the machine, and its DNS server. They end with the test."""
+    with Internet(scratch) as network:
+        yield network
