@@ -1,6 +1,8 @@
 common_library = static_library('common',
   files(
     'buffer.c',
+    'client_hello.c',
+    'dns.c',
     'error.c',
     'file.c',
     'json.c',
