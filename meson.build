@@ -26,6 +26,10 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 root_include = include_directories('.')
 
 subdir('common')
+subdir('bpf')
+if have_observer
+  subdir('observer')
+endif
 if get_option('tests')
   subdir('tests')
 endif

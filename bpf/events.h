@@ -1,0 +1,184 @@
+/* What the BPF programs and the observer's processes share: the state of a run, and its events. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RUNS_MAX 1024
+/* A run's cgroup lies at most this deep in the tree. Those below it may go deeper. */
+#define CGROUP_LEVEL_MAX 31
+#define COMM_SIZE 16
+
+enum event_kind {
+	EVENT_EXEC,
+	EVENT_ARGUMENTS,
+	EVENT_EXIT,
+	EVENT_FILE,
+	EVENT_DENIAL,
+	EVENT_CONNECT,
+	EVENT_CLOSE,
+	EVENT_SOCKET_BYTES,
+	/* The kinds from here on belong to TLS capture. */
+	EVENT_TLS_BYTES,
+	EVENT_TLS_SESSION,
+	EVENT_KINDS,
+};
+
+enum run_flags {
+	/* Root's own runs: every task in the cgroup counts, whoever it belongs to. */
+	RUN_ANY_TASK = 1 << 0,
+	/* A gate records refused and failed connects, and announces new processes. */
+	RUN_HAS_GATE = 1 << 1,
+	/* Tells the sweep to close the run's connections. */
+	RUN_ENDING = 1 << 2,
+};
+
+/* The value of the `runs` map, whose key is the id of the run's cgroup. */
+struct run_state {
+	__u64 cgroup;
+	/* Never used twice, unlike a cgroup. */
+	__u64 serial;
+	__u32 uid;
+	__u32 gid;
+	__u32 flags;
+	__u32 ring_size;
+	/* Events that did not reach the ring, by kind. */
+	__u64 lost[EVENT_KINDS];
+};
+
+/* The one value of the `switches` map: what the core changes while the programs run. */
+struct switches {
+	/* Bit N is set if some run's cgroup lies at level N. */
+	__u32 levels;
+	__u32 unused;
+};
+
+struct process_identity {
+	/* CLOCK_BOOTTIME at the process's birth. */
+	__u64 start_ns;
+	__u32 pid;
+	__u32 unused;
+	char comm[COMM_SIZE];
+};
+
+struct event_header {
+	__u32 kind;
+	__u32 tid;
+	/* CLOCK_MONOTONIC. */
+	__u64 time_ns;
+	struct process_identity process;
+};
+
+#define CHUNK_DATA_MAX 65536
+
+enum chunk_direction {
+	CHUNK_SENT,
+	CHUNK_RECEIVED,
+};
+
+/* A piece of a stream, followed by `length` bytes and then by padding. A jump in `offset` is a loss. */
+struct chunk_event {
+	struct event_header header;
+	/* Which stream of this kind of event: a TLS session, say. */
+	__u64 stream;
+	/* The socket's cookie, or 0 if it is not known. */
+	__u64 conn;
+	__u64 offset;
+	__u32 length;
+	__u16 direction;
+	/* Each kind of event has its own. */
+	__u16 flags;
+};
+
+/* Paths, names and addresses follow the fixed part of an event, each ending with a NUL. A path comes
+ * leaf first, "c/b/a//" for /a/b/c, and lacks the last slash if it was too long or too deep. */
+#define PATH_SIZE 4096
+#define PATH_DEPTH_MAX 128
+#define NAME_SIZE 256
+
+#define ARGUMENTS_SIZE_MAX (256 << 10)
+#define ANCESTORS_MAX 8
+
+/* Comes after the EVENT_ARGUMENTS chunks of the same process. Texts: the program as it was named,
+ * then the paths of the working folder and of the executable. */
+struct exec_event {
+	struct event_header header;
+	__u32 arguments_size;
+	__u32 ancestor_count;
+	/* Parent first. */
+	struct process_identity ancestors[ANCESTORS_MAX];
+};
+
+struct exit_event {
+	struct event_header header;
+	/* As wait(2) gives it. */
+	__u64 wait_status;
+};
+
+enum file_operation {
+	FILE_WRITE,
+	FILE_CREATE,
+	FILE_REMOVE,
+	FILE_RENAME,
+};
+
+/* Texts: a path, and a name that is resolved from it. A rename has two such pairs, the old one first. */
+struct file_event {
+	struct event_header header;
+	__u64 operation;
+};
+
+enum denial_kind {
+	/* Texts: a path, and the name of an entry in it if the rights concern one. */
+	DENIAL_FILE,
+	DENIAL_NETWORK,
+	DENIAL_SIGNAL,
+	DENIAL_PTRACE,
+	DENIAL_MOUNT,
+	DENIAL_ABSTRACT_SOCKET,
+};
+
+/* Large enough for any struct sockaddr. */
+struct socket_address {
+	__u32 length;
+	__u32 unused;
+	__u8 bytes[112];
+};
+
+struct denial_event {
+	struct event_header header;
+	__u32 kind;
+	__u32 signal;
+	/* LANDLOCK_ACCESS_FS_* or LANDLOCK_ACCESS_NET_*. */
+	__u64 rights;
+	__u64 target_pid;
+	struct socket_address address;
+};
+
+enum socket_protocol {
+	PROTOCOL_TCP,
+	PROTOCOL_UDP,
+	PROTOCOL_UNIX,
+};
+
+/* What a TCP connection's first bytes looked like, and so how much of it is captured. */
+enum socket_content {
+	CONTENT_UNKNOWN,
+	CONTENT_HTTP,
+	CONTENT_TLS,
+};
+
+/* EVENT_CONNECT and EVENT_CLOSE. The second repeats the first, so either is of use alone. */
+struct connection_event {
+	struct event_header header;
+	__u64 conn;
+	__u64 started_ns;
+	/* By enum chunk_direction. */
+	__u64 bytes[2];
+	__u8 protocol;
+	__u8 content;
+	__u16 local_port;
+	__u32 error;
+	/* IPv4 is mapped into IPv6. */
+	__u8 local_address[16];
+	struct socket_address peer;
+};
