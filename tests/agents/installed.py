@@ -1,0 +1,91 @@
+"""The real agents that tests/agents/fetch installed, and how to run each against the mock."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+
+from harness.internet import CA_FILE
+from harness.machine import CACHE, STAGE, sh
+
+FOLDER = STAGE / "agents"
+PROMPT = "Follow the script"
+# Made up. No rule for well-known token shapes matches them, so only their variable marks them as secret.
+KEYS = {"ANTHROPIC_API_KEY": "made-up-7f3a9c1e5b0d4a68", "CODEX_API_KEY": "made-up-2d8b4f6a0c1e7b35",
+        "GEMINI_API_KEY": "made-up-9e1c7a3f5d2b6c04", "OPENAI_API_KEY": "made-up-4b6d0f2a8c3e5d17",
+        "DEEPSEEK_API_KEY": "made-up-6a2e8c4b0f7d1e93"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Agent:
+    name: str
+    key_variable: str
+    host: str
+    headless: tuple  # the arguments that precede the prompt
+    variables: tuple = ()
+    version: str = None
+    variant: str = ""
+
+    def __str__(self):
+        return self.release + self.variant
+
+    @property
+    def release(self):
+        return f"{self.name}-{self.version}"
+
+    @property
+    def key(self):
+        return KEYS[self.key_variable]
+
+    @property
+    def argv(self):
+        return [self.name, *self.headless, PROMPT]
+
+    def missing(self):
+        """Why it can't run here, if so."""
+        if not (CACHE / "agents" / self.release).exists():
+            return f"{self} is not installed: run tests/agents/fetch"
+        if self.name == "gemini" and _node_version() < 20:
+            return "Gemini CLI needs node 20"
+        return None
+
+    def set_up(self, account):
+        """Puts the agent on the account's PATH, with a key and the test authority."""
+        if not os.path.ismount(FOLDER):
+            FOLDER.mkdir(exist_ok=True)
+            sh("mount", "--bind", "-o", "ro", CACHE / "agents", FOLDER)
+        account.env.update(self.variables, NODE_EXTRA_CA_CERTS=CA_FILE, SHELL="/bin/bash",
+                           PATH=f"{FOLDER}/{self.release}/bin:{FOLDER}/node/bin:{account.env['PATH']}")
+        account.env[self.key_variable] = self.key
+
+
+@functools.cache
+def _node_version():
+    return int(sh(CACHE / "agents/node/bin/node", "--version")[1:].partition(".")[0])
+
+
+def _releases(agent):
+    lines = Path(__file__).with_name("releases").read_text().splitlines()
+    return [dataclasses.replace(agent, version=line.split()[1]) for line in lines
+            if line.startswith(f"{agent.name} ")]
+
+
+CLAUDE, OLDER_CLAUDE = _releases(Agent(
+    "claude", "ANTHROPIC_API_KEY", "api.anthropic.com", ("--dangerously-skip-permissions", "-p")))
+CODEX, OLDER_CODEX = _releases(Agent(
+    "codex", "CODEX_API_KEY", "api.openai.com",
+    ("exec", "--skip-git-repo-check", "-s", "danger-full-access")))
+[GEMINI] = _releases(Agent(
+    "gemini", "GEMINI_API_KEY", "generativelanguage.googleapis.com", ("--yolo", "-p"),
+    (("GEMINI_CLI_TRUST_WORKSPACE", "true"),)))
+[OPENCODE] = _releases(Agent(
+    "opencode", "ANTHROPIC_API_KEY", "api.anthropic.com", ("run", "-m", "anthropic/claude-sonnet-4-5")))
+AGENTS = (CLAUDE, CODEX, GEMINI, OPENCODE)
+
+# Other wire formats of the same agents. With a model that it does not know, Codex offers plain functions.
+CODEX_FUNCTIONS = dataclasses.replace(CODEX, variant="-functions", headless=(*CODEX.headless, "-m", "other"))
+OPENCODE_RESPONSES = dataclasses.replace(OPENCODE, variant="-responses", key_variable="OPENAI_API_KEY",
+                                         host="api.openai.com", headless=("run", "-m", "openai/gpt-5"))
+OPENCODE_CHAT = dataclasses.replace(
+    OPENCODE, variant="-chat", key_variable="DEEPSEEK_API_KEY", host="api.deepseek.com",
+    headless=("run", "-m", "deepseek/deepseek-v4-pro"))
