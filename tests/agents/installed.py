@@ -79,13 +79,15 @@ CODEX, OLDER_CODEX = _releases(Agent(
     "gemini", "GEMINI_API_KEY", "generativelanguage.googleapis.com", ("--yolo", "-p"),
     (("GEMINI_CLI_TRUST_WORKSPACE", "true"),)))
 [OPENCODE] = _releases(Agent(
-    "opencode", "ANTHROPIC_API_KEY", "api.anthropic.com", ("run", "-m", "anthropic/claude-sonnet-4-5")))
+    "opencode", "ANTHROPIC_API_KEY", "api.anthropic.com",
+    ("run", "--auto", "-m", "anthropic/claude-sonnet-4-5")))
 AGENTS = (CLAUDE, CODEX, GEMINI, OPENCODE)
 
 # Other wire formats of the same agents. With a model that it does not know, Codex offers plain functions.
 CODEX_FUNCTIONS = dataclasses.replace(CODEX, variant="-functions", headless=(*CODEX.headless, "-m", "other"))
-OPENCODE_RESPONSES = dataclasses.replace(OPENCODE, variant="-responses", key_variable="OPENAI_API_KEY",
-                                         host="api.openai.com", headless=("run", "-m", "openai/gpt-5"))
+OPENCODE_RESPONSES = dataclasses.replace(
+    OPENCODE, variant="-responses", key_variable="OPENAI_API_KEY", host="api.openai.com",
+    headless=("run", "--auto", "-m", "openai/gpt-5"))
 OPENCODE_CHAT = dataclasses.replace(
     OPENCODE, variant="-chat", key_variable="DEEPSEEK_API_KEY", host="api.deepseek.com",
-    headless=("run", "-m", "deepseek/deepseek-v4-pro"))
+    headless=("run", "--auto", "-m", "deepseek/deepseek-v4-pro"))
