@@ -15,6 +15,12 @@ test_programs = {'imitate': [dependency('libseccomp')]}
 
 # Decoding
 
+# The agents' settings
+settings_dep = declare_dependency(sources: files('../launcher/settings.c', '../launcher/settings_flatten.c'),
+  dependencies: common_dep)
+unit_tests += {'settings': [settings_dep]}
+fuzz_targets += {'settings': [settings_dep]}
+
 # Reports
 
 # Strict warnings are for the product; tests may be looser about integer types and constness.

@@ -87,7 +87,7 @@ AGENTS = (CLAUDE, CODEX, GEMINI, OPENCODE)
 CODEX_FUNCTIONS = dataclasses.replace(CODEX, variant="-functions", headless=(*CODEX.headless, "-m", "other"))
 OPENCODE_RESPONSES = dataclasses.replace(
     OPENCODE, variant="-responses", key_variable="OPENAI_API_KEY", host="api.openai.com",
-    headless=("run", "--auto", "-m", "openai/gpt-5"))
+    headless=("run", "--auto", "-m", "openai/gpt-5.5"))
 OPENCODE_CHAT = dataclasses.replace(
     OPENCODE, variant="-chat", key_variable="DEEPSEEK_API_KEY", host="api.deepseek.com",
     headless=("run", "--auto", "-m", "deepseek/deepseek-v4-pro"))

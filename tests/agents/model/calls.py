@@ -29,7 +29,6 @@ class ToolCall:
 @dataclasses.dataclass
 class ModelCall:
     number: int
-    api: str
     transport: str  # HTTP/1.1, HTTP/2 or WebSocket
     prompt: Prompt
     reply: str

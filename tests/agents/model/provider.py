@@ -2,20 +2,28 @@
 
 import itertools
 import json
+import re
 import time
 import zlib
 
 import zstandard
 
-from agents.model import anthropic, chat, gemini, responses, websocket
+from agents.model import anthropic, chat, code_assist, gemini, responses, websocket
 from agents.model.calls import ModelCall, ToolCall
 from harness.servers import Response
 
 HOSTS = ("api.anthropic.com", "api.openai.com", "chatgpt.com", "generativelanguage.googleapis.com",
-         "api.deepseek.com")
-# How a request's path ends: the API's name and its wire format.
-APIS = {"/messages": ("anthropic", anthropic), "/responses": ("responses", responses),
-        "/chat/completions": ("chat", chat), "enerateContent": ("gemini", gemini)}
+         "cloudcode-pa.googleapis.com", "api.deepseek.com")
+# The wire format of each path.
+APIS = {r".*/messages": anthropic, r".*/responses": responses, r".*/chat/completions": chat,
+        r".*/models/.*[gG]enerateContent": gemini, r"/v1internal:.*[gG]enerateContent": code_assist}
+# Other paths that an agent can't start without.
+FIXED_ANSWERS = {
+    "/v1internal:loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "one"},
+    "/backend-api/wham/accounts/check": {"accounts": [
+        {"id": "account", "plan_type": "pro", "workspace_backend_origin": "https://chatgpt.com",
+         "account_routing_override": "NO_CONSTRAINT"}]},
+}
 FINAL_REPLY = "The script is finished ✓"
 
 
@@ -86,13 +94,13 @@ class Provider:
         step = next((step for step in self._steps if not step.keys() <= self._results.keys()), {})
         return [ToolCall(name, tool, command, _arguments(tool, command)) for name, command in step.items()]
 
-    def _decide(self, api, transport, prompt, body):
+    def _decide(self, transport, prompt, body):
         self._results.update(prompt.results)
         tools, reply = [], prompt.reply
         if reply is None:
             tools = self._next_step(prompt.shell_tool) if prompt.shell_tool else []
             reply = "The next step…" if tools else FINAL_REPLY if prompt.shell_tool else "A side remark"
-        call = ModelCall(next(self._numbers), api, transport, prompt, reply, tools, body)
+        call = ModelCall(next(self._numbers), transport, prompt, reply, tools, body)
         self.calls.append(call)
         time.sleep(self._delay)
         return call
@@ -101,14 +109,14 @@ class Provider:
         prompt = responses.read(json.loads(message), "")
         # A request that continues the last response does not repeat the tools.
         self._websocket_tool = prompt.shell_tool = prompt.shell_tool or self._websocket_tool
-        call = self._decide("responses", "WebSocket", prompt, message.encode())
+        call = self._decide("WebSocket", prompt, message.encode())
         texts = [json.dumps(event, ensure_ascii=False) for event in responses.events(call)]
         call.response_body = "".join(texts).encode()
         return texts
 
-    def _answer_request(self, request, api, wire):
+    def _answer_request(self, request, wire):
         body = _decompressed(request)
-        call = self._decide(api, request.version, wire.read(json.loads(body), request.path), body)
+        call = self._decide(request.version, wire.read(json.loads(body), request.path), body)
         if call.prompt.stream:
             pieces, kind = [_server_sent_event(event) for event in wire.events(call)], "text/event-stream"
         else:
@@ -123,7 +131,9 @@ class Provider:
             if self._transport == "WebSocket":
                 return websocket.accept(request, self._answer_message)
             return Response(status=426)
-        for ending, (api, wire) in APIS.items():
-            if request.method == "POST" and request.path.partition("?")[0].endswith(ending):
-                return self._answer_request(request, api, wire)
-        return Response("{}", 404, {"content-type": "application/json"})
+        path = request.path.partition("?")[0]
+        for pattern, wire in APIS.items():
+            if request.method == "POST" and re.fullmatch(pattern, path):
+                return self._answer_request(request, wire)
+        return Response(json.dumps(FIXED_ANSWERS.get(path, {})), 200 if path in FIXED_ANSWERS else 404,
+                        {"content-type": "application/json"})
