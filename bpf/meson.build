@@ -10,6 +10,7 @@ endif
 # Each NAME.bpf.c becomes an object, which the observer carries as the bytes from bpf_NAME to bpf_NAME_end.
 bpf_names = [
   'process',
+  'tls',
 ]
 
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()

@@ -1,0 +1,29 @@
+/* Puts the TLS programs into single processes, and takes them out when those end.
+ *
+ * A probe is placed by descriptor and offset. Nothing here reads the file, and the kernel writes its
+ * breakpoints only into the one process that is named. */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "observer/requests.h"
+
+/* How many pairs of a process and a file one run may have probed at a time. */
+#define UPROBE_ATTACHMENTS_MAX 1024
+
+/* Once, before any set. The object's other programs are the caller's to attach. NULL on failure. */
+struct bpf_object *uprobes_load(struct error *error);
+
+/* The probes of one run, for use from one thread. It removes those of ended processes by itself. */
+struct uprobe_set;
+
+struct uprobe_set *uprobe_set_new(void);
+/* Waits until every probe is gone. */
+void uprobe_set_free(struct uprobe_set *set);
+
+/* The caller has checked that `pidfd`, which is `pid`, belongs to the run and maps `file`. Both stay the
+ * caller's. All the points are placed or none; a file that this process has had probed is left as it is. */
+int uprobe_attach(struct uprobe_set *set, pid_t pid, int pidfd, int file, const struct probe_point *points,
+                  size_t count);
