@@ -7,29 +7,28 @@
 #define PAGE_BYTES 4096
 
 struct page_walk {
-	__u64 start;
-	__u64 size;
-	__u64 readable;
+	__u64 first_page;
+	__u64 reached;
 };
 
-static long try_next_page(__u64 index, struct page_walk *walk)
+static long try_page(__u64 index, struct page_walk *walk)
 {
-	__u64 address = walk->start + walk->readable;
+	__u64 page = walk->first_page + (__u64)(__u32)index * PAGE_BYTES;
 	__u8 byte;
 
-	if (walk->readable >= walk->size || bpf_probe_read_user(&byte, 1, (const void *)address))
+	if (bpf_probe_read_user(&byte, 1, (const void *)page))
 		return 1;
-	walk->readable += PAGE_BYTES - address % PAGE_BYTES;
+	walk->reached = page + PAGE_BYTES;
 	return 0;
 }
 
 /* A probe cannot fault a page in. Those that nothing has touched yet are there once Write has run. */
 static __always_inline __u32 readable_length(__u64 bytes, __u32 size)
 {
-	struct page_walk walk = { .start = bytes, .size = size };
+	struct page_walk walk = { .first_page = bytes - bytes % PAGE_BYTES, .reached = bytes };
 
-	bpf_loop(size / PAGE_BYTES + 2, try_next_page, &walk, 0);
-	return walk.readable < size ? walk.readable : size;
+	bpf_loop((bytes % PAGE_BYTES + size + PAGE_BYTES - 1) / PAGE_BYTES, try_page, &walk, 0);
+	return walk.reached - bytes < size ? walk.reached - bytes : size;
 }
 
 /* A goroutine's struct starts with the bounds of its stack. */

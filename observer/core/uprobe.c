@@ -3,6 +3,7 @@
  * never holds it while it waits for the kernel. */
 #include "observer/core/uprobe.h"
 
+#include <bpf/btf.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -54,6 +55,15 @@ struct uprobe_set {
 	bool has_remover;
 };
 
+static bool has_send_tracepoint(void)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	bool found = kernel && btf__find_by_name_kind(kernel, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) > 0;
+
+	btf__free(kernel);
+	return found;
+}
+
 struct bpf_object *uprobes_load(struct error *error)
 {
 	static const char *const names[] = {
@@ -73,7 +83,7 @@ struct bpf_object *uprobes_load(struct error *error)
 	for (size_t i = 0; has_multi_links && i < TLS_PROGRAMS; i++)
 		bpf_program__set_expected_attach_type(bpf_object__find_program_by_name(object, names[i]),
 		                                      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	bool has_tracepoint = libbpf_find_vmlinux_btf_id("sock_send_length", BPF_TRACE_RAW_TP) > 0;
+	bool has_tracepoint = has_send_tracepoint();
 	bpf_program__set_autoload(
 	        bpf_object__find_program_by_name(object, has_tracepoint ? "tls_sending" : "tls_sent"), false);
 	if (object_load(object, error) < 0)
