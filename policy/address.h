@@ -25,4 +25,6 @@ bool address_is_ipv4(const struct address *address);
 bool address_equals(const struct address *a, const struct address *b);
 /* `prefix` counts bits of the 16-byte form. */
 bool address_in_network(const struct address *address, const struct address *network, unsigned prefix);
+/* Where a connection really goes: loopback for 0.0.0.0 and ::, the embedded address under NAT64. */
+struct address address_destination(const struct address *address);
 enum address_kind address_kind(const struct address *address);

@@ -9,6 +9,7 @@
 enum key {
 	KEY_EXTENDS,
 	KEY_ALONE,
+	KEY_REQUIRE,
 	KEY_READ,
 	KEY_WRITE,
 	KEY_STATE,
@@ -20,6 +21,8 @@ enum key {
 	KEY_PROTECT,
 	KEY_WATCH,
 	KEY_READONLY,
+	/* A folder that the mounts layer replaces with an empty one. Only agentjail adds this. */
+	KEY_PRIVATE,
 	KEY_HOST,
 	KEY_DENY_HOST,
 	KEY_PORT,
@@ -32,21 +35,27 @@ enum key {
 	KEY_URL,
 	KEY_UDP,
 	KEY_OFFLINE,
+	KEY_PTRACE,
 	KEY_PASS,
 	KEY_SET,
-	KEY_BLOCK,
 	KEY_SECRET,
 	KEY_MEMORY,
 	KEY_CPUS,
 	KEY_PIDS,
 	KEY_TIMEOUT,
-	KEY_REQUIRE,
 	KEY_METADATA_ONLY,
 	KEY_COUNT,
 };
 
 /* The number of `port = *` and `listen = *`. */
 #define PORT_ANY 0
+
+/* The number of `allow-provider`. */
+enum {
+	PROVIDER_NONE,
+	PROVIDER_BASE_URL,
+	PROVIDER_ALL
+};
 
 struct rule {
 	enum key key;
@@ -56,6 +65,8 @@ struct rule {
 	char *origin;
 	/* Written with "?": dropped if its path or variable is missing. */
 	bool optional;
+	/* The path is a glob(3) pattern, until the policy is resolved. */
+	bool is_pattern;
 	/* From a built-in profile or from agentjail itself, not from the user. */
 	bool built_in;
 	/* A port, a limit, or 1 for a switch that is on. */
@@ -75,6 +86,8 @@ struct policy {
 /* Parses `value`, which is already expanded, and adds the rule. `added` may be NULL. */
 int policy_add(struct policy *policy, enum key key, const char *value, const char *origin,
                struct rule **added, struct error *error);
+/* For a path that agentjail itself supplies. */
+struct rule *policy_add_path(struct policy *policy, enum key key, const char *path, const char *origin);
 void policy_remove(struct policy *policy, size_t index);
 void policy_free(struct policy *policy);
 

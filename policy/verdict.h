@@ -22,6 +22,18 @@ enum access {
 	ACCESS_MKDIR
 };
 
+#define ACCESS_BIT(access) (1U << (access))
+
+/* What a rule of each key grants under this policy, as ACCESS_BITs; 0 for a key that grants no path. */
+struct grants {
+	unsigned by_key[KEY_COUNT];
+};
+struct grants policy_grants(const struct policy *policy);
+/* The first rule that grants `access` to `path`, whatever restrictions say. */
+const struct rule *policy_find_grant(const struct policy *policy, enum access access, const char *path);
+/* The first rule with this key whose tree holds `path`. */
+const struct rule *policy_find_covering(const struct policy *policy, enum key key, const char *path);
+
 /* `path` is absolute and free of symlinks. */
 struct verdict policy_judge_path(const struct policy *policy, enum access access, const char *path);
 /* chmod, chown and xattr changes: allowed in writable trees, but not on a shared device. */
@@ -41,6 +53,7 @@ struct peer {
 struct verdict policy_judge_lookup(const struct policy *policy, const char *name);
 /* When allowed, rule->host->kind tells whether by name or by address, and rule->key whether as a proxy. */
 struct verdict policy_judge_peer(const struct policy *policy, const struct peer *peer);
+bool policy_allows_some_host(const struct policy *policy);
 /* Without the gate: a TCP port, on any host. */
 struct verdict policy_judge_port(const struct policy *policy, uint16_t port);
 /* May a listener on this port be reached from other machines? */

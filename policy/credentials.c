@@ -1,0 +1,79 @@
+/* Where keys and tokens usually lie. This list only shapes advice; it grants and refuses nothing. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "policy/verdict.h"
+
+static const char *const in_home[] = {
+	".aws",
+	".azure",
+	".cargo/credentials*",
+	".claude/.credentials.json",
+	".codex/auth.json",
+	".config/doctl",
+	".config/gcloud",
+	".config/gh",
+	".config/git/credentials",
+	".config/glab-cli",
+	".config/google-chrome",
+	".config/chromium",
+	".config/hub",
+	".config/op",
+	".config/rclone",
+	".config/sops",
+	".cache/huggingface/token",
+	".docker",
+	".gem/credentials",
+	".gemini/oauth_creds.json",
+	".gnupg",
+	".gradle/gradle.properties",
+	".kube",
+	".local/share/keyrings",
+	".local/share/opencode/auth.json",
+	".m2/settings.xml",
+	".mozilla",
+	".my.cnf",
+	".npmrc",
+	".oci",
+	".password-store",
+	".pgpass",
+	".pypirc",
+	".ssh",
+	".terraform.d",
+	".vault-token",
+	".*_history",
+};
+
+static const char *const in_system[] = {
+	"/etc/shadow*",     "/etc/gshadow*",        "/etc/krb5.keytab", "/etc/ssh/ssh_host_*_key",
+	"/etc/ssl/private", "/etc/pki/tls/private", "/proc/*/environ",  "/proc/*/mem",
+	"/run/secrets",     "/var/run/secrets",
+};
+
+static const char *const by_name[] = {
+	".env",   ".env.local", ".env.production", ".git-credentials", ".netrc",
+	"id_dsa", "id_ecdsa*",  "id_ed25519*",     "id_rsa*",          "*.key",
+	"*.p12",  "*.pfx",      "*.kdbx",
+};
+
+static bool matches_any(const char *const *patterns, size_t count, const char *path)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+			return true;
+	return false;
+}
+
+bool path_is_credential(const char *path, const char *home)
+{
+	if (home && path_is_beneath(path, home)) {
+		const char *relative = path + strlen(home);
+
+		if (matches_any(in_home, COUNT_OF(in_home), relative + (*relative == '/')))
+			return true;
+	}
+	return matches_any(in_system, COUNT_OF(in_system), path) ||
+	       matches_any(by_name, COUNT_OF(by_name), path_name(path));
+}

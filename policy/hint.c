@@ -1,0 +1,80 @@
+#include "policy/hint.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+
+char *shell_quote(const char *word)
+{
+	static const char plain[] =
+	        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+	const char *rest = word[0] == '~' && word[1] == '/' ? word + 1 : word;
+	struct buffer quoted = BUFFER_UP_TO(4 * strlen(word) + 2);
+
+	if (*rest && rest[strspn(rest, plain)] == '\0')
+		return must_strdup(word);
+	buffer_append_char(&quoted, '\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			buffer_append_text(&quoted, "'\\''");
+		else
+			buffer_append_char(&quoted, *word);
+	}
+	buffer_append_char(&quoted, '\'');
+	return quoted.data;
+}
+
+static char *flag_with(const char *flag, const char *value)
+{
+	AUTO_FREE char *quoted = shell_quote(value);
+
+	return must_format("--%s %s", flag, quoted);
+}
+
+char *hint_for_peer(const struct peer *peer)
+{
+	struct host_pattern pattern = { .kind = HOST_NAME, .prefix = 128 };
+
+	if (peer->name)
+		snprintf(pattern.name, sizeof(pattern.name), "%s", peer->name);
+	else if (address_kind(peer->address) == ADDRESS_LOOPBACK)
+		snprintf(pattern.name, sizeof(pattern.name), "localhost");
+	else
+		pattern = (struct host_pattern){ .kind = HOST_NETWORK,
+			                         .network = *peer->address,
+			                         .prefix = 128 };
+	/* Every built-in profile that has a network has these two ports. */
+	pattern.port = peer->name && (peer->port == 443 || peer->port == 80) ? 0 : peer->port;
+
+	AUTO_FREE char *text = host_pattern_format(&pattern);
+	return flag_with("allow-host", text);
+}
+
+char *hint_for_port(uint16_t port)
+{
+	return must_format("--allow-port %u", port);
+}
+
+char *hint_for_listen(uint16_t port)
+{
+	return must_format("--allow-listen %u", port);
+}
+
+char *hint_for_socket(const char *path)
+{
+	return flag_with("allow-socket", path);
+}
+
+char *hint_for_path(enum access access, const char *path, const char *home)
+{
+	if (path_is_credential(path, home) || (home && path_is_within(home, path)))
+		return NULL;
+
+	AUTO_FREE char *shown = path_abbreviate(path, home);
+	return flag_with(access == ACCESS_READ   ? "read"
+	                 : access == ACCESS_EXEC ? "allow-exec"
+	                                         : "write",
+	                 shown);
+}

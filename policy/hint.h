@@ -1,0 +1,14 @@
+/* The flag that would allow what was refused, ready to paste into a shell. Each is a new string. */
+#pragma once
+
+#include "policy/verdict.h"
+
+char *hint_for_peer(const struct peer *peer);
+char *hint_for_port(uint16_t port);
+char *hint_for_listen(uint16_t port);
+char *hint_for_socket(const char *path);
+/* NULL for a credential, and for a folder that holds all of `home`. */
+char *hint_for_path(enum access access, const char *path, const char *home);
+
+/* The word as a POSIX shell must be given it. The agent chooses these words, and people paste them. */
+char *shell_quote(const char *word);

@@ -1,0 +1,21 @@
+policy_library = static_library('policy',
+  files(
+    'address.c',
+    'changes.c',
+    'changes_diff.c',
+    'credentials.c',
+    'environment.c',
+    'expand.c',
+    'hint.c',
+    'host.c',
+    'keys.c',
+    'merge.c',
+    'policy.c',
+    'profile.c',
+    'verdict.c',
+    'verdict_files.c',
+    'verdict_network.c',
+  ),
+  built_in_profiles,
+  dependencies: [common_dep, dependency('inih')])
+policy_dep = declare_dependency(link_with: policy_library, dependencies: common_dep)

@@ -1,0 +1,123 @@
+#include "policy/policy.h"
+
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "policy/environment.h"
+#include "policy/keys.h"
+
+static void rule_free(struct rule *rule)
+{
+	free(rule->value);
+	free(rule->origin);
+	free(rule->host);
+	free(rule);
+}
+
+static struct rule *rule_new(enum key key, const char *origin)
+{
+	struct rule *rule = must_calloc(1, sizeof(*rule));
+
+	rule->key = key;
+	rule->origin = must_strdup(origin);
+	return rule;
+}
+
+static struct rule *append(struct policy *policy, struct rule *rule)
+{
+	policy->rules = must_grow(policy->rules, policy->count, sizeof(struct rule *));
+	return policy->rules[policy->count++] = rule;
+}
+
+int policy_add(struct policy *policy, enum key key, const char *value, const char *origin,
+               struct rule **added, struct error *error)
+{
+	struct rule *rule = rule_new(key, origin);
+	int r = rule_parse_value(rule, value, error);
+
+	if (r < 0) {
+		rule_free(rule);
+		return r;
+	}
+	append(policy, rule);
+	if (added)
+		*added = rule;
+	return 0;
+}
+
+struct rule *policy_add_path(struct policy *policy, enum key key, const char *path, const char *origin)
+{
+	struct rule *rule = rule_new(key, origin);
+
+	rule->value = must_strdup(path);
+	rule->built_in = true;
+	return append(policy, rule);
+}
+
+void policy_remove(struct policy *policy, size_t index)
+{
+	rule_free(policy->rules[index]);
+	policy->count--;
+	memmove(policy->rules + index, policy->rules + index + 1,
+	        (policy->count - index) * sizeof(struct rule *));
+}
+
+void policy_free(struct policy *policy)
+{
+	for (size_t i = 0; i < policy->count; i++)
+		rule_free(policy->rules[i]);
+	free(policy->rules);
+	strings_free(&policy->profiles);
+	*policy = (struct policy){ 0 };
+}
+
+const struct rule *policy_next(const struct policy *policy, enum key key, size_t *index)
+{
+	while (*index < policy->count) {
+		const struct rule *rule = policy->rules[(*index)++];
+
+		if (rule->key == key)
+			return rule;
+	}
+	return NULL;
+}
+
+const struct rule *policy_find(const struct policy *policy, enum key key)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, policy, key)
+		if (key_table[key].type != VALUE_SWITCH || rule->number)
+			return rule;
+	return NULL;
+}
+
+const struct rule *policy_limit(const struct policy *policy, enum key key)
+{
+	const struct rule *rule, *lowest = NULL;
+
+	FOR_EACH_RULE(rule, policy, key)
+		if (!lowest || rule->number < lowest->number)
+			lowest = rule;
+	return lowest;
+}
+
+void policy_put_json(const struct policy *policy, struct json_writer *json, const char *key)
+{
+	json_open_object(json, key);
+	json_put_strings(json, "profiles", policy->profiles.items);
+	json_open_array(json, "rules");
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct rule *rule = policy->rules[i];
+		AUTO_FREE char *shown = rule_shown_value(policy, rule);
+
+		json_open_object(json, NULL);
+		json_put_string(json, "section", key_table[rule->key].section);
+		json_put_string(json, "key", key_table[rule->key].name);
+		json_put_string(json, "value", shown);
+		json_put_string(json, "origin", rule->origin);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}

@@ -1,0 +1,26 @@
+profile_files = files(
+  'base.ini',
+  'ci.ini',
+  'claude.ini',
+  'code-hosts.ini',
+  'codex.ini',
+  'coding.ini',
+  'debug.ini',
+  'gateway.ini',
+  'gemini.ini',
+  'git-ssh.ini',
+  'offline.ini',
+  'opencode.ini',
+  'proxy.ini',
+  'readonly.ini',
+  'registries.ini',
+  'toolchains.ini',
+  'workspace.ini',
+)
+
+built_in_profiles = custom_target('built_in_profiles',
+  input: profile_files, output: 'built_in_profiles.c', capture: true,
+  command: [find_program('embed'), '@INPUT@'])
+
+# For people to read and copy. The programs use the built-in text.
+install_data(profile_files, install_dir: get_option('datadir') / 'agentjail/profiles')
