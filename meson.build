@@ -26,6 +26,9 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 root_include = include_directories('.')
 
 subdir('common')
+subdir('profiles')
+subdir('policy')
+subdir('launcher')
 subdir('bpf')
 if have_observer
   subdir('observer')

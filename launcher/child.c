@@ -1,0 +1,113 @@
+/* The process that confines itself and becomes the command. */
+#include <linux/close_range.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "launcher/confine/confine.h"
+#include "launcher/run.h"
+
+/* What the child tells the supervisor, once. */
+struct outcome {
+	int result;
+	struct error error;
+};
+
+/* After the mounts, so that the folder is the one that the jail sees. */
+static int enter_workspace(struct confinement *confinement, struct error *error)
+{
+	if (chdir(confinement->plan->workspace) < 0)
+		return FAIL_ERRNO(error, "cannot enter %s", confinement->plan->workspace);
+	return 0;
+}
+
+static int drop_descriptors(struct confinement *confinement, struct error *error)
+{
+	(void)confinement;
+	if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		return FAIL_ERRNO(error, "cannot close the inherited descriptors");
+	return 0;
+}
+
+/* Order matters: mounts need the capabilities that a later step drops, Landlock must see the paths as
+ * mounted, and the filter comes last because it refuses calls that the others use. */
+static int (*const steps[])(struct confinement *, struct error *) = {
+	drop_descriptors, mounts_enter, capabilities_drop, enter_workspace, landlock_enforce, seccomp_install,
+};
+
+static _Noreturn void become_command(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+	char *const *command = plan->options->command;
+
+	sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
+	environ = plan->environment.items;
+	execvp(plan->program ? plan->program : command[0], command);
+
+	int cause = errno;
+	bool is_refused = cause == EACCES && plan->program && access(plan->program, X_OK) == 0;
+	say("cannot run %s: %s%s", command[0], strerror(cause),
+	    is_refused ? " (it or its interpreter is not granted; ask agentjail why exec PATH)" : "");
+	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static _Noreturn void child_main(const struct run *run, int channel)
+{
+	struct confinement confinement = { .plan = &run->plan, .staging = run->live_folder };
+	struct outcome outcome = { 0 };
+	char go;
+
+	for (size_t i = 0; outcome.result >= 0 && i < COUNT_OF(steps); i++)
+		outcome.result = steps[i](&confinement, &outcome.error);
+	/* A change of credentials clears this, so it comes after the steps. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (write(channel, &outcome, sizeof(outcome)) < 0 || outcome.result < 0 || read(channel, &go, 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	become_command(run);
+}
+
+int child_spawn(struct run *run, struct error *error)
+{
+	struct outcome outcome;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return FAIL_ERRNO(error, "cannot make a socket pair");
+	AUTO_CLOSE int child_end = ends[1];
+	run->channel = ends[0];
+	run->command = cgroup_fork(&run->cgroup);
+	if (run->command < 0)
+		return FAIL_ERRNO(error, "cannot start a process");
+	if (run->command == 0) {
+		close(run->channel);
+		child_main(run, child_end);
+	}
+	close_fd(&child_end);
+
+	if (TEMP_FAILURE_RETRY(read(run->channel, &outcome, sizeof(outcome))) != sizeof(outcome))
+		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
+	if (outcome.result < 0) {
+		*error = outcome.error;
+		child_abandon(run);
+	}
+	return outcome.result;
+}
+
+void child_release(struct run *run)
+{
+	(void)send(run->channel, "", 1, MSG_NOSIGNAL);
+	close_fd(&run->channel);
+}
+
+void child_abandon(struct run *run)
+{
+	close_fd(&run->channel);
+	if (run->command > 0) {
+		kill(run->command, SIGKILL);
+		waitpid(run->command, NULL, 0);
+	}
+	run->command = 0;
+}

@@ -1,0 +1,20 @@
+/* The subcommands. Each returns an exit status, or -errno with `error` filled in. */
+#pragma once
+
+#include "launcher/options.h"
+
+int command_doctor(const struct options *options, struct error *error);
+int command_show(const struct options *options, struct error *error);
+int command_why(const struct options *options, struct error *error);
+int command_ps(const struct options *options, struct error *error);
+int command_allow(const struct options *options, struct error *error);
+int command_kill(const struct options *options, struct error *error);
+
+/* Room for a command's whole output. */
+#define OUTPUT_SIZE_MAX ((size_t)256 << 20)
+
+/* Appends a formatted line, with control characters made visible. */
+__attribute__((format(printf, 2, 3))) void output_line(struct buffer *out, const char *format, ...);
+/* Both write to standard output, and return `status` if that works. */
+int output_text(const struct buffer *out, int status, struct error *error);
+int output_json(struct json_writer *json, int status, struct error *error);

@@ -1,0 +1,180 @@
+/* Tries each layer on this host, and says what is missing and how to get it. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "launcher/commands/commands.h"
+#include "launcher/confine/confine.h"
+#include "launcher/confine/landlock_abi.h"
+
+struct finding {
+	bool available;
+	/* What it gives here, or why it is missing. */
+	struct error detail;
+	/* What is not stopped on this host. */
+	struct strings gaps;
+	const char *remedy;
+};
+
+static const struct {
+	int closed_at;
+	const char *gap;
+} landlock_gaps[] = {
+	{ LANDLOCK_ABI_REFER, "links and renames between folders fail with EXDEV (mended in Linux 5.19)" },
+	{ LANDLOCK_ABI_TRUNCATE,
+	  "truncate(2) is refused everywhere, since Landlock cannot judge it (mended in Linux 6.2)" },
+	{ LANDLOCK_ABI_TCP,
+	  "no port rules: --no-gate needs -p offline or --allow-port '*' (mended in Linux 6.7)" },
+	{ LANDLOCK_ABI_SCOPES, "the jail can signal your other processes (mended in Linux 6.12)" },
+	{ LANDLOCK_ABI_UNIX,
+	  "no unix datagram sockets; with --no-gate, no unix sockets but connected pairs (mended in ABI 9)" },
+};
+
+static void examine_landlock(struct finding *finding)
+{
+	int abi = landlock_abi();
+
+	finding->available = abi > 0;
+	if (abi == 0) {
+		error_set(&finding->detail, "not in this kernel, or switched off; nothing can run");
+		finding->remedy = "use Linux 5.13 or later, with landlock in the lsm= boot parameter";
+		return;
+	}
+	error_set(&finding->detail, "ABI %d", abi);
+	for (size_t i = 0; i < COUNT_OF(landlock_gaps); i++)
+		if (abi < landlock_gaps[i].closed_at)
+			strings_add(&finding->gaps, landlock_gaps[i].gap);
+	strings_add(&finding->gaps,
+	            "with --no-gate: hosts, UDP, file modes, and a listen() without a bind()");
+}
+
+static void examine_seccomp(struct finding *finding)
+{
+	/* A kernel with filters gets as far as reading the program. */
+	finding->available = prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) < 0 && errno == EFAULT;
+	error_set(&finding->detail, finding->available ? "filters" : "no filters; nothing can run");
+	if (!finding->available)
+		finding->remedy = "use a kernel built with CONFIG_SECCOMP_FILTER";
+}
+
+static void examine_gate(struct finding *finding)
+{
+	error_set(&finding->detail, "not in this build");
+}
+
+static bool offers_controller(const struct cgroup_tree *tree, const char *controller)
+{
+	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(4096);
+	AUTO_FREE char *path = must_format("%s/cgroup.controllers", tree->own_folder);
+
+	if (!tree->own_folder || read_file_at(AT_FDCWD, path, &list) < 0)
+		return false;
+	for (char *rest = list.data, *word; (word = strsep(&rest, " \n"));)
+		if (text_equals(word, controller))
+			return true;
+	return false;
+}
+
+static void examine_cgroup(struct finding *finding)
+{
+	static const char *const limits[][2] = { { "memory", "--memory" },
+		                                 { "cpu", "--cpus" },
+		                                 { "pids", "--pids" } };
+	AUTO(cgroup_tree_free) struct cgroup_tree tree;
+	AUTO(cgroup_free) struct cgroup trial = { .fd = -1 };
+	AUTO_FREE char *name = must_format("doctor-%d", getpid());
+
+	cgroup_tree_find(&tree);
+	finding->available = cgroup_create(&trial, &tree, name, &(struct policy){ 0 }, &finding->detail) == 0;
+	cgroup_remove(&trial);
+	if (finding->available)
+		error_set(&finding->detail, "a child of %s", tree.own_name);
+	else
+		strings_add(&finding->gaps,
+		            "if the supervisor is killed, the command's children live on, confined");
+
+	if (cgroup_scope_is_available(&tree)) {
+		if (!finding->available)
+			finding->remedy = "--require cgroup, --observe and limits each get a systemd scope";
+		return;
+	}
+	for (size_t i = 0; i < COUNT_OF(limits); i++)
+		if (!finding->available || !offers_controller(&tree, limits[i][0]))
+			strings_add_owned(&finding->gaps,
+			                  must_format("%s refuses to start: no %s controller here",
+			                              limits[i][1], limits[i][0]));
+	if (finding->gaps.count > 0)
+		finding->remedy =
+		        "boot with cgroup2 alone (systemd.unified_cgroup_hierarchy=1), and run in a systemd "
+		        "login session or a delegated cgroup";
+}
+
+static void examine_mounts(struct finding *finding)
+{
+	finding->available = mounts_probe(&finding->detail) == 0;
+	if (finding->available) {
+		error_set(&finding->detail, "private /tmp, /dev/shm and /dev/pts; hide; read-only protect");
+		return;
+	}
+	strings_add(&finding->gaps,
+	            "/dev/shm is shared with your other programs; /tmp is closed, and TMPDIR private");
+	strings_add(&finding->gaps,
+	            "protected files are only compared at exit; hide in a writable folder refuses to start");
+	finding->remedy =
+	        "on Ubuntu, install the agentjail package for its AppArmor profile; elsewhere, allow "
+	        "unprivileged user namespaces (user.max_user_namespaces, or the container's seccomp profile)";
+}
+
+static void (*const examiners[LAYER_COUNT])(struct finding *) = {
+	[LAYER_LANDLOCK] = examine_landlock, [LAYER_SECCOMP] = examine_seccomp, [LAYER_GATE] = examine_gate,
+	[LAYER_CGROUP] = examine_cgroup,     [LAYER_MOUNTS] = examine_mounts,
+};
+
+static void put_finding(struct json_writer *json, struct buffer *text, const char *name,
+                        const struct finding *finding)
+{
+	json_open_object(json, name);
+	json_put_bool(json, "available", finding->available);
+	json_put_string(json, "detail", finding->detail.text);
+	json_put_strings(json, "gaps", finding->gaps.items);
+	json_put_string(json, "remedy", finding->remedy);
+	json_close_object(json);
+
+	output_line(text, "%-9s %-4s %s", name, finding->available ? "yes" : "NO", finding->detail.text);
+	for (size_t i = 0; i < finding->gaps.count; i++)
+		output_line(text, "%15sgap: %s", "", finding->gaps.items[i]);
+	if (finding->remedy)
+		output_line(text, "%15sfix: %s", "", finding->remedy);
+}
+
+int command_doctor(const struct options *options, struct error *error)
+{
+	AUTO(json_writer_free) struct json_writer json = JSON_WRITER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	struct utsname host;
+	bool can_run = true;
+
+	uname(&host);
+	output_line(&text, "agentjail %s on Linux %s, %s", AGENTJAIL_VERSION, host.release, host.machine);
+	json_open_object(&json, NULL);
+	json_put_string(&json, "version", AGENTJAIL_VERSION);
+	json_put_string(&json, "kernel", host.release);
+	json_put_int(&json, "landlock_abi", landlock_abi());
+	json_open_object(&json, "layers");
+	for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+		struct finding finding = { 0 };
+
+		examiners[layer](&finding);
+		put_finding(&json, &text, layer_names[layer], &finding);
+		can_run &= finding.available || (layer != LAYER_LANDLOCK && layer != LAYER_SECCOMP);
+		strings_free(&finding.gaps);
+	}
+	json_close_object(&json);
+	json_put_bool(&json, "can_run", can_run);
+	json_close_object(&json);
+	return options->json ? output_json(&json, !can_run, error) : output_text(&text, !can_run, error);
+}

@@ -1,0 +1,188 @@
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "launcher/commands/commands.h"
+#include "launcher/plan.h"
+#include "launcher/resolve.h"
+#include "policy/hint.h"
+
+#define DEFAULT_PORT 443
+
+struct answer {
+	char *target;
+	struct verdict verdict;
+	/* The flag that would turn the verdict round, or NULL. */
+	char *flag;
+	const char *remark;
+};
+
+static void answer_free(struct answer *answer)
+{
+	free(answer->target);
+	free(answer->flag);
+}
+
+static char *restricting_flag(const char *flag, const char *target)
+{
+	AUTO_FREE char *quoted = shell_quote(target);
+
+	return must_format("--%s %s", flag, quoted);
+}
+
+static void ask_path(const struct plan *plan, enum access access, const char *text, struct answer *answer)
+{
+	AUTO_FREE char *program = access == ACCESS_EXEC && !strchr(text, '/')
+	                                  ? program_find(text, getenv("PATH"), plan->workspace)
+	                                  : NULL;
+	AUTO_FREE char *path = places_absolute(&plan->places, program ? program : text);
+	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+	const char *target = answer->target = take_pointer(&resolved.path);
+	struct verdict *verdict = &answer->verdict;
+
+	*verdict = policy_judge_path(&plan->policy, access, target);
+	if (verdict->allowed && verdict->rule->key == KEY_PRIVATE && !resolved.missing &&
+	    path_is_beneath(target, verdict->rule->value))
+		*verdict =
+		        (struct verdict){ .reason = "the jail has an empty folder of its own in that place" };
+
+	if (verdict->allowed) {
+		answer->flag = restricting_flag(access == ACCESS_WRITE ? "protect" : "hide", target);
+		if (access == ACCESS_WRITE && policy_find_covering(&plan->policy, KEY_WATCH, target))
+			answer->remark = "it is watched: a change is named at exit";
+	} else if (!verdict_is_grantable(verdict)) {
+		answer->remark = "a restriction wins over every flag";
+	} else if (path_is_credential(target, plan->places.home)) {
+		answer->remark = "a credential";
+	} else {
+		/* Without a list of programs, --allow-exec would start one, and refuse all others. */
+		bool read_is_enough = access == ACCESS_EXEC && !policy_find(&plan->policy, KEY_EXEC);
+		AUTO_FREE char *nearest = must_strdup(target);
+
+		/* A flag must name something that exists. */
+		while (access == ACCESS_WRITE && faccessat(AT_FDCWD, nearest, F_OK, 0) < 0 &&
+		       strlen(nearest) > 1) {
+			AUTO_FREE char *missing = nearest;
+			nearest = path_parent(missing);
+		}
+		answer->flag =
+		        hint_for_path(read_is_enough ? ACCESS_READ : access, nearest, plan->places.home);
+	}
+}
+
+static void ask_socket(const struct plan *plan, const char *text, struct answer *answer)
+{
+	AUTO_FREE char *path = places_absolute(&plan->places, text);
+
+	answer->target = text[0] == '@' ? must_strdup(text) : resolve_to_text(path);
+	answer->verdict = policy_judge_socket(&plan->policy, answer->target);
+	if (!answer->verdict.allowed && verdict_is_grantable(&answer->verdict)) {
+		answer->flag = hint_for_socket(answer->target);
+		answer->remark = "a socket that the jail itself listens on needs no rule";
+	}
+}
+
+static int parse_peer(const char *text, struct host_pattern *host, struct error *error)
+{
+	int r = strstr(text, "://") ? host_pattern_parse_url(text, host, error)
+	                            : host_pattern_parse(text, host, error);
+
+	if (r >= 0 && (host->kind == HOST_ANY || host->kind == HOST_SUFFIX ||
+	               (host->kind == HOST_NETWORK && host->prefix < 128)))
+		return FAIL(error, EINVAL, "ask about one host, not a pattern");
+	if (host->kind == HOST_LOCALHOST)
+		address_parse("127.0.0.1", &host->network);
+	if (host->port == 0)
+		host->port = DEFAULT_PORT;
+	return r;
+}
+
+static int ask_peer(const struct plan *plan, const char *text, struct answer *answer, struct error *error)
+{
+	bool is_gated = plan->layers[LAYER_GATE];
+	struct host_pattern host;
+	uint64_t port;
+
+	/* Without the gate the host makes no difference, so a port alone will do. */
+	AUTO_FREE char *full =
+	        must_format(!is_gated && parse_number(text, UINT16_MAX, &port) ? "any-host:%s" : "%s", text);
+	if (parse_peer(full, &host, error) < 0)
+		return -EINVAL;
+	struct peer peer = {
+		.name = host.kind == HOST_NAME ? host.name : NULL,
+		.address = host.kind == HOST_NAME ? NULL : &host.network,
+		.port = host.port,
+	};
+	answer->target = host_pattern_format(&host);
+	answer->verdict = is_gated ? policy_judge_peer(&plan->policy, &peer)
+	                           : policy_judge_port(&plan->policy, host.port);
+
+	if (answer->verdict.allowed)
+		answer->flag =
+		        is_gated ? restricting_flag("deny-host", answer->target) : must_strdup("-p offline");
+	else if (!verdict_is_grantable(&answer->verdict))
+		answer->remark = "a restriction wins over every flag";
+	else
+		answer->flag = is_gated ? hint_for_peer(&peer) : hint_for_port(host.port);
+	if (is_gated && answer->flag && !answer->verdict.allowed && peer.address)
+		answer->remark =
+		        address_kind(peer.address) == ADDRESS_LOOPBACK
+		                ? "a port that the jail itself listens on needs no rule"
+		                : "an address is also allowed once an allowed name has resolved to it";
+	return 0;
+}
+
+static int print_answer(const struct options *options, const struct answer *answer, struct error *error)
+{
+	AUTO(json_writer_free) struct json_writer json = JSON_WRITER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer out = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO_FREE char *rule = verdict_describe(&answer->verdict);
+	const char *action = options->words.items[1];
+	bool allowed = answer->verdict.allowed;
+
+	if (options->json) {
+		json_open_object(&json, NULL);
+		json_put_string(&json, "action", action);
+		json_put_string(&json, "target", answer->target);
+		json_put_string(&json, "verdict", allowed ? "allow" : "deny");
+		json_put_string(&json, "rule", rule);
+		json_put_string(&json, "flag", answer->flag);
+		json_put_string(&json, "remark", answer->remark);
+		json_close_object(&json);
+		return output_json(&json, !allowed, error);
+	}
+	output_line(&out, "%s: %s %s", allowed ? "allowed" : "refused", action, answer->target);
+	output_line(&out, "  because: %s", rule);
+	if (answer->flag)
+		output_line(&out, "  to %s it: %s", allowed ? "refuse" : "allow", answer->flag);
+	if (answer->remark)
+		output_line(&out, "  note: %s", answer->remark);
+	return output_text(&out, !allowed, error);
+}
+
+int command_why(const struct options *options, struct error *error)
+{
+	static const char *const path_actions[] = {
+		[ACCESS_READ] = "read", [ACCESS_WRITE] = "write", [ACCESS_EXEC] = "exec"
+	};
+	const char *action = options->words.items[1], *target = options->words.items[2];
+	AUTO(answer_free) struct answer answer = { 0 };
+	AUTO(plan_free) struct plan plan = { 0 };
+	int r = plan_make_for_inspection(&plan, options, error);
+
+	if (r < 0)
+		return r;
+	for (enum access access = 0; access < COUNT_OF(path_actions); access++)
+		if (text_equals(action, path_actions[access]))
+			ask_path(&plan, access, target, &answer);
+	if (text_equals(action, "connect") && target[0] && strchr("/.~@", target[0]))
+		ask_socket(&plan, target, &answer);
+	else if (text_equals(action, "connect"))
+		r = ask_peer(&plan, target, &answer, error);
+	else if (!answer.target)
+		return FAIL(error, EINVAL, "why: '%s' is not read, write, exec or connect", action);
+	return r < 0 ? r : print_answer(options, &answer, error);
+}

@@ -1,0 +1,51 @@
+/* The run's own cgroup: its identity, its limits, and a way to end all of it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "policy/policy.h"
+
+/* Where cgroups are on this host. */
+struct cgroup_tree {
+	/* The cgroup2 mount, and the caller's own folder in it. NULL if there is none. */
+	char *mount;
+	char *own_folder;
+	/* The caller's cgroup, as /proc/self/cgroup names it. */
+	char *own_name;
+	/* Every mount of either version. */
+	struct strings all_mounts;
+};
+
+void cgroup_tree_find(struct cgroup_tree *tree);
+void cgroup_tree_free(struct cgroup_tree *tree);
+
+struct cgroup {
+	/* Negative if the run has none. */
+	int fd;
+	char *folder;
+	char *name;
+};
+
+/* Makes a child of the caller's cgroup, with the policy's limits. */
+int cgroup_create(struct cgroup *cgroup, const struct cgroup_tree *tree, const char *run_id,
+                  const struct policy *policy, struct error *error);
+/* Like fork(), with the child in the cgroup. */
+pid_t cgroup_fork(const struct cgroup *cgroup);
+void cgroup_kill(const struct cgroup *cgroup);
+/* Waits for it to empty, and removes it. */
+void cgroup_remove(const struct cgroup *cgroup);
+void cgroup_free(struct cgroup *cgroup);
+/* The number after `field` in one of its files, or the file's only number if `field` is NULL. Else -1. */
+int64_t cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *field);
+
+/* The first rule that needs a controller, or NULL. */
+const struct rule *cgroup_first_limit(const struct policy *policy);
+
+/* Whether systemd can give this user a scope, and this process is not yet in one of ours. */
+bool cgroup_scope_is_available(const struct cgroup_tree *tree);
+/* Runs agentjail again, with the same arguments, in a scope of its own. Returns only on failure. */
+void cgroup_exec_in_scope(char *const *argv, const char *run_id);
+/* It then finds this as its only argument, and gets the real ones from cgroup_take_scope_arguments(). */
+#define SCOPE_MARK "--continue-in-scope"
+void cgroup_take_scope_arguments(struct strings *arguments);

@@ -1,0 +1,26 @@
+/* The layers that the child applies to itself before it runs the command. */
+#pragma once
+
+#include "launcher/confine/syscalls.h"
+#include "launcher/plan.h"
+
+struct confinement {
+	const struct plan *plan;
+	/* An empty folder out of the jail's reach, for the mounts layer to work in. */
+	const char *staging;
+};
+
+int mounts_enter(struct confinement *confinement, struct error *error);
+int capabilities_drop(struct confinement *confinement, struct error *error);
+int landlock_enforce(struct confinement *confinement, struct error *error);
+int seccomp_install(struct confinement *confinement, struct error *error);
+
+struct filter_options filter_options_for(const struct plan *plan);
+
+/* What mounts_enter() returns where this host does not let us mount at all. */
+#define MOUNTS_UNAVAILABLE (-ENOTSUP)
+
+/* Tries the mounts layer in a child process. */
+int mounts_probe(struct error *error);
+/* 0 where the kernel has no Landlock. */
+int landlock_abi(void);

@@ -1,0 +1,73 @@
+/* What the seccomp filter does with each system call. A call that no table here names gets ENOSYS. */
+#pragma once
+
+#include <linux/seccomp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Above every call that the tables name. */
+#define SYSCALL_NUMBER_LIMIT 512
+
+/* Facts about a run that some refusals depend on. */
+enum condition {
+	ALWAYS,
+	WHEN_GATED,
+	WHEN_NO_PTRACE,
+	/* Offline, and no gate to tell the jail's own loopback from the network. */
+	WHEN_NO_INTERNET,
+	/* Neither Landlock nor the gate can tell which unix socket is reached. */
+	WHEN_UNIX_CONNECT_UNGUARDED,
+	/* Landlock cannot, and the gate does not see where each datagram goes. */
+	WHEN_UNIX_SEND_UNGUARDED,
+	/* No socket in the jail has reason to listen, and Landlock misses a listen() without a bind(). */
+	WHEN_NO_LISTENER,
+	WHEN_TRUNCATE_UNGUARDED,
+	WHEN_IOCTL_UNGUARDED,
+	CONDITION_COUNT,
+};
+
+struct filter_options {
+	bool holds[CONDITION_COUNT];
+};
+
+enum test_kind {
+	TEST_NONE,
+	TEST_MASKED,
+	TEST_NOT,
+	TEST_ABOVE
+};
+
+/* The kernel ignores the top half of an `int` argument. So TEST_MASKED looks at 32 bits at most, and
+ * the other two at all 64, where stray bits can only add refusals. */
+struct argument_test {
+	enum test_kind kind;
+	unsigned index;
+	uint32_t value;
+	uint32_t mask;
+};
+
+struct refusal {
+	int number;
+	const char *name;
+	/* 0 pretends that the call worked. */
+	int error;
+	const char *reason;
+	enum condition when;
+	/* Both must hold. */
+	struct argument_test tests[2];
+};
+
+extern const uint16_t allowed_syscalls[];
+extern const size_t allowed_syscall_count;
+/* The first row that matches decides. A call with rows that do not match is allowed. */
+extern const struct refusal refused_syscalls[];
+extern const size_t refused_syscall_count;
+
+bool refusal_applies(const struct refusal *refusal, const struct filter_options *options);
+/* Whether it holds for any arguments, and says that the call does not exist. */
+bool refusal_is_absence(const struct refusal *refusal);
+/* The row that refuses this call, or NULL. */
+const struct refusal *syscall_refusal(const struct seccomp_data *call, const struct filter_options *options);
+/* Marks the calls that exist in the jail. */
+void syscalls_mark_present(const struct filter_options *options, bool present[SYSCALL_NUMBER_LIMIT]);

@@ -1,0 +1,61 @@
+/* A process that waits for the supervisor to finish or be killed, then ends what is left in the cgroup
+ * and removes what the run made. It also keeps root's capabilities, which the supervisor gives up and
+ * which removing a cgroup can take. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "launcher/run.h"
+
+static void clean_up(const struct run *run)
+{
+	cgroup_remove(&run->cgroup);
+	if (run->plan.temporary_folder)
+		(void)remove_tree_at(AT_FDCWD, run->plan.temporary_folder);
+	if (run->live_folder)
+		(void)remove_tree_at(AT_FDCWD, run->live_folder);
+}
+
+static _Noreturn void janitor_main(struct run *run, int pipe_end)
+{
+	char byte;
+
+	/* Out of the job, and holding none of its pipes: neither a kill of the group nor a reader waits on
+	 * us. */
+	setsid();
+	prctl(PR_SET_NAME, "agentjail-clean");
+	dup2(pipe_end, STDIN_FILENO);
+	if (run->cgroup.fd >= 0)
+		run->cgroup.fd = dup2(run->cgroup.fd, STDOUT_FILENO);
+	syscall(SYS_close_range, run->cgroup.fd >= 0 ? STDERR_FILENO : STDOUT_FILENO, ~0U, 0);
+	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
+		continue;
+	clean_up(run);
+	_exit(0);
+}
+
+int janitor_start(struct run *run, struct error *error)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return FAIL_ERRNO(error, "cannot make a pipe");
+	AUTO_CLOSE int reader = ends[0];
+	run->janitor_pipe = ends[1];
+	run->janitor = fork();
+	if (run->janitor == 0)
+		janitor_main(run, reader);
+	return run->janitor < 0 ? FAIL_ERRNO(error, "cannot start a process") : 0;
+}
+
+void janitor_finish(struct run *run)
+{
+	int status = 0;
+
+	close_fd(&run->janitor_pipe);
+	if (run->janitor <= 0 || waitpid(run->janitor, &status, 0) < 0 || status != 0)
+		clean_up(run);
+}

@@ -1,0 +1,133 @@
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "launcher/commands/commands.h"
+#include "launcher/run.h"
+
+static const char usage[] =
+        "usage: agentjail [OPTIONS] -- COMMAND [ARG...]\n"
+        "\n"
+        "Policy\n"
+        "  -p, --profile NAME|FILE    repeatable; coding if none. Also ci, gateway, readonly, offline\n"
+        "      --agent NAME|none      the agent's add-on; default: from COMMAND\n"
+        "  -C, --workspace DIR        default: the current folder\n"
+        "      --read PATH, --write PATH, --hide PATH, --protect PATH, --allow-exec PATH\n"
+        "      --allow-host HOST[:PORT]   a name, *.suffix, address, CIDR, localhost:PORT or '*'\n"
+        "      --deny-host HOST, --allow-port PORT, --allow-listen PORT, --allow-socket PATH\n"
+        "      --env NAME[=VALUE]     pass or set a variable\n"
+        "      --memory SIZE, --cpus N, --pids N, --timeout DURATION\n"
+        "      --require LAYER[,LAYER]    refuse to run without gate, cgroup or mounts\n"
+        "      --no-gate              limit TCP by port alone\n"
+        "      --audit                let refused hosts through, and record them\n"
+        "\n"
+        "Record\n"
+        "      --trace                record refused files, without root\n"
+        "      --observe              record processes, denials and TLS plaintext (agentjail-observer)\n"
+        "      --record DIR           the run folder\n"
+        "      --label KEY=VALUE      kept in the record\n"
+        "  -q, --quiet                print only errors and changes to protected files\n"
+        "\n"
+        "Commands\n"
+        "  doctor [--json]                                   what this host can enforce\n"
+        "  show [OPTIONS] [--json]                           the merged policy\n"
+        "  why read|write|exec|connect TARGET [OPTIONS]      one verdict, and its rule\n"
+        "  learn [-o FILE] [OPTIONS] -- COMMAND              write a profile for a trusted command\n"
+        "  ps [--json] | allow RUN HOST | kill RUN           live runs\n"
+        "  report | top | export | prune                     records; each has its own --help\n";
+
+static const struct command {
+	const char *name;
+	size_t operand_count;
+	const char *operands;
+	bool takes_command;
+	int (*run)(const struct options *, struct error *);
+} commands[] = {
+	{ "doctor", 0, "[--json]", false, command_doctor },
+	{ "show", 0, "[OPTIONS] [--json] [-- COMMAND]", true, command_show },
+	{ "why", 2, "read|write|exec|connect TARGET [OPTIONS] [--json] [-- COMMAND]", true, command_why },
+	{ "ps", 0, "[--json]", false, command_ps },
+	{ "allow", 2, "RUN HOST[:PORT]", false, command_allow },
+	{ "kill", 1, "RUN", false, command_kill },
+};
+
+/* Everything that reads a run folder is another program, so that this one stays small. */
+static const char *const report_commands[] = { "report", "top", "export", "prune" };
+
+static int exec_report(char *const *argv, struct error *error)
+{
+	static const char *const beside[] = { "agentjail-report", "../report/agentjail-report" };
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL), *folder = path_parent(self ? self : "/");
+
+	for (size_t i = 0; i < COUNT_OF(beside); i++) {
+		AUTO_FREE char *path = path_join(folder, beside[i]);
+		execv(path, argv);
+	}
+	execvp(beside[0], argv);
+	return FAIL_ERRNO(error, "%s needs agentjail-report, beside agentjail or on PATH", argv[1]);
+}
+
+static int run_subcommand(const struct options *options, struct error *error)
+{
+	const char *name = options->words.items[0];
+
+	for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++) {
+		if (!text_equals(name, command->name))
+			continue;
+		if (options->words.count != command->operand_count + 1 ||
+		    (options->command && !command->takes_command))
+			return FAIL(error, EINVAL, "usage: agentjail %s %s", name, command->operands);
+		return command->run(options, error);
+	}
+	return FAIL(error, EINVAL, "unknown command '%s'; to run it in a jail: agentjail -- %s", name, name);
+}
+
+static int dispatch(char *const *argv, struct error *error)
+{
+	AUTO(options_free) struct options options = { 0 };
+
+	for (size_t i = 0; argv[1] && i < COUNT_OF(report_commands); i++)
+		if (text_equals(argv[1], report_commands[i]))
+			return exec_report(argv, error);
+	int r = options_parse(argv, &options, error);
+	if (r < 0)
+		return r;
+	if (options.help || options.version)
+		return fputs(options.help ? usage : "agentjail " AGENTJAIL_VERSION "\n", stdout) < 0;
+	if (options.output && !(options.words.count > 0 && text_equals(options.words.items[0], "learn")))
+		return FAIL(error, EINVAL, "--output goes with learn");
+	if (options.words.count > 0)
+		return run_subcommand(&options, error);
+	if (!options.command)
+		return FAIL(error, EINVAL, "no command; try agentjail -- bash, or agentjail --help");
+	if (options.json)
+		return FAIL(error, EINVAL, "--json goes with doctor, show, why and ps");
+	return run_command(&options, NULL, error);
+}
+
+/* Otherwise the record could be opened as descriptor 2, and be handed to the command. */
+static void fill_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			_exit(EXIT_OWN_FAILURE);
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(strings_free) struct strings scope_arguments = { 0 };
+	struct error error;
+
+	if (argc < 1)
+		return EXIT_OWN_FAILURE;
+	fill_standard_streams();
+	if (argc == 2 && text_equals(argv[1], SCOPE_MARK))
+		cgroup_take_scope_arguments(&scope_arguments);
+
+	int status = dispatch(scope_arguments.count > 0 ? scope_arguments.items : argv, &error);
+	if (status < 0)
+		say("%s", error.text);
+	return status < 0 ? EXIT_OWN_FAILURE : status;
+}

@@ -1,0 +1,165 @@
+#include "launcher/resolve.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/cleanup.h"
+#include "common/error.h"
+#include "common/path.h"
+#include "common/text.h"
+
+/* The kernel's own limit. */
+#define SYMLINK_HOPS_MAX 40
+
+/* For a jail inside a jail on an old kernel, where the filter takes openat2 away. */
+static int open_by_steps(const char *path, int flags)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int directory = text_equals(path, "/") ? AT_FDCWD : open_by_steps(parent, O_PATH);
+	struct stat status;
+
+	if (directory < 0 && directory != AT_FDCWD)
+		return directory;
+	AUTO_CLOSE int fd =
+	        openat(directory, directory < 0 ? "/" : path_name(path), flags | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return negative_errno();
+	return S_ISLNK(status.st_mode) ? -ELOOP : take_fd(&fd);
+}
+
+int open_resolved(const char *path, int flags)
+{
+	struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC), .resolve = RESOLVE_NO_SYMLINKS };
+	int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+
+	if (fd < 0 && errno == ENOSYS)
+		return open_by_steps(path, flags);
+	return fd < 0 ? negative_errno() : fd;
+}
+
+static void replace(char **text, char *replacement)
+{
+	free(*text);
+	*text = replacement;
+}
+
+static void walk(struct resolved *resolved, const char *path)
+{
+	AUTO_FREE char *copy = must_strdup(path);
+
+	if (path[0] == '/')
+		replace(&resolved->path, must_strdup("/"));
+	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
+		char target[PATH_MAX];
+
+		if (text_equals(name, ".."))
+			replace(&resolved->path, path_parent(resolved->path));
+		if (*name == '\0' || path_is_dot_entry(name))
+			continue;
+
+		char *next = path_join(resolved->path, name);
+		ssize_t length = resolved->missing ? -1 : readlink(next, target, sizeof(target) - 1);
+		if (length < 0 && !resolved->missing && errno != EINVAL)
+			resolved->missing = errno;
+		if (length >= 0 && resolved->links.count / 2 == SYMLINK_HOPS_MAX)
+			resolved->missing = ELOOP;
+		if (length < 0 || resolved->missing) {
+			replace(&resolved->path, next);
+			continue;
+		}
+		target[length] = '\0';
+		strings_add_owned(&resolved->links, next);
+		strings_add(&resolved->links, target);
+		walk(resolved, target);
+	}
+}
+
+static bool is_tidy(const char *path)
+{
+	return !strstr(path, "//") && !strstr(path, "/./") && !strstr(path, "/../") &&
+	       !text_ends_with(path, "/") && !path_is_dot_entry(path_name(path));
+}
+
+struct resolved resolve_path(const char *path)
+{
+	struct resolved resolved = { .path = must_strdup(path) };
+	/* Most paths hold no symlink, and then one call says so. */
+	AUTO_CLOSE int fd = is_tidy(path) ? open_resolved(path, O_PATH) : -ELOOP;
+
+	if (fd == -ELOOP)
+		walk(&resolved, path);
+	else if (fd < 0)
+		resolved.missing = -fd;
+	return resolved;
+}
+
+void resolved_free(struct resolved *resolved)
+{
+	free(take_pointer(&resolved->path));
+	strings_free(&resolved->links);
+}
+
+char *resolve_to_text(const char *path)
+{
+	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+
+	return take_pointer(&resolved.path);
+}
+
+/* Appends the pattern's literal components to `folder`. Returns the rest, from the first with a '*'. */
+static const char *take_literal_part(const char *pattern, char *folder)
+{
+	char *out = folder + strlen(folder), *component = out;
+	const char *start = pattern;
+
+	for (; *pattern && *pattern != '*'; pattern++) {
+		if (*pattern == '\\' && pattern[1])
+			pattern++;
+		*out++ = *pattern;
+		if (*pattern == '/') {
+			component = out;
+			start = pattern + 1;
+		}
+	}
+	*(*pattern ? component : out) = '\0';
+	return *pattern ? start : NULL;
+}
+
+/* Not glob(3): that passes over a folder it may not search, and so would lose a `hide` in silence. */
+static int expand_beneath(const char *start, const char *pattern, struct strings *paths, char **blocked)
+{
+	AUTO_FREE char *folder = must_format("%s%s", start, pattern);
+
+	folder[strlen(start)] = '\0';
+	pattern = take_literal_part(pattern, folder);
+	if (!pattern) {
+		strings_add(paths, folder);
+		return 0;
+	}
+	AUTO_CLOSEDIR DIR *stream = opendir(folder);
+	if (!stream && errno == EACCES) {
+		replace(blocked, take_pointer(&folder));
+		return -EACCES;
+	}
+
+	AUTO_FREE char *component = must_strndup(pattern, strcspn(pattern, "/"));
+	int result = 0;
+	for (struct dirent *entry; stream && (entry = readdir(stream));) {
+		if (path_is_dot_entry(entry->d_name) || fnmatch(component, entry->d_name, 0) != 0)
+			continue;
+		AUTO_FREE char *child = path_join(folder, entry->d_name);
+		int r = expand_beneath(child, pattern + strlen(component), paths, blocked);
+		result = r < 0 ? r : result;
+	}
+	return result;
+}
+
+int expand_pattern(const char *pattern, struct strings *paths, char **blocked)
+{
+	return expand_beneath("", pattern, paths, blocked);
+}

@@ -1,0 +1,25 @@
+/* Following a path, and keeping note of the symlinks on the way. */
+#pragma once
+
+#include "common/memory.h"
+
+struct resolved {
+	/* Absolute and free of symlinks. Past a missing component it is the rest, as written. */
+	char *path;
+	/* 0 if the path exists; else why not, as an errno. */
+	int missing;
+	/* Pairs: where each symlink lies, then what it holds. */
+	struct strings links;
+};
+
+/* `path` is absolute. */
+struct resolved resolve_path(const char *path);
+void resolved_free(struct resolved *resolved);
+/* The same, when only the path matters. */
+char *resolve_to_text(const char *path);
+/* Opens a path that was resolved earlier. If a symlink has appeared in it since, fails with -ELOOP. */
+int open_resolved(const char *path, int flags);
+
+/* Adds every path that a pattern from expand_variables() may mean; the last components need not exist.
+ * Returns -EACCES, naming the folder in *blocked, if one could not be listed. */
+int expand_pattern(const char *pattern, struct strings *paths, char **blocked);

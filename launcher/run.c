@@ -1,0 +1,172 @@
+#include "launcher/run.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "launcher/confine/confine.h"
+#include "launcher/control.h"
+#include "launcher/guard.h"
+
+static void run_free(struct run *run)
+{
+	plan_free(&run->plan);
+	cgroup_free(&run->cgroup);
+	loop_close(&run->loop);
+	refusals_free(&run->refusals);
+	close_fd(&run->folder_fd);
+	close_fd(&run->record.fd);
+	close_fd(&run->channel);
+	free(run->folder);
+	free(run->live_folder);
+}
+
+/* A folder's descriptor would be a way around the mounts. */
+static int check_standard_streams(struct error *error)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		struct stat status;
+
+		if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode))
+			return FAIL(error, EISDIR,
+			            "descriptor %d is a folder, which the jail must not inherit", fd);
+	}
+	return 0;
+}
+
+static int make_cgroup(struct run *run, struct error *error)
+{
+	struct plan *plan = &run->plan;
+	const struct rule *need = cgroup_first_limit(&plan->policy);
+
+	need = need ? need : plan_requirement(plan, LAYER_CGROUP);
+	int r = cgroup_create(&run->cgroup, &plan->cgroups, run->id, &plan->policy, error);
+	/* A scope is slow to get and leaves the caller's own limits, so it is not for every run. */
+	if (r < 0 && (need || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups))
+		cgroup_exec_in_scope(plan->options->argv, run->id);
+	plan->layers[LAYER_CGROUP] = r >= 0;
+	if (r >= 0 || !need)
+		return 0;
+
+	struct error cause = *error;
+	return FAIL(error, ENOTSUP, "%s: cannot enforce '%s = %s': %s; see agentjail doctor", need->origin,
+	            key_table[need->key].name, need->value, cause.text);
+}
+
+/* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
+static int spawn_confined(struct run *run, struct error *error)
+{
+	int r = plan_settle(&run->plan, NULL, error);
+
+	if (r < 0 || (r = child_spawn(run, error)) != MOUNTS_UNAVAILABLE)
+		return r;
+	struct error obstacle = *error;
+	r = plan_settle(&run->plan, obstacle.text, error);
+	return r < 0 ? r : child_spawn(run, error);
+}
+
+static void say_notes(const struct plan *plan)
+{
+	bool no_cgroup = !plan->layers[LAYER_CGROUP], no_mounts = !plan->layers[LAYER_MOUNTS];
+
+	if (plan->options->quiet)
+		return;
+	if (no_cgroup || no_mounts)
+		say("running without the %s (details: agentjail doctor)", no_cgroup && no_mounts
+		                                                                  ? "cgroup and mounts layers"
+		                                                          : no_cgroup ? "cgroup layer"
+		                                                                      : "mounts layer");
+	for (size_t i = 0; i < plan->notes.count; i++)
+		say("%s", plan->notes.items[i]);
+}
+
+static int exit_status(const struct run *run)
+{
+	if (run->timed_out)
+		return EXIT_TIMEOUT;
+	return WIFSIGNALED(run->wait_status) ? 128 + WTERMSIG(run->wait_status)
+	                                     : WEXITSTATUS(run->wait_status);
+}
+
+static void say_outcome(const struct run *run)
+{
+	const struct policy *policy = &run->plan.policy;
+
+	if (run->record.lost > 0)
+		say("the record in %s is incomplete: %s", run->folder, strerror(run->record.lost_cause));
+	if (run->plan.options->quiet)
+		return;
+	refusals_print(&run->refusals, run->plan.options->audit);
+	if (run->timed_out)
+		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
+	if (policy_limit(policy, KEY_MEMORY) &&
+	    cgroup_read_number(&run->cgroup, "memory.events", "oom_kill") > 0)
+		say("a process was killed at the memory limit of %s",
+		    policy_limit(policy, KEY_MEMORY)->value);
+	if (policy_limit(policy, KEY_PIDS) && cgroup_read_number(&run->cgroup, "pids.events", "max") > 0)
+		say("the run reached its limit of %s processes and threads",
+		    policy_limit(policy, KEY_PIDS)->value);
+}
+
+/* The child is confined and waiting. Nothing of the agent's runs unless all of this works. */
+static int supervise(struct run *run, struct error *error)
+{
+	AUTO(guard_free) struct guard guard = { 0 };
+	AUTO(control_close) struct control *control = NULL;
+
+	int r = loop_open(&run->loop);
+	if (r < 0)
+		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
+	if ((r = control_open(&control, run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
+	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = run_record_start(run, error)) < 0)
+		return r;
+	say_notes(&run->plan);
+
+	r = supervisor_watch(run);
+	descendants_end(run);
+	if (r < 0)
+		say("the supervisor failed, and ended the run: %s", strerror(-r));
+	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
+	guard_finish(&guard, run);
+	run_record_end(run, status);
+	say_outcome(run);
+	return status;
+}
+
+int run_command(const struct options *options, char **folder, struct error *error)
+{
+	AUTO(run_free)
+	struct run run = {
+		.cgroup.fd = -1, .folder_fd = -1, .record.fd = -1, .channel = -1, .janitor_pipe = -1
+	};
+
+	if (options->observe)
+		return FAIL(error, ENOTSUP, "--observe: this build has no observer");
+	run_choose_id(&run);
+	int r = check_standard_streams(error);
+	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
+	    (r = make_cgroup(&run, error)) < 0)
+		return r;
+
+	supervisor_block_signals(&run);
+	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	r = run_folder_create(&run, error);
+	if (r >= 0)
+		r = spawn_confined(&run, error);
+	if (r >= 0)
+		r = janitor_start(&run, error);
+	if (r >= 0)
+		r = supervise(&run, error);
+	if (r < 0) {
+		child_abandon(&run);
+		run_folder_discard(&run);
+	}
+	janitor_finish(&run);
+	if (r >= 0 && folder)
+		*folder = take_pointer(&run.folder);
+	return r;
+}

@@ -1,0 +1,70 @@
+/* One run, from its plan to its last event. */
+#pragma once
+
+#include <signal.h>
+
+#include "common/record.h"
+#include "launcher/loop.h"
+#include "launcher/plan.h"
+#include "launcher/refusals.h"
+
+#define RUN_ID_SIZE sizeof("YYYYMMDD-HHMMSS-xxxxxx")
+
+struct run {
+	char id[RUN_ID_SIZE];
+	struct plan plan;
+	struct cgroup cgroup;
+	struct loop *loop;
+	struct refusals refusals;
+
+	char *folder;
+	int folder_fd;
+	struct record record;
+	/* The control folder, which exists while the run lives. */
+	char *live_folder;
+
+	pid_t command;
+	pid_t janitor;
+	/* Closing it sets the janitor to work. */
+	int janitor_pipe;
+	/* The supervisor's end of a socket pair to the child, until that runs the command. */
+	int channel;
+	/* The caller's mask, for the command to get back. */
+	sigset_t caller_signals;
+
+	int64_t started_us;
+	/* As from waitpid(). */
+	int wait_status;
+	bool timed_out;
+	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
+	bool must_end;
+};
+
+/* Runs the command in its jail. Returns the exit status, or -errno if it could not start.
+ * If `folder` is not NULL, it gets the run folder's path. */
+int run_command(const struct options *options, char **folder, struct error *error);
+
+/* run_folder.c */
+void run_choose_id(struct run *run);
+int run_folder_create(struct run *run, struct error *error);
+/* For a run that never started. */
+void run_folder_discard(struct run *run);
+int run_record_start(struct run *run, struct error *error);
+void run_record_end(struct run *run, int status);
+
+/* child.c: starts the child and waits until it is confined. It runs the command at child_release(). */
+int child_spawn(struct run *run, struct error *error);
+void child_release(struct run *run);
+void child_abandon(struct run *run);
+
+/* supervisor.c: returns when the command has ended. */
+void supervisor_block_signals(struct run *run);
+int supervisor_watch(struct run *run);
+
+/* descendants.c: returns when nothing of the jail is left. */
+void descendants_end(const struct run *run);
+
+/* janitor.c */
+int janitor_start(struct run *run, struct error *error);
+/* Returns when the run's cgroup and temporary folders are gone. */
+void janitor_finish(struct run *run);
