@@ -33,7 +33,7 @@ struct decode_config {
 	bool metadata_only;
 	/* Starts every id and file name, for when a run has had another decoder before this one. */
 	const char *id_prefix;
-	/* Of one decompressed body, and of all that a run stores. 0 means the default in limits.h. */
+	/* Of one decompressed body, and of all that a run stores. 0 means the default in bounds.h. */
 	uint64_t body_bytes_max;
 	uint64_t run_bytes_max;
 };

@@ -21,14 +21,23 @@ struct linker_exec {
 	int64_t time_us;
 };
 
+/* One command that a model asked for. The strings are copied. */
+struct linker_call {
+	const char *id;
+	const char *command;
+	/* The process that received the answer. */
+	struct process_key caller;
+	/* The same for the calls of one answer, and higher for a later one. */
+	uint64_t turn;
+	int64_t time_us;
+};
+
 struct linker;
 
 struct linker *linker_new(void);
 void linker_free(struct linker *linker);
 
-/* `caller` received a tool call that asks for `command`. A call that is told twice counts once. */
-void linker_add_call(struct linker *linker, const char *id, const char *command, struct process_key caller,
-                     int64_t time_us);
+void linker_add_call(struct linker *linker, const struct linker_call *call);
 /* Call it for every exec, in order with the decoder's input. If the exec starts a tool call's subtree,
  * adds `tool_call` and `link` to its event and returns true. */
 bool linker_explain(struct linker *linker, const struct linker_exec *exec, struct json_writer *event);
