@@ -41,7 +41,7 @@ static int (*const steps[])(struct confinement *, struct error *) = {
 static _Noreturn void become_command(const struct run *run)
 {
 	const struct plan *plan = &run->plan;
-	char *const *command = plan->options->command;
+	char *const *command = plan->command.items;
 
 	sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
 	environ = plan->environment.items;

@@ -6,8 +6,8 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "launcher/settings.h"
 #include "policy/changes.h"
+#include "policy/settings.h"
 
 #define ESSENCE_SIZE_MAX ((size_t)64 << 20)
 #define DIFF_SIZE_MAX ((size_t)8 << 20)
@@ -97,8 +97,7 @@ static void compare_file(struct comparison *comparison, const char *path, const 
                          const struct snapshot_file *after)
 {
 	AUTO(buffer_free)
-	struct buffer old = BUFFER_UP_TO(ESSENCE_SIZE_MAX),
-	              new = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
+	struct buffer old = BUFFER_UP_TO(ESSENCE_SIZE_MAX), new = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
 	AUTO(buffer_free) struct buffer diff = BUFFER_UP_TO(DIFF_SIZE_MAX);
 	bool same_kind = before && after && before->is_executable == after->is_executable &&
 	                 before->is_described == after->is_described;

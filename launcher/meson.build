@@ -1,5 +1,7 @@
 launcher_sources = files(
   'agent.c',
+  'agent_providers.c',
+  'agent_sandbox.c',
   'child.c',
   'commands/doctor.c',
   'commands/live.c',
@@ -36,8 +38,6 @@ launcher_sources = files(
   'resolve.c',
   'run.c',
   'run_folder.c',
-  'settings.c',
-  'settings_flatten.c',
   'snapshot.c',
   'supervisor.c',
 )

@@ -191,6 +191,8 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	repository_find(&plan->repository, plan->workspace, &plan->places);
 	if ((r = merge_profiles(plan, error)) < 0 || (r = add_flag_rules(plan, error)) < 0)
 		return r;
+	if ((r = agent_adapt(plan, error)) < 0)
+		return r;
 	reserve_own_places(plan);
 	if ((r = plan_resolve_paths(plan, error)) < 0 || (r = check_workspace(plan, &workspace, error)) < 0)
 		return r;
@@ -236,6 +238,7 @@ void plan_free(struct plan *plan)
 	cgroup_tree_free(&plan->cgroups);
 	repository_free(&plan->repository);
 	policy_free(&plan->policy);
+	strings_free(&plan->command);
 	strings_free(&plan->links);
 	strings_free(&plan->environment);
 	strings_free(&plan->notes);

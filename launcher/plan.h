@@ -28,6 +28,8 @@ struct plan {
 	struct repository repository;
 	char *workspace;
 	const char *agent;
+	/* The user's command, with whatever the agent needs added. */
+	struct strings command;
 	/* The command's file, or NULL if there is none. */
 	char *program;
 	struct policy policy;

@@ -16,10 +16,8 @@ test_programs = {'imitate': [dependency('libseccomp')]}
 # Decoding
 
 # The agents' settings
-settings_dep = declare_dependency(sources: files('../launcher/settings.c', '../launcher/settings_flatten.c'),
-  dependencies: common_dep)
-unit_tests += {'settings': [settings_dep]}
-fuzz_targets += {'settings': [settings_dep]}
+unit_tests += {'settings': [policy_dep]}
+fuzz_targets += {'settings': [policy_dep]}
 
 # Reports
 

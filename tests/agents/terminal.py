@@ -1,6 +1,8 @@
 """A real terminal, tmux, with one of an account's commands in it."""
 
+import re
 import shlex
+import time
 
 from harness.account import PATIENCE
 from harness.machine import wait_until
@@ -34,4 +36,15 @@ class Terminal:
         """Enter waits for the echo, since agents take a burst of keys for a paste."""
         self.press("-l", text)
         self.wait_for(text)
+        self.press("Enter")
+
+    def choose(self, option):
+        """The second option of a menu. A menu ignores keys at first, so this presses until one counts."""
+        def chosen():
+            if not re.search(f"❯.*{option}", self.screen):
+                self.press("Down")
+            time.sleep(0.3)
+            return re.search(f"❯.*{option}", self.screen)
+        self.wait_for(option)
+        wait_until(chosen, option)
         self.press("Enter")

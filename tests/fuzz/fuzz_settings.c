@@ -1,5 +1,5 @@
 #include "common/cleanup.h"
-#include "launcher/settings.h"
+#include "policy/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

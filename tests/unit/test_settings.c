@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "launcher/settings.h"
+#include "policy/settings.h"
 #include "tests/unit/unit.h"
 
 #define STATE "/home/me/.claude.json"

@@ -64,7 +64,7 @@ class Provider:
     """
 
     def __init__(self, internet, *script, transport="WebSocket", delay=0, hosts=HOSTS, gzip=False):
-        self.calls, self._websocket_tool = [], None
+        self.calls = []
         self._transport, self._delay, self._gzip = transport, delay, gzip
         self._numbers = itertools.count(1)
         self.play(*script)
@@ -106,9 +106,12 @@ class Provider:
         return call
 
     def _answer_message(self, message):
-        prompt = responses.read(json.loads(message), "")
-        # A request that continues the last response does not repeat the tools.
-        self._websocket_tool = prompt.shell_tool = prompt.shell_tool or self._websocket_tool
+        document = json.loads(message)
+        prompt = responses.read(document, "")
+        # A request that continues a response does not repeat the tools.
+        for earlier in self.calls:
+            if responses.response_id(earlier) == document.get("previous_response_id"):
+                prompt.shell_tool = prompt.shell_tool or earlier.prompt.shell_tool
         call = self._decide("WebSocket", prompt, message.encode())
         texts = [json.dumps(event, ensure_ascii=False) for event in responses.events(call)]
         call.response_body = "".join(texts).encode()

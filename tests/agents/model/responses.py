@@ -11,7 +11,8 @@ DELTAS = {"message": ("output_text", "content"), "function_call": ("function_cal
 
 def _tool_names(holder):
     for tool in holder.get("tools", []):
-        yield tool.get("name")
+        if tool.get("name") != "exec" or "### `exec_command`" in tool["description"]:
+            yield tool.get("name")
         yield from _tool_names(tool)
 
 
@@ -30,13 +31,17 @@ def _tool(tool):
             DELTAS[kind][1]: tool.arguments_text, "status": "completed"}
 
 
+def response_id(call):
+    return f"resp_{call.number}"
+
+
 def whole(call):
     message = {"type": "message", "id": f"msg_{call.number}", "role": "assistant", "status": "completed",
                "content": [{"type": "output_text", "text": call.reply, "annotations": []}]}
     usage = {"input_tokens": call.input_tokens, "input_tokens_details": {"cached_tokens": call.cached_tokens},
              "output_tokens": call.output_tokens, "output_tokens_details": {"reasoning_tokens": 0},
              "total_tokens": call.input_tokens + call.output_tokens}
-    return {"id": f"resp_{call.number}", "object": "response", "created_at": 1, "status": "completed",
+    return {"id": response_id(call), "object": "response", "created_at": 1, "status": "completed",
             "model": call.prompt.model, "usage": usage,
             "output": [message, *map(_tool, call.tool_calls)] if call.reply else []}
 

@@ -1,4 +1,4 @@
-#include "launcher/settings.h"
+#include "policy/settings.h"
 
 #include <fnmatch.h>
 #include <string.h>

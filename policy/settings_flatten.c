@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "launcher/settings.h"
+#include "policy/settings.h"
 
 #define DEPTH_MAX 64
 #define KEY_PATH_MAX 16384

@@ -1,0 +1,75 @@
+"""An agent's own sandbox can't start in the jail. It works anyway, or the user is told what to pass."""
+
+import re
+import shlex
+
+import pytest
+
+from agents.installed import CLAUDE, CODEX, GEMINI, OLDER_CODEX, PROMPT
+from agents.model.provider import Provider
+from agents.scenes import COMMIT
+
+
+@pytest.mark.parametrize("agent", [CODEX, OLDER_CODEX], ids=str)
+def test_the_jail_stands_in_for_codex_default_sandbox(agent, any_account, internet, install):
+    install(agent, any_account)
+    provider = Provider(internet, COMMIT)
+    result = any_account.jail(["codex", "exec", PROMPT], status=0)
+    assert "committed" in provider.outputs[0]
+    assert "stands in for Codex's own sandbox" in result.stderr
+
+
+@pytest.mark.parametrize("arguments, advice", [
+    ("codex exec -s read-only", "-p readonly"),
+    ("codex --sandbox=workspace-write", "-s danger-full-access"),
+    ("codex exec --approve-for-me", "-s danger-full-access"),
+    ("codex -c sandbox_mode=read-only", "-s danger-full-access"),
+    ("npx -y @openai/codex@latest -sread-only", "-s danger-full-access"),
+    ("gemini --sandbox", "--env GEMINI_SANDBOX=false")])
+def test_a_flag_for_a_sandbox_stops_the_run(arguments, advice, account):
+    assert advice in account.jail(arguments.split(), status=125).stderr
+
+
+def test_codex_set_to_read_only_stays_so(account, internet, install):
+    install(CODEX, account)
+    account.write("~/.codex/config.toml", 'sandbox_mode = "read-only"\n')
+    provider = Provider(internet, "touch made; ls")
+    assert "pass -p readonly" in account.jail(["codex", "exec", PROMPT], "--quiet").stderr
+    provider.play("touch made; ls")
+    assert "agentjail: warning" not in account.jail(["codex", "exec", PROMPT], "-p", "readonly").stderr
+    assert "notes.txt" in provider.outputs[0] and not account.path("made").exists()
+
+
+def test_a_wrapper_around_codex_is_told_what_to_pass(account):
+    assert "--no-daemon -s danger-full-access" in account.jail("true", "--agent", "codex", status=0).stderr
+
+
+def test_the_advice_for_claude_sandbox_works(account, internet, install):
+    install(CLAUDE, account)
+    account.write("~/.claude/settings.json", '{"sandbox": {"enabled": true}}')
+    provider = Provider(internet, COMMIT)
+    advice = re.search("give claude (.*)", account.jail(CLAUDE.argv, "--quiet").stderr)[1]
+    assert "committed" not in provider.outputs[0]
+
+    provider.play(COMMIT)
+    assert "warning" not in account.jail([*CLAUDE.argv, *shlex.split(advice)], status=0).stderr
+    assert "committed" in provider.outputs[0]
+
+
+def test_the_advice_for_gemini_sandbox_works(account, internet, install):
+    install(GEMINI, account)
+    account.write("~/.gemini/settings.json", '{\n// Mine\n"tools": {"sandbox": true}}')
+    advice = re.search("jail; pass (.*)", account.jail("true", "--agent", "gemini", "--quiet").stderr)[1]
+    provider = Provider(internet, COMMIT)
+    assert "agentjail: warning" not in account.jail(GEMINI.argv, *advice.split(), status=0).stderr
+    assert "committed" in provider.outputs[0]
+
+
+def test_the_advice_for_gemini_tool_sandbox_works(account, internet, install):
+    install(GEMINI, account)
+    account.write("~/.gemini/settings.json", '{"security": {"toolSandboxing": true}}')
+    assert "set security.toolSandboxing to false" in account.jail("true", "--agent", "gemini", "-q").stderr
+    account.write(".gemini/settings.json", '{"security": {"toolSandboxing": false}}')
+    provider = Provider(internet, COMMIT)
+    assert "agentjail: warning" not in account.jail(GEMINI.argv, status=0).stderr
+    assert "committed" in provider.outputs[0]
