@@ -58,6 +58,11 @@ const struct secret_shape secret_shapes[] = {
 	{ "signature=", "url-key", SECRET_PARAMETER, OPAQUE, SECRET_LENGTH_MIN, 0 },
 	{ "Signature=", "url-key", SECRET_PARAMETER, OPAQUE, SECRET_LENGTH_MIN, 0 },
 
+	{ "access_token", "credential", SECRET_LOGIN, OPAQUE, SECRET_LENGTH_MIN, 0 },
+	{ "refresh_token", "credential", SECRET_LOGIN, OPAQUE, SECRET_LENGTH_MIN, 0 },
+	{ "id_token", "credential", SECRET_LOGIN, OPAQUE, SECRET_LENGTH_MIN, 0 },
+	{ "client_secret", "credential", SECRET_LOGIN, OPAQUE, SECRET_LENGTH_MIN, 0 },
+	{ "code_verifier", "credential", SECRET_LOGIN, OPAQUE, SECRET_LENGTH_MIN, 0 },
 	{ "_token", "credential", SECRET_ASSIGNED, OPAQUE, 16, 0 },
 	{ "_TOKEN", "credential", SECRET_ASSIGNED, OPAQUE, 16, 0 },
 	{ "Token", "credential", SECRET_ASSIGNED, OPAQUE, 16, 0 },
@@ -243,6 +248,8 @@ static size_t find_assigned(const struct secret_shape *shape, const struct secre
 	*start = skip_any(text, sign + 1, "\\\"' ");
 	if (!is_one_of(byte_at(text, *start - 1), *start == after + 1 ? "=" : "\"'"))
 		return 0;
+	if (shape->form == SECRET_LOGIN)
+		return find_value(shape, text, *start);
 	/* A path says where a secret is. */
 	if (is_one_of(byte_at(text, *start), "/.~"))
 		return 0;
@@ -266,6 +273,7 @@ static size_t find_secret(const struct secret_shape *shape, const struct secret_
 		return ends_parameter_name(text, at) ? find_value(shape, text, after) : 0;
 	case SECRET_USERINFO:
 		return find_userinfo(shape, text, after, start);
+	case SECRET_LOGIN:
 	case SECRET_ASSIGNED:
 		return find_assigned(shape, text, after, start);
 	case SECRET_INTRODUCED:

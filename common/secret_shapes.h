@@ -22,6 +22,7 @@ enum secret_form {
 	SECRET_PARAMETER,   /* ?api_key=VALUE */
 	SECRET_USERINFO,    /* ://user:VALUE@ */
 	SECRET_ASSIGNED,    /* NAME=VALUE or "name": "VALUE" */
+	SECRET_LOGIN,       /* the same, for a field of OAuth, whatever the value looks like */
 	SECRET_INTRODUCED,  /* Bearer VALUE */
 };
 

@@ -14,6 +14,27 @@ test_programs = {'imitate': [dependency('libseccomp')]}
 # Finding and capturing TLS
 
 # Decoding
+unit_tests += {'redact': [common_dep]}
+fuzz_targets += {'redact': [common_dep]}
+if have_observer
+  decoding_dep = declare_dependency(
+    link_with: static_library('decoding', 'unit/decoding.c', c_args: ['-Wno-conversion', '-Wno-sign-conversion'],
+      dependencies: [decode_dep, cmocka_dep, dependency('jansson'), dependency('libbrotlienc')]),
+    dependencies: [decode_dep, dependency('jansson')])
+  unit_tests += {
+    'decode_alerts': [decoding_dep],
+    'decode_http': [decoding_dep],
+    'decode_llm': [decoding_dep],
+    'decode_websocket': [decoding_dep],
+    'linker': [decode_dep],
+  }
+  fuzz_targets += {
+    'decoder': [decode_dep, dependency('jansson')],
+    'linker': [decode_dep],
+    'view': [decode_dep, dependency('jansson')],
+  }
+  test_programs += {'replay_connection': [decode_dep]}
+endif
 
 # The agents' settings
 unit_tests += {'settings': [policy_dep]}

@@ -282,6 +282,8 @@ void exchange_abandon(struct exchanges *open, struct exchange *exchange, const c
 
 	close_body(&exchange->halves[SIDE_CLIENT], why);
 	close_body(&exchange->halves[SIDE_SERVER], why);
+	if (!exchange->halves[SIDE_SERVER].has_head)
+		exchange->active_us = exchange->connection->now_us;
 	write_event(exchange);
 
 	while (*link != exchange)

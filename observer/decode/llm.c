@@ -148,7 +148,6 @@ void llm_read_message(struct llm_call *call, struct view message)
 {
 	if (call->cut || message.length == 0)
 		return;
-	call->last_message_us = call->connection->now_us;
 	for (size_t i = 0; i < COUNT_OF(apis) && !call->api; i++)
 		if (apis[i]->recognises(message))
 			call->api = apis[i];
@@ -180,7 +179,7 @@ void llm_set_count(int64_t *field, struct view value)
 static void note_output(struct llm_call *call, int64_t channel, struct view value)
 {
 	if (call->first_token_us == 0 && value.length > 2)
-		call->first_token_us = call->connection->now_us;
+		call->first_token_us = call->answered_us;
 	deltas_add(&call->deltas, channel, value);
 }
 
@@ -216,7 +215,7 @@ struct llm_tool *llm_tool(struct llm_call *call, int64_t index)
 		return NULL;
 	}
 	if (call->first_token_us == 0)
-		call->first_token_us = call->connection->now_us;
+		call->first_token_us = call->answered_us;
 	call->tools = must_grow(call->tools, call->tool_count, sizeof(*tool));
 	tool = &call->tools[call->tool_count++];
 	*tool = (struct llm_tool){ .index = index,

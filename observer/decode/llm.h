@@ -34,7 +34,9 @@ struct llm_call {
 	/* The answer's last message has come. */
 	bool finished;
 	const char *cut;
-	int64_t started_us, first_token_us, last_message_us;
+	int64_t started_us, first_token_us;
+	/* When the latest bytes of the answer came. Whoever passes them on sets it. */
+	int64_t answered_us;
 
 	struct llm_usage usage;
 	struct buffer model, stop_reason, error, user_text, reply;

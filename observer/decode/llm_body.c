@@ -136,6 +136,7 @@ void llm_body_add_response(struct llm_body *body, struct store *store, const cha
 {
 	struct llm_call *call = body->call;
 
+	call->answered_us = call->connection->now_us;
 	if (body->response_format == FORMAT_UNDECIDED) {
 		bool possible = call->has_conversation || call->request_cut || call->expected;
 

@@ -105,7 +105,7 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 		json_put_bool(&event, "inbound", true);
 	put_usage(&event, api, call->usage);
 	json_put_int(&event, "duration_us",
-	             (call->last_message_us ? call->last_message_us : connection->now_us) - call->started_us);
+	             (call->answered_us ? call->answered_us : connection->now_us) - call->started_us);
 	if (call->first_token_us)
 		json_put_int(&event, "first_token_us", call->first_token_us - call->started_us);
 	put_text(&event, "stop_reason", &call->stop_reason, true);

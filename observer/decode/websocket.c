@@ -199,6 +199,7 @@ static bool read_answer(struct websocket *websocket, const struct message *messa
 		end_call(websocket, message->cut ? message->cut : CUT_BY_MEMORY_LIMIT);
 		return false;
 	}
+	websocket->call->answered_us = websocket->connection->now_us;
 	llm_read_message(websocket->call, view_of(websocket->held_text.data + start, message->length));
 	if (websocket->call->finished)
 		end_call(websocket, NULL);
