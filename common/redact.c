@@ -27,16 +27,19 @@ struct needle {
 	char *bytes;
 	size_t length;
 	struct secret secret;
+	uint32_t next_in_slot;
 };
 
 struct secret_index {
 	uint8_t slots[1 << SLOT_BITS];
+	/* For each slot, the number of its first needle. */
+	uint32_t *first_needles;
 	struct needle *needles;
 	size_t needle_count;
 	size_t longest;
 };
 
-/* Shapes are numbered from 1. Those that share a slot form a chain. */
+/* Shapes and needles are numbered from 1. Those that share a slot form a chain. */
 static struct secret_index shapes_only;
 static uint8_t next_shape[SECRET_SHAPES_MAX + 1];
 
@@ -66,11 +69,13 @@ static const struct secret_index *index_of(const struct redactor *redactor)
 
 static void add_needle(struct secret_index *index, const char *bytes, struct secret secret)
 {
-	struct needle needle = { must_strdup(bytes), strlen(bytes), secret };
+	size_t slot = slot_of(bytes);
+	struct needle needle = { must_strdup(bytes), strlen(bytes), secret, index->first_needles[slot] };
 
 	index->needles = must_grow(index->needles, index->needle_count, sizeof(needle));
 	index->needles[index->needle_count++] = needle;
-	index->slots[slot_of(bytes)] |= SLOT_HAS_VALUE;
+	index->first_needles[slot] = (uint32_t)index->needle_count;
+	index->slots[slot] |= SLOT_HAS_VALUE;
 	index->longest = MAX(index->longest, needle.length);
 }
 
@@ -85,6 +90,7 @@ void redactor_add_secret(struct redactor *redactor, const char *name, const char
 	if (!redactor->index) {
 		redactor->index = must_calloc(1, sizeof(*redactor->index));
 		*redactor->index = shapes_only;
+		redactor->index->first_needles = must_calloc(1 << SLOT_BITS, sizeof(uint32_t));
 	}
 	struct secret secret = {
 		.name = redactor->names.items[redactor->names.count - 1],
@@ -134,6 +140,7 @@ void redactor_free(struct redactor *redactor)
 		for (size_t i = 0; i < redactor->index->needle_count; i++)
 			free(redactor->index->needles[i].bytes);
 		free(redactor->index->needles);
+		free(redactor->index->first_needles);
 		free(take_pointer(&redactor->index));
 	}
 	strings_free(&redactor->names);
@@ -194,11 +201,12 @@ static size_t try_values(struct redaction *pass, const struct secret_text *text,
 	const struct secret_index *index = index_of(pass->redactor);
 	size_t left = text->length - at, end = 0;
 
-	for (size_t i = 0; i < index->needle_count; i++) {
-		const struct needle *needle = &index->needles[i];
+	for (uint32_t number = index->first_needles[slot_of(text->bytes + at)]; number;) {
+		const struct needle *needle = &index->needles[number - 1];
 		size_t length =
 		        text->cut && left >= SECRET_LENGTH_MIN ? MIN(needle->length, left) : needle->length;
 
+		number = needle->next_in_slot;
 		if (needle->bytes[0] != text->bytes[at] || length > left ||
 		    memcmp(text->bytes + at, needle->bytes, length) != 0)
 			continue;

@@ -18,7 +18,7 @@ static void messages_are_unmasked_and_joined(struct run *run)
 	upgrade_to_websocket(run, false);
 	add_websocket_frame(&wire, 0x01, true, "the key: made-up-k", 18);
 	add_websocket_frame(&wire, 0x89, true, "here?", 5);
-	add_websocket_frame(&wire, 0x80, true, KEY + 9, strlen(KEY) - 9);
+	add_websocket_frame(&wire, 0x80, true, &KEY[9], strlen(KEY) - 9);
 	flush(run, DIRECTION_SENT, &wire);
 	add_websocket_frame(&wire, 0x82, false, "\1\2", 2);
 	add_websocket_frame(&wire, 0x81, false, "", 0);
