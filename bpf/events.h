@@ -41,6 +41,7 @@ struct run_state {
 	__u32 gid;
 	__u32 flags;
 	__u32 ring_size;
+	__s64 open_connections;
 	/* Events that did not reach the ring, by kind. */
 	__u64 lost[EVENT_KINDS];
 };
@@ -130,6 +131,8 @@ struct file_event {
 enum denial_kind {
 	/* Texts: a path, and the name of an entry in it if the rights concern one. */
 	DENIAL_FILE,
+	/* Two such pairs, the old one first. */
+	DENIAL_RENAME,
 	DENIAL_NETWORK,
 	DENIAL_SIGNAL,
 	DENIAL_PTRACE,
@@ -160,19 +163,24 @@ enum socket_protocol {
 	PROTOCOL_UNIX,
 };
 
-/* What a TCP connection's first bytes looked like, and so how much of it is captured. */
+/* What a TCP connection's first bytes looked like: the `flags` of its EVENT_SOCKET_BYTES chunks. */
 enum socket_content {
 	CONTENT_UNKNOWN,
 	CONTENT_HTTP,
 	CONTENT_TLS,
 };
 
+/* How much of a TLS connection's start is captured, for its ClientHello. */
+#define HELLO_CAPTURE_MAX 32768
+#define CONNECTIONS_PER_RUN_MAX 8192
+
 /* EVENT_CONNECT and EVENT_CLOSE. The second repeats the first, so either is of use alone. */
 struct connection_event {
 	struct event_header header;
 	__u64 conn;
 	__u64 started_ns;
-	/* By enum chunk_direction. */
+	/* By enum chunk_direction: what passed through system calls, and what the kernel counted. */
+	__u64 offsets[2];
 	__u64 bytes[2];
 	__u8 protocol;
 	__u8 content;

@@ -130,11 +130,13 @@ struct in6_addr {
 };
 
 struct sock_common {
-	__be32 skc_rcv_saddr;
+	__be32 skc_daddr, skc_rcv_saddr;
+	__be16 skc_dport;
 	__u16 skc_num;
 	unsigned short skc_family;
+	unsigned char skc_state;
 	unsigned long skc_flags;
-	struct in6_addr skc_v6_rcv_saddr;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 	struct {
 		__s64 counter;
 	} skc_cookie;
@@ -143,6 +145,7 @@ struct sock_common {
 struct sock {
 	struct sock_common __sk_common;
 	__u16 sk_type, sk_protocol;
+	int sk_err;
 	struct socket *sk_socket;
 };
 

@@ -9,7 +9,9 @@ endif
 
 # Each NAME.bpf.c becomes an object, which the observer carries as the bytes from bpf_NAME to bpf_NAME_end.
 bpf_names = [
+  'denials',
   'process',
+  'syscalls',
   'tls',
 ]
 

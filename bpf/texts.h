@@ -18,8 +18,10 @@ struct draft {
 enum draft_owner {
 	DRAFT_EXEC,
 	DRAFT_SYSCALL,
+	DRAFT_DESTROY,
+	DRAFT_SWEEP,
 	DRAFT_DENIAL,
-	DRAFT_OWNERS = DRAFT_DENIAL + 16,
+	DRAFT_OWNERS = DRAFT_DENIAL + 24,
 };
 
 struct {

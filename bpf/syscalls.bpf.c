@@ -1,0 +1,84 @@
+/* Files and sockets. One program serves both, since it runs at the end of every system call. */
+#include "bpf/files.h"
+#include "bpf/transfers.h"
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_call_return, struct pt_regs *registers, long result)
+{
+	struct run_state *run = current_run();
+	struct call call;
+
+	if (!run || !call_read(&call, registers))
+		return 0;
+	const struct transfer_call *transfer_call = transfer_call_of(&call);
+	if (transfer_call) {
+		if (result >= 0 && transfer_call->direction == CHUNK_SENT)
+			note_destination(run, &call);
+		if (result > 0)
+			note_transfer(run, &call, transfer_call, result);
+		return 0;
+	}
+	const struct path_call *path_call = path_call_of(&call);
+	if (path_call)
+		note_path_call(run, &call, path_call, result);
+	else if (call.number == __NR_connect)
+		note_connect(run, &call, result);
+	return 0;
+}
+
+/* TCP's hooks run in any task's time, so they go by the socket: only a run's sockets are in the map. */
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state, struct sock *sock, int old_state, int new_state)
+{
+	if (new_state == BPF_TCP_SYN_SENT) {
+		/* The kernel makes a cookie only when it is first asked for one. */
+		if (current_run())
+			bpf_get_socket_cookie(sock);
+		return 0;
+	}
+	__u64 key = (__u64)sock;
+	struct connection *connection = bpf_map_lookup_elem(&connections, &key);
+	if (!connection || new_state != BPF_TCP_CLOSE)
+		return 0;
+	if (old_state == BPF_TCP_SYN_SENT)
+		connection->event.error = sock->sk_err;
+	/* Now as well as at the end, since connect(AF_UNSPEC) is about to zero them. */
+	read_tcp_counters(&connection->event, sock);
+	return 0;
+}
+
+SEC("tp_btf/tcp_destroy_sock")
+int BPF_PROG(on_tcp_destroy, struct sock *sock)
+{
+	__u64 key = (__u64)sock;
+	const struct connection *connection = bpf_map_lookup_elem(&connections, &key);
+
+	if (connection)
+		close_connection(DRAFT_DESTROY, key, connection);
+	return 0;
+}
+
+/* The socket may have been freed. Reading it is safe all the same, and what is there no longer matches. */
+static __always_inline bool is_still_open(const struct connection *connection, const struct sock *sock)
+{
+	if (connection->event.protocol == PROTOCOL_TCP)
+		return cookie_of(sock) == connection->event.conn;
+	return BPF_CORE_READ(sock, sk_socket, file, f_inode, i_ino) == connection->inode;
+}
+
+static long sweep_connection(void *map, __u64 *key, struct connection *connection, void *unused)
+{
+	const struct run_state *run = run_of_connection(connection);
+
+	if (!run || run->flags & RUN_ENDING || !is_still_open(connection, (void *)*key))
+		close_connection(DRAFT_SWEEP, *key, connection);
+	return 0;
+}
+
+/* Never attached: the core runs it. */
+SEC("raw_tp")
+int sweep(void *context)
+{
+	bpf_for_each_map_elem(&connections, sweep_connection, NULL, 0);
+	return 0;
+}
