@@ -28,8 +28,6 @@ enum run_flags {
 	RUN_ANY_TASK = 1 << 0,
 	/* A gate records refused and failed connects, and announces new processes. */
 	RUN_HAS_GATE = 1 << 1,
-	/* Tells the sweep to close the run's connections. */
-	RUN_ENDING = 1 << 2,
 };
 
 /* The value of the `runs` map, whose key is the id of the run's cgroup. */

@@ -18,7 +18,7 @@ bpf_names = [
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 bpf_flags = [
   '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-std=gnu11', '-D__TARGET_ARCH_x86', '-D__x86_64__',
-  '-Wall', '-Wextra', '-Wno-unused-parameter', '-fno-stack-protector',
+  '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-fno-stack-protector',
   '-iquote', meson.project_source_root(),
   '-idirafter', libbpf_dep.get_variable(pkgconfig: 'includedir'),
   '-idirafter', '/usr/include' / multiarch,

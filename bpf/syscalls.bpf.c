@@ -66,19 +66,21 @@ static __always_inline bool is_still_open(const struct connection *connection, c
 	return BPF_CORE_READ(sock, sk_socket, file, f_inode, i_ino) == connection->inode;
 }
 
-static long sweep_connection(void *map, __u64 *key, struct connection *connection, void *unused)
+static long sweep_connection(void *map, __u64 *key, struct connection *connection, const __u64 *ending)
 {
 	const struct run_state *run = run_of_connection(connection);
 
-	if (!run || run->flags & RUN_ENDING || !is_still_open(connection, (void *)*key))
+	if (!run || run->serial == *ending || !is_still_open(connection, (void *)*key))
 		close_connection(DRAFT_SWEEP, *key, connection);
 	return 0;
 }
 
-/* Never attached: the core runs it. */
+/* Never attached: the core runs it, with the serial number of a run that is ending or with 0. */
 SEC("raw_tp")
-int sweep(void *context)
+int sweep(struct bpf_raw_tracepoint_args *context)
 {
-	bpf_for_each_map_elem(&connections, sweep_connection, NULL, 0);
+	__u64 ending = context->args[0];
+
+	bpf_for_each_map_elem(&connections, sweep_connection, &ending, 0);
 	return 0;
 }

@@ -53,3 +53,20 @@ struct notice {
 	/* Nothing more will enter the ring. */
 	uint64_t is_last;
 };
+
+/* The first message on the worker's socket, with the descriptors below. */
+struct welcome {
+	uint32_t run_flags;
+	uint32_t ring_size;
+	/* Why Landlock's denials cannot be seen, or empty. */
+	char denials_missing[1024];
+};
+
+enum {
+	WELCOME_RING,
+	WELCOME_NOTICES,
+	WELCOME_LAUNCHER,
+	/* Memory that the workers of one user share, and that the core never reads. */
+	WELCOME_CACHE,
+	WELCOME_FDS,
+};

@@ -1,0 +1,124 @@
+#include "observer/core/cgroups.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#define EMPTY_POLL_MS 100
+
+static const char *const usual_mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+static int tree = -1;
+
+int cgroups_find(struct error *error)
+{
+	for (size_t i = 0; i < COUNT_OF(usual_mounts); i++) {
+		AUTO_CLOSE int fd = open(usual_mounts[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+		struct statfs details;
+
+		if (fd >= 0 && fstatfs(fd, &details) == 0 && details.f_type == CGROUP2_SUPER_MAGIC) {
+			tree = take_fd(&fd);
+			return 0;
+		}
+	}
+	return FAIL(error, ENOENT, "cgroup2 is mounted neither at %s nor at %s", usual_mounts[0], usual_mounts[1]);
+}
+
+static int open_in_tree(const char *path)
+{
+	struct open_how how = {
+		.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, tree, path, &how, sizeof(how));
+}
+
+int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error)
+{
+	AUTO_CLOSE int fd = open_in_tree(path);
+	struct stat details;
+
+	if (fd < 0 || fstat(fd, &details) < 0)
+		return FAIL_ERRNO(error, "cannot open the cgroup %s", path);
+	*cgroup = (struct cgroup){ .fd = take_fd(&fd), .id = details.st_ino, .path = must_strdup(path) };
+	for (const char *next = path; *next; next++)
+		cgroup->level += next[0] == '/' && next[1];
+	return 0;
+}
+
+int cgroup_make_for(struct cgroup *cgroup, const char *parent, pid_t pid, struct error *error)
+{
+	AUTO_FREE char *number = must_format("%d", pid);
+	AUTO_FREE char *name = must_format("agentjail-observed-%d", pid);
+	AUTO_FREE char *path = path_join(parent, name);
+	AUTO_CLOSE int above = open_in_tree(parent);
+
+	/* An observer that was killed may have left an empty one. */
+	if (above >= 0)
+		(void)unlinkat(above, name, AT_REMOVEDIR);
+	if (above < 0 || mkdirat(above, name, 0755) < 0)
+		return FAIL_ERRNO(error, "cannot make the cgroup %s", path);
+	int r = cgroup_open(cgroup, path, error);
+	if (r < 0) {
+		(void)unlinkat(above, name, AT_REMOVEDIR);
+		return r;
+	}
+	/* The owner of the parent could have put a cgroup of theirs in its place. */
+	struct stat details;
+	if (fstat(cgroup->fd, &details) < 0 || details.st_uid != 0)
+		return FAIL(error, EPERM, "the cgroup %s was replaced", path);
+	cgroup->is_ours = true;
+	r = write_text_at(cgroup->fd, "cgroup.procs", number);
+	return r < 0 ? FAIL(error, -r, "cannot move the process to %s: %s", path, strerror(-r)) : 0;
+}
+
+static bool file_has(const struct cgroup *cgroup, const char *name, const char *text)
+{
+	AUTO(buffer_free) struct buffer content = BUFFER_UP_TO(4096);
+
+	return read_file_at(cgroup->fd, name, &content) == 0 && strstr(buffer_text(&content), text);
+}
+
+bool cgroup_holds_only(const struct cgroup *cgroup, pid_t pid)
+{
+	AUTO(buffer_free) struct buffer members = BUFFER_UP_TO(4096);
+	AUTO_FREE char *expected = must_format("%d\n", pid);
+
+	return read_file_at(cgroup->fd, "cgroup.procs", &members) == 0 &&
+	       text_equals(buffer_text(&members), expected) && file_has(cgroup, "cgroup.stat", "nr_descendants 0\n");
+}
+
+bool cgroup_is_populated(const struct cgroup *cgroup)
+{
+	return file_has(cgroup, "cgroup.events", "populated 1");
+}
+
+static void remove_when_empty(const struct cgroup *cgroup)
+{
+	while (cgroup_is_populated(cgroup))
+		poll(NULL, 0, EMPTY_POLL_MS);
+	AUTO_CLOSE int above = openat(cgroup->fd, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (above >= 0)
+		(void)unlinkat(above, path_name(cgroup->path), AT_REMOVEDIR);
+}
+
+void cgroup_close(struct cgroup *cgroup)
+{
+	if (cgroup->is_ours)
+		remove_when_empty(cgroup);
+	close_fd(&cgroup->fd);
+	free(cgroup->path);
+	*cgroup = NO_CGROUP;
+}

@@ -1,0 +1,32 @@
+/* The cgroup2 tree. Paths are as in /proc/PID/cgroup. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct cgroup {
+	int fd;
+	uint64_t id;
+	/* 0 for the root. */
+	unsigned level;
+	char *path;
+	/* The observer made it, and removes it. */
+	bool is_ours;
+};
+
+#define NO_CGROUP ((struct cgroup){ .fd = -1 })
+
+/* Finds the tree, once, before any of the rest. */
+int cgroups_find(struct error *error);
+
+int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error);
+/* Makes a child of `parent`, so that the limits there still hold, and moves the process into it. */
+int cgroup_make_for(struct cgroup *cgroup, const char *parent, pid_t pid, struct error *error);
+/* Whether it holds this process and no other, and has no cgroups below it. */
+bool cgroup_holds_only(const struct cgroup *cgroup, pid_t pid);
+bool cgroup_is_populated(const struct cgroup *cgroup);
+/* One of ours is removed, for which this waits until it is empty. */
+void cgroup_close(struct cgroup *cgroup);

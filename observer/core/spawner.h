@@ -1,0 +1,16 @@
+/* The process that forks the workers.
+ *
+ * It is forked before anything is loaded, so that no worker inherits a BPF descriptor, and so that the
+ * core never forks: copying and closing its uprobe links would stall the probed processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+
+/* `work` runs in each worker, with its socket to the core and the ids of its user, and no capability. */
+int spawner_start(int (*work)(int socket), struct error *error);
+/* Becomes readable if the spawner dies. */
+int spawner_fd(void);
+/* Starts a worker and returns the core's socket to it. Any thread may call it. */
+int spawner_spawn(uid_t uid, gid_t gid);
