@@ -75,6 +75,8 @@ struct worker_message {
 	uint32_t kind;
 	/* In START, the command. In CONNECT, the process that dials. */
 	int32_t pid;
+	/* In START, its parent, where every ancestry ends. */
+	int32_t supervisor;
 	uint64_t pid_start;
 	/* PROBED repeats it. */
 	uint64_t ticket;

@@ -1,0 +1,75 @@
+#include "observer/worker/settings.h"
+
+#include "common/cleanup.h"
+#include "common/observer_protocol.h"
+#include "observer/worker/texts.h"
+#include "policy/keys.h"
+
+static int add_rule(struct run_settings *settings, struct cursor *entries, struct error *error)
+{
+	const char *section = take_text(entries);
+	const char *name = take_text(entries);
+	const char *value = take_text(entries);
+	const char *origin = take_text(entries);
+	struct rule *rule;
+	enum key key;
+	int r = key_find(section, name, &key, error);
+
+	if (r < 0)
+		return r;
+	/* A path has been resolved, and must not be read as a pattern again. */
+	if (key_table[key].type == VALUE_PATH) {
+		policy_add_path(&settings->policy, key, value, origin);
+		return 0;
+	}
+	r = policy_add(&settings->policy, key, value, origin, &rule, error);
+	if (r == 0 && key == KEY_PROVIDER)
+		strings_add(&settings->provider_hosts, rule->value);
+	return r;
+}
+
+static int add_entry(struct run_settings *settings, struct cursor *entries, struct error *error)
+{
+	const char *name;
+
+	switch (cursor_big_endian(entries, 1)) {
+	case SETTING_HOME:
+		free(settings->home);
+		settings->home = must_strdup(take_text(entries));
+		return 0;
+	case SETTING_VARIABLE:
+		strings_add(&settings->environment, take_text(entries));
+		return 0;
+	case SETTING_SECRET:
+		name = take_text(entries);
+		redactor_add_secret(&settings->redactor, name, take_text(entries));
+		return 0;
+	case SETTING_RULE:
+		return add_rule(settings, entries, error);
+	default:
+		return FAIL(error, EPROTO, "an entry of an unknown kind");
+	}
+}
+
+int run_settings_parse(struct run_settings *settings, const char *bytes, size_t length, struct error *error)
+{
+	struct cursor entries = CURSOR_OVER(bytes, length);
+	int r = 0;
+
+	while (r == 0 && entries.left > 0 && !entries.overrun)
+		r = add_entry(settings, &entries, error);
+	if (r == 0 && entries.overrun)
+		r = FAIL(error, EPROTO, "they end within an entry");
+	if (r < 0)
+		error_prefix(error, "cannot read the run's settings");
+	return r;
+}
+
+void run_settings_free(struct run_settings *settings)
+{
+	free(settings->home);
+	strings_free(&settings->environment);
+	redactor_free(&settings->redactor);
+	policy_free(&settings->policy);
+	strings_free(&settings->provider_hosts);
+}
