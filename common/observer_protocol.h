@@ -4,7 +4,7 @@
  *   from the core   a reply + a socket to the run's worker
  *   to the worker   START + the run folder, its events file and the settings
  *   from the worker a reply
- *   to the worker   CONNECT, for each TCP connect that the gate holds; each is answered with PROBED
+ *   to the worker   CONNECT, for each TCP connect that the gate holds; each gets PROBED, in order
  *   to the core     FINISH, once the jail is empty
  *   from the worker DONE, once all is in the record
  *
@@ -73,13 +73,8 @@ enum {
 
 struct worker_message {
 	uint32_t kind;
-	/* In START, the command. In CONNECT, the process that dials. */
+	/* In START, the supervisor, where every ancestry ends. In CONNECT, the process that dials. */
 	int32_t pid;
-	/* In START, its parent, where every ancestry ends. */
-	int32_t supervisor;
-	uint64_t pid_start;
-	/* PROBED repeats it. */
-	uint64_t ticket;
 	uint64_t conn;
 	/* The real peer, which the kernel does not know if the gate relays. IPv4 is mapped into IPv6. */
 	uint8_t address[16];

@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "observer/core/listener.h"
 #include "observer/core/serve.h"
+#include "observer/locate/locate.h"
 #include "observer/worker/worker.h"
 
 #define RING_SIZE_MIN (256 << 10)
@@ -14,7 +15,7 @@
 
 static const char usage[] =
         "usage: agentjail-observer [OPTIONS]\n"
-        "       agentjail-observer locate BINARY\n"
+        "       agentjail-observer locate BINARY...\n"
         "\n"
         "Records what jails started with `agentjail --observe` do. It runs as root.\n"
         "\n"
@@ -95,6 +96,8 @@ int main(int argc, char **argv)
 	struct error error;
 
 	say_as("agentjail-observer");
+	if (argc > 1 && text_equals(argv[1], "locate"))
+		return locate_command(argc - 2, argv + 2);
 	if (serve_command(argc, argv, &error) >= 0)
 		return 0;
 	say("%s", error.text);

@@ -12,6 +12,7 @@
 #include "common/path.h"
 #include "common/record.h"
 #include "observer/core/process.h"
+#include "observer/core/uprobe.h"
 
 #define TICK_MS 250
 
@@ -36,7 +37,7 @@ static int attach(struct run *run, const struct process *process, const struct r
 	AUTO_CLOSE int file = open_mapped(run, process, request);
 	if (file < 0)
 		return file;
-	return -ENOSYS;
+	return uprobe_attach(run->uprobes, process->pid, process->pidfd, file, request->points, request->point_count);
 }
 
 static const struct permitted_request {
@@ -108,7 +109,6 @@ static void stop(struct run *run)
 enum {
 	WATCH_WORKER,
 	WATCH_CLIENT,
-	WATCH_UPROBES,
 	WATCHES
 };
 
@@ -127,7 +127,6 @@ void monitor_run(struct run *run, int client)
 	struct pollfd watches[WATCHES] = {
 		[WATCH_WORKER] = { .fd = run->requests, .events = POLLIN },
 		[WATCH_CLIENT] = { .fd = client, .events = POLLIN },
-		[WATCH_UPROBES] = { .fd = -1, .events = POLLIN },
 	};
 	struct notice told = { 0 };
 	int64_t next_tick_us = 0;

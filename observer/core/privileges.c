@@ -20,35 +20,22 @@ static const unsigned core_capabilities[] = {
 /* To become the user of a run. */
 static const unsigned spawner_capabilities[] = { CAP_SETUID, CAP_SETGID };
 
-static void keep(unsigned capability)
-{
-	capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, capability);
-}
-
-static void keep_only(const unsigned *capabilities, size_t count)
+static int keep_only(const unsigned *capabilities, size_t count, struct error *error)
 {
 	capng_clear(CAPNG_SELECT_ALL);
 	for (size_t i = 0; i < count; i++)
-		keep(capabilities[i]);
-}
-
-static int apply(struct error *error)
-{
+		capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, capabilities[i]);
 	if (capng_apply(CAPNG_SELECT_BOTH) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return FAIL_ERRNO(error, "cannot give up capabilities");
 	return 0;
 }
 
-int privileges_keep_for_core(bool needs_admin, struct error *error)
+int privileges_keep_for_core(struct error *error)
 {
-	keep_only(core_capabilities, COUNT_OF(core_capabilities));
-	if (needs_admin)
-		keep(CAP_SYS_ADMIN);
-	return apply(error);
+	return keep_only(core_capabilities, COUNT_OF(core_capabilities), error);
 }
 
 int privileges_keep_for_spawner(struct error *error)
 {
-	keep_only(spawner_capabilities, COUNT_OF(spawner_capabilities));
-	return apply(error);
+	return keep_only(spawner_capabilities, COUNT_OF(spawner_capabilities), error);
 }

@@ -12,6 +12,7 @@
 #include "common/path.h"
 #include "observer/core/hooks.h"
 #include "observer/core/spawner.h"
+#include "observer/core/uprobe.h"
 #include "observer/requests.h"
 
 static pthread_mutex_t runs_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -148,6 +149,7 @@ int run_open(struct run *run, const struct run_terms *terms, struct error *error
 	if (r < 0)
 		return r;
 	run->holds_hooks = true;
+	run->uprobes = uprobe_set_new();
 	r = make_ring(run, error);
 	if (r == 0)
 		r = publish(run, error);
@@ -178,6 +180,8 @@ void run_close(struct run *run)
 		withdraw(run);
 		hooks_sweep_run(run->serial);
 	}
+	if (run->uprobes)
+		uprobe_set_free(take_pointer(&run->uprobes));
 	if (run->ring >= 0)
 		(void)bpf_map_delete_elem(object_map("rings"), &run->serial);
 	close_fd(&run->ring);

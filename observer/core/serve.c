@@ -14,6 +14,7 @@
 #include "observer/core/privileges.h"
 #include "observer/core/run.h"
 #include "observer/core/spawner.h"
+#include "observer/core/uprobe.h"
 #include "observer/core/users.h"
 
 #define TEND_MS 200
@@ -61,10 +62,12 @@ static int load(const struct serve_options *options, struct error *error)
 		libbpf_set_print(NULL);
 	allow_many_fds();
 	int r = hooks_load(error);
-	if (r < 0) {
+	struct bpf_object *tls = r == 0 ? uprobes_load(error) : NULL;
+	if (!tls) {
 		error_prefix(error, "cannot start (--verbose has the details)");
-		return r;
+		return -EINVAL;
 	}
+	hooks_add_object(tls);
 	if (hooks_denials_missing())
 		say("Landlock's denials will not be recorded: %s", hooks_denials_missing());
 	/* Loading read all the kernel's types. */
@@ -130,7 +133,7 @@ int serve(const struct serve_options *options, struct error *error)
 	if (r == 0)
 		r = load(options, error);
 	if (r == 0)
-		r = privileges_keep_for_core(false, error);
+		r = privileges_keep_for_core(error);
 	if (r == 0) {
 		say("listening on %s", owns_path ? options->socket_path : "the socket that was passed");
 		r = take_clients(listener, &options->limits, error);

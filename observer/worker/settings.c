@@ -23,8 +23,9 @@ static int add_rule(struct run_settings *settings, struct cursor *entries, struc
 		return 0;
 	}
 	r = policy_add(&settings->policy, key, value, origin, &rule, error);
-	if (r == 0 && key == KEY_PROVIDER)
-		strings_add(&settings->provider_hosts, rule->value);
+	if (r == 0 && key == KEY_PROVIDER && rule->host)
+		strings_add_owned(&settings->provider_hosts,
+		                  must_format("%s%s", rule->host->kind == HOST_SUFFIX ? "*." : "", rule->host->name));
 	return r;
 }
 

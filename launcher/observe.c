@@ -1,0 +1,282 @@
+#include "launcher/observe.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/message.h"
+#include "common/observer_protocol.h"
+#include "policy/keys.h"
+
+/* Long enough for an observer that systemd has only just started. */
+#define REPLY_WAIT_MS 60000
+#define FINISH_WAIT_MS 15000
+#define HELD_CONNECTS_MAX 1024
+
+struct observation {
+	int core;
+	struct watch worker;
+	struct loop *loop;
+	struct gate *gate;
+	struct record *record;
+	char *cgroup;
+	/* The connects that the worker has yet to answer, oldest first, and when it last answered one. */
+	uint64_t tickets[HELD_CONNECTS_MAX];
+	size_t ticket_count;
+	int64_t waiting_since_us;
+};
+
+static int explain_absence(const char *path, struct error *error)
+{
+	if (errno == EACCES)
+		return FAIL(error, EACCES,
+		            "--observe: you may not use %s; join its group (sudo usermod -aG agentjail $USER) and log "
+		            "in again",
+		            path);
+	if (errno == ENOENT || errno == ECONNREFUSED)
+		return FAIL(error, ENOENT,
+		            "--observe: no observer is listening on %s; start one with `sudo agentjail-observer` or "
+		            "`sudo systemctl enable --now agentjail-observer.socket`",
+		            path);
+	return FAIL_ERRNO(error, "--observe: cannot reach the observer at %s", path);
+}
+
+int observe_connect(struct observation **observation, struct error *error)
+{
+	const char *chosen = getenv(OBSERVER_SOCKET_VARIABLE);
+	const char *path = chosen && *chosen ? chosen : OBSERVER_SOCKET;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (strlen(path) >= sizeof(address.sun_path))
+		return FAIL(error, ENAMETOOLONG, "--observe: " OBSERVER_SOCKET_VARIABLE " is too long for a socket");
+	memcpy(address.sun_path, path, strlen(path));
+	AUTO_CLOSE int core = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (core < 0 || connect(core, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return explain_absence(path, error);
+	/* Whoever listens there is about to be given the run folder and the agent's secrets. */
+	if (getsockopt(core, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != 0)
+		return FAIL(error, EPERM, "--observe: what listens on %s is not root's", path);
+	*observation = must_calloc(1, sizeof(**observation));
+	(*observation)->core = take_fd(&core);
+	(*observation)->worker.fd = -1;
+	return 0;
+}
+
+/* A refusal can come before the request was even read, so `sent` counts only if there is no reply. */
+static int await_reply(int socket, int sent, struct observer_reply *reply, int *fd, struct error *error)
+{
+	size_t fd_count = fd ? 1 : 0;
+	int r = message_await(socket, REPLY_WAIT_MS, reply, sizeof(*reply), fd, fd_count);
+
+	/* If the other end closed with our request unread, the first try gets only news of that. */
+	if (r == -EPIPE)
+		r = message_await(socket, 0, reply, sizeof(*reply), fd, fd_count);
+	if (r < 0)
+		return FAIL(error, -r, "--observe: the observer did not answer: %s", strerror(sent < 0 ? -sent : -r));
+	reply->text[sizeof(reply->text) - 1] = '\0';
+	if (reply->result < 0)
+		return FAIL(error, EPERM, "--observe: the observer refused the run: %.900s", reply->text);
+	return 0;
+}
+
+static int register_jail(struct observation *observation, const struct observed_jail *jail, struct error *error)
+{
+	const struct observer_request request = {
+		.protocol = OBSERVER_PROTOCOL,
+		.kind = OBSERVER_REGISTER,
+		.flags = (jail->has_cgroup ? 0U : OBSERVER_MAKE_CGROUP) | (jail->has_gate ? OBSERVER_HAS_GATE : 0U),
+	};
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, jail->pid, 0);
+	struct observer_reply reply;
+
+	if (pidfd < 0)
+		return FAIL_ERRNO(error, "--observe: cannot open a pidfd");
+	int r = message_send(observation->core, &request, sizeof(request), &pidfd, 1);
+	r = await_reply(observation->core, r, &reply, &observation->worker.fd, error);
+	if (r == 0)
+		observation->cgroup = must_strdup(reply.text);
+	return r;
+}
+
+static void add_setting(struct buffer *settings, enum observer_setting kind, const char *const *texts, size_t count)
+{
+	buffer_append_char(settings, (char)kind);
+	for (size_t i = 0; i < count; i++)
+		buffer_append(settings, texts[i], strlen(texts[i]) + 1);
+}
+
+static int make_settings(const struct observed_jail *jail)
+{
+	AUTO(buffer_free) struct buffer settings = BUFFER_UP_TO(OBSERVER_SETTINGS_MAX);
+	const struct redactor *redactor = jail->record->redactor;
+
+	if (jail->home)
+		add_setting(&settings, SETTING_HOME, &jail->home, 1);
+	for (char *const *variable = jail->environment; variable && *variable; variable++)
+		add_setting(&settings, SETTING_VARIABLE, (const char *[]){ *variable }, 1);
+	for (size_t i = 0; redactor && i < redactor->names.count; i++)
+		add_setting(&settings, SETTING_SECRET,
+		            (const char *[]){ redactor->names.items[i], redactor->values.items[i] }, 2);
+	for (size_t i = 0; i < jail->policy->count; i++) {
+		const struct rule *rule = jail->policy->rules[i];
+		const struct key_info *key = &key_table[rule->key];
+
+		add_setting(&settings, SETTING_RULE,
+		            (const char *[]){ key->section, key->name, rule->value, rule->origin }, 4);
+	}
+	if (settings.overflowed)
+		return -E2BIG;
+	AUTO_CLOSE int file = memfd_create("agentjail-settings", MFD_CLOEXEC);
+	int r = file < 0 ? negative_errno() : write_all(file, settings.data, settings.length);
+	return r < 0 ? r : take_fd(&file);
+}
+
+int observe_begin(struct observation *observation, const struct observed_jail *jail, struct error *error)
+{
+	const struct worker_message start = { .kind = WORKER_START, .pid = getpid() };
+	AUTO_CLOSE int settings = make_settings(jail);
+	struct observer_reply reply;
+
+	if (settings < 0)
+		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s", strerror(-settings));
+	int r = register_jail(observation, jail, error);
+	if (r < 0)
+		return r;
+	const int fds[START_FDS] = {
+		[START_FOLDER] = jail->run_folder,
+		[START_EVENTS] = jail->record->fd,
+		[START_SETTINGS] = settings,
+	};
+	r = message_send(observation->worker.fd, &start, sizeof(start), fds, START_FDS);
+	r = await_reply(observation->worker.fd, r, &reply, NULL, error);
+	if (r == 0 && fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0)
+		r = FAIL_ERRNO(error, "--observe: cannot use the worker's socket");
+	if (r == 0)
+		observation->record = jail->record;
+	return r;
+}
+
+const char *observe_cgroup(const struct observation *observation)
+{
+	return observation->cgroup;
+}
+
+static void record_gap(const struct observation *observation, const char *reason)
+{
+	struct json_writer gap = event_begin(NULL, time_now_us(), "gap", "launcher");
+
+	json_put_string(&gap, "what", "observer");
+	json_put_string(&gap, "reason", reason);
+	(void)record_write(observation->record, &gap);
+}
+
+static void release_oldest(struct observation *observation)
+{
+	uint64_t ticket = observation->tickets[0];
+
+	observation->ticket_count--;
+	memmove(observation->tickets, observation->tickets + 1, observation->ticket_count * sizeof(ticket));
+	observation->waiting_since_us = time_monotonic_us();
+	if (observation->gate)
+		gate_release(observation->gate, ticket);
+}
+
+static void part_with_worker(struct observation *observation, const char *gap)
+{
+	if (gap)
+		record_gap(observation, gap);
+	if (observation->loop)
+		loop_remove(observation->loop, &observation->worker);
+	close_fd(&observation->worker.fd);
+	while (observation->ticket_count > 0)
+		release_oldest(observation);
+}
+
+static void hear_worker(struct observation *observation, int timeout_ms)
+{
+	struct worker_message message;
+	int r = message_await(observation->worker.fd, timeout_ms, &message, sizeof(message), NULL, 0);
+
+	if (r == -ETIMEDOUT && timeout_ms > 0)
+		part_with_worker(observation, "the observer had not finished the record when agentjail exited");
+	else if (r == 0 && message.kind == WORKER_DONE)
+		part_with_worker(observation, NULL);
+	else if (r == 0 && message.kind == WORKER_PROBED && observation->ticket_count > 0)
+		release_oldest(observation);
+	else if (r != -ETIMEDOUT)
+		part_with_worker(observation, "the observer's worker ended before the run did");
+}
+
+static void on_worker(struct watch *watch, uint32_t epoll_events)
+{
+	(void)epoll_events;
+	hear_worker(watch->context, 0);
+}
+
+static bool hold_connect(void *context, const struct held_connect *connect)
+{
+	struct observation *observation = context;
+	struct worker_message message = {
+		.kind = WORKER_CONNECT,
+		.pid = connect->pid,
+		.conn = connect->cookie,
+		.port = connect->peer->port,
+		.relayed = connect->relayed,
+	};
+
+	memcpy(message.address, connect->peer->address->bytes, sizeof(message.address));
+	snprintf(message.host, sizeof(message.host), "%s", connect->peer->name ? connect->peer->name : "");
+	if (observation->ticket_count == COUNT_OF(observation->tickets) ||
+	    message_send(observation->worker.fd, &message, sizeof(message), NULL, 0) < 0)
+		return false;
+	if (observation->ticket_count == 0)
+		observation->waiting_since_us = time_monotonic_us();
+	observation->tickets[observation->ticket_count++] = connect->ticket;
+	/* A worker that has stalled costs the agent one wait, not one for each connect. */
+	return time_monotonic_us() - observation->waiting_since_us < HOLD_WAIT_US;
+}
+
+int observe_watch(struct observation *observation, struct loop *loop, struct gate *gate)
+{
+	observation->worker.handler = on_worker;
+	observation->worker.context = observation;
+	int r = loop_add(loop, &observation->worker, EPOLLIN);
+	if (r < 0)
+		return r;
+	observation->loop = loop;
+	observation->gate = gate;
+	if (gate)
+		gate_set_hold(gate, hold_connect, observation);
+	return 0;
+}
+
+void observe_finish(struct observation *observation)
+{
+	const struct observer_request request = { .protocol = OBSERVER_PROTOCOL, .kind = OBSERVER_FINISH };
+
+	/* The gate and the loop may be gone by now. */
+	observation->gate = NULL;
+	observation->loop = NULL;
+	(void)message_send(observation->core, &request, sizeof(request), NULL, 0);
+	while (observation->record && observation->worker.fd >= 0)
+		hear_worker(observation, FINISH_WAIT_MS);
+}
+
+void observe_free(struct observation **observation)
+{
+	if (!*observation)
+		return;
+	close_fd(&(*observation)->core);
+	close_fd(&(*observation)->worker.fd);
+	free((*observation)->cgroup);
+	free(take_pointer(observation));
+}

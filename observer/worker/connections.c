@@ -1,0 +1,303 @@
+#include "observer/worker/connections.h"
+
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/client_hello.h"
+#include "observer/worker/texts.h"
+
+static const char *const protocol_names[] = {
+	[PROTOCOL_TCP] = "tcp",
+	[PROTOCOL_UDP] = "udp",
+	[PROTOCOL_UNIX] = "unix",
+};
+
+static const enum direction directions[] = {
+	[CHUNK_SENT] = DIRECTION_SENT,
+	[CHUNK_RECEIVED] = DIRECTION_RECEIVED,
+};
+
+struct dialled {
+	uint64_t conn;
+	/* The kernel's latest word. If its first was lost, this has only a header until the last. */
+	struct connection_event kernel;
+
+	bool has_peer;
+	struct address address;
+	uint16_t port;
+	bool is_relayed;
+	char *host;
+
+	/* Plain HTTP. */
+	struct connection *plain;
+	uint64_t plain_offsets[2];
+
+	struct buffer hello;
+	bool hello_is_read;
+	char *sni;
+	struct connection *secure;
+};
+
+void connections_announce(struct connections *connections, const struct worker_message *message)
+{
+	connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX] = *message;
+}
+
+static void take_announcement(const struct connections *connections, struct dialled *dialled)
+{
+	for (size_t age = 1; age <= connections->announced && age <= ANNOUNCEMENTS_MAX; age++) {
+		const struct worker_message *message =
+		        &connections->announcements[(connections->announced - age) % ANNOUNCEMENTS_MAX];
+
+		if (message->conn != dialled->conn)
+			continue;
+		dialled->has_peer = true;
+		memcpy(dialled->address.bytes, message->address, sizeof(message->address));
+		dialled->port = message->port;
+		dialled->is_relayed = message->relayed;
+		if (message->host[0])
+			dialled->host = must_strndup(message->host, sizeof(message->host));
+		return;
+	}
+}
+
+static struct dialled *find_or_add(struct connections *connections, uint64_t conn, const struct event_header *header)
+{
+	struct dialled *dialled = table_find(&connections->open, conn);
+
+	if (dialled)
+		return dialled;
+	dialled = table_add(&connections->open, conn, sizeof(*dialled));
+	dialled->kernel.header = *header;
+	dialled->kernel.started_ns = header->time_ns;
+	dialled->hello = BUFFER_UP_TO(2 * (size_t)HELLO_CAPTURE_MAX);
+	take_announcement(connections, dialled);
+	return dialled;
+}
+
+static struct dialled *describe(struct connections *connections, const struct connection_event *event)
+{
+	struct dialled *dialled = find_or_add(connections, event->conn, &event->header);
+
+	dialled->kernel = *event;
+	if (dialled->has_peer || !read_inet_address(&event->peer, &dialled->address, &dialled->port))
+		return dialled;
+	/* Without the gate's word this could be its relay, and the gate's own event has the real peer. */
+	dialled->has_peer = !connections->has_gate || event->protocol != PROTOCOL_TCP ||
+	                    address_kind(&dialled->address) != ADDRESS_LOOPBACK;
+	return dialled;
+}
+
+void connections_open(struct connections *connections, const struct connection_event *event)
+{
+	describe(connections, event);
+}
+
+static struct connection *open_decoder(const struct connections *connections, const struct dialled *dialled,
+                                       const struct process_identity *process, bool is_tls)
+{
+	char comm[COMM_SIZE + 1] = { 0 }, address[INET6_ADDRSTRLEN];
+
+	memcpy(comm, process->comm, COMM_SIZE);
+	address_format(&dialled->address, address);
+	const struct decode_origin origin = {
+		.conn = dialled->conn,
+		.process = { (int32_t)process->pid, start_ticks(process) },
+		.comm = comm,
+		.source = is_tls ? "uprobe" : "kernel",
+		.tls = is_tls,
+		.sni = is_tls ? dialled->sni : NULL,
+		.host = dialled->host || !dialled->has_peer ? dialled->host : address,
+	};
+	return connection_open(connections->decoder, &origin);
+}
+
+static void read_hello(struct dialled *dialled, const struct chunk_event *chunk)
+{
+	char name[SERVER_NAME_SIZE];
+
+	dialled->kernel.content = CONTENT_TLS;
+	if (dialled->hello_is_read || chunk->offset != dialled->hello.length)
+		return;
+	buffer_append(&dialled->hello, chunk + 1, chunk->length);
+	int r = client_hello_parse(buffer_text(&dialled->hello), dialled->hello.length, name);
+	if (r == -EAGAIN)
+		return;
+	if (r >= 0 && name[0])
+		dialled->sni = must_strdup(name);
+	dialled->hello_is_read = true;
+	buffer_free(&dialled->hello);
+}
+
+/* Brings a plain stream up to `offset`, saying what is missing. */
+static void skip_plain_to(struct connections *connections, struct dialled *dialled,
+                          const struct event_header *header, enum chunk_direction direction, uint64_t offset)
+{
+	uint64_t *reached = &dialled->plain_offsets[direction];
+
+	if (!dialled->plain)
+		dialled->plain = open_decoder(connections, dialled, &header->process, false);
+	if (offset <= *reached)
+		return;
+	connection_gap(dialled->plain, directions[direction], offset - *reached,
+	               output_time_us(connections->output, header->time_ns));
+	*reached = offset;
+}
+
+void connections_feed(struct connections *connections, const struct chunk_event *chunk)
+{
+	struct dialled *dialled = find_or_add(connections, chunk->conn, &chunk->header);
+
+	if (chunk->flags == CONTENT_TLS) {
+		read_hello(dialled, chunk);
+		return;
+	}
+	skip_plain_to(connections, dialled, &chunk->header, chunk->direction, chunk->offset);
+	if (chunk->offset != dialled->plain_offsets[chunk->direction])
+		return;
+	dialled->plain_offsets[chunk->direction] += chunk->length;
+	connection_feed(dialled->plain, directions[chunk->direction], chunk + 1, chunk->length,
+	                output_time_us(connections->output, chunk->header.time_ns));
+}
+
+static void put_peer(struct json_writer *event, const struct dialled *dialled)
+{
+	if (!dialled->has_peer)
+		return;
+	event_put_address(event, "addr", &dialled->address);
+	json_put_int(event, "port", dialled->port);
+}
+
+static struct json_writer begin_tls_event(const struct connections *connections, const struct dialled *dialled,
+                                          const struct event_header *header, const char *stack, bool decoded)
+{
+	struct json_writer event = output_begin(connections->output, header, "tls", decoded ? "uprobe" : "kernel");
+
+	event_put_conn(&event, dialled->conn);
+	if (dialled->sni)
+		json_put_string(&event, "host", dialled->sni);
+	put_peer(&event, dialled);
+	if (stack)
+		json_put_string(&event, "stack", stack);
+	json_put_bool(&event, "decoded", decoded);
+	return event;
+}
+
+static void record_unbound(const struct connections *connections, const struct tls_piece *piece)
+{
+	struct json_writer gap = output_begin(connections->output, piece->header, "gap", "uprobe");
+
+	json_put_string(&gap, "what", "plaintext");
+	json_put_string(&gap, "reason", "a TLS session was never seen to use a socket");
+	json_put_int(&gap, "bytes", (int64_t)piece->length);
+	output_event(connections->output, &gap);
+}
+
+void connections_feed_tls(void *context, const struct tls_piece *piece)
+{
+	struct connections *connections = context;
+	struct dialled *dialled = table_find(&connections->open, piece->conn);
+	int64_t time_us = output_time_us(connections->output, piece->header->time_ns);
+
+	if (!piece->conn)
+		record_unbound(connections, piece);
+	/* A socket that the run accepted. What a server in the jail is told is not the agent's traffic. */
+	if (!dialled)
+		return;
+	if (!dialled->secure) {
+		struct json_writer event = begin_tls_event(connections, dialled, piece->header, piece->stack, true);
+
+		json_put_string(&event, "binding", piece->binding);
+		json_put_bool(&event, "late", dialled->kernel.started_ns < piece->whole_since_ns);
+		output_event(connections->output, &event);
+		dialled->secure = open_decoder(connections, dialled, &piece->header->process, true);
+	}
+	if (piece->bytes)
+		connection_feed(dialled->secure, directions[piece->direction], piece->bytes, piece->length, time_us);
+	else
+		connection_gap(dialled->secure, directions[piece->direction], piece->length, time_us);
+}
+
+static void record_undecoded(const struct connections *connections, const struct dialled *dialled)
+{
+	const struct event_header *header = &dialled->kernel.header;
+	struct tls_explanation why = tls_capture_explain(connections->tls, (pid_t)header->process.pid, dialled->conn);
+	struct json_writer event = begin_tls_event(connections, dialled, header, why.stack, false);
+
+	json_put_string(&event, "reason", why.reason);
+	output_event(connections->output, &event);
+}
+
+static void put_ends(struct json_writer *event, const struct dialled *dialled)
+{
+	const struct connection_event *kernel = &dialled->kernel;
+	struct address local;
+
+	if (kernel->protocol == PROTOCOL_UNIX) {
+		AUTO_FREE char *path = read_unix_address(&kernel->peer);
+
+		json_put_string(event, "path", path);
+		return;
+	}
+	if (dialled->sni || dialled->host)
+		json_put_string(event, "host", dialled->sni ? dialled->sni : dialled->host);
+	put_peer(event, dialled);
+	if (dialled->is_relayed)
+		json_put_bool(event, "relayed", true);
+	if (kernel->local_port) {
+		memcpy(local.bytes, kernel->local_address, sizeof(local.bytes));
+		event_put_address(event, "local_addr", &local);
+		json_put_int(event, "local_port", kernel->local_port);
+	}
+}
+
+static void record_connection(const struct connections *connections, const struct dialled *dialled)
+{
+	const struct connection_event *kernel = &dialled->kernel;
+	struct json_writer event = output_begin(connections->output, &kernel->header, "connect", "kernel");
+
+	event_put_conn(&event, dialled->conn);
+	json_put_string(&event, "proto", protocol_names[kernel->protocol % COUNT_OF(protocol_names)]);
+	put_ends(&event, dialled);
+	if (kernel->error)
+		json_put_string(&event, "error", strerror((int)kernel->error));
+	if (kernel->header.kind == EVENT_CLOSE) {
+		json_put_int(&event, "bytes_sent", (int64_t)kernel->bytes[CHUNK_SENT]);
+		json_put_int(&event, "bytes_received", (int64_t)kernel->bytes[CHUNK_RECEIVED]);
+		json_put_int(&event, "duration_us", (int64_t)(kernel->header.time_ns - kernel->started_ns) / 1000);
+	}
+	output_event(connections->output, &event);
+}
+
+static void finish(struct connections *connections, struct dialled *dialled, int64_t time_us)
+{
+	if (dialled->kernel.content == CONTENT_TLS && !dialled->secure)
+		record_undecoded(connections, dialled);
+	tls_capture_closed(connections->tls, dialled->conn);
+	if (dialled->secure)
+		connection_close(dialled->secure, time_us);
+	if (dialled->plain)
+		connection_close(dialled->plain, time_us);
+	record_connection(connections, dialled);
+	buffer_free(&dialled->hello);
+	free(dialled->host);
+	free(dialled->sni);
+	table_remove(&connections->open, dialled);
+}
+
+void connections_close(struct connections *connections, const struct connection_event *event)
+{
+	struct dialled *dialled = describe(connections, event);
+
+	if (event->content == CONTENT_HTTP) {
+		skip_plain_to(connections, dialled, &event->header, CHUNK_SENT, event->offsets[CHUNK_SENT]);
+		skip_plain_to(connections, dialled, &event->header, CHUNK_RECEIVED, event->offsets[CHUNK_RECEIVED]);
+	}
+	finish(connections, dialled, output_time_us(connections->output, event->header.time_ns));
+}
+
+void connections_free(struct connections *connections)
+{
+	for (struct dialled *dialled; (dialled = table_any(&connections->open));)
+		finish(connections, dialled, time_now_us());
+}

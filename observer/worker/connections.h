@@ -1,0 +1,30 @@
+/* A run's connections: their `connect` and `tls` events, and the way of their plaintext to the decoder. */
+#pragma once
+
+#include "common/observer_protocol.h"
+#include "observer/worker/output.h"
+#include "observer/worker/table.h"
+#include "observer/worker/tls_capture.h"
+
+/* How many connects may be under way between the gate's word and the kernel's. */
+#define ANNOUNCEMENTS_MAX 1024
+
+struct connections {
+	struct output *output;
+	struct decoder *decoder;
+	struct tls_capture *tls;
+	bool has_gate;
+	struct table open;
+	struct worker_message announcements[ANNOUNCEMENTS_MAX];
+	size_t announced;
+};
+
+/* The gate's word on where a socket is about to go. */
+void connections_announce(struct connections *connections, const struct worker_message *message);
+void connections_open(struct connections *connections, const struct connection_event *event);
+void connections_feed(struct connections *connections, const struct chunk_event *chunk);
+/* The handler for tls_capture_new(). */
+void connections_feed_tls(void *connections, const struct tls_piece *piece);
+void connections_close(struct connections *connections, const struct connection_event *event);
+/* Ends those whose end the kernel did not get to report. */
+void connections_free(struct connections *connections);

@@ -1,0 +1,35 @@
+/* Turns the kernel's events of one run into its record. */
+#pragma once
+
+#include "observer/worker/connections.h"
+#include "observer/worker/processes.h"
+#include "observer/worker/settings.h"
+
+/* It must stay in place. */
+struct recorder {
+	const struct run_settings *settings;
+	struct output output;
+	struct processes processes;
+	struct connections connections;
+	uint64_t lost[EVENT_KINDS];
+};
+
+/* The descriptors stay the caller's. */
+struct recorder_terms {
+	const struct run_settings *settings;
+	int folder;
+	int events;
+	int core;
+	int cache;
+	pid_t supervisor;
+	bool has_gate;
+};
+
+void recorder_open(struct recorder *recorder, const struct recorder_terms *terms);
+/* One event from the ring. */
+void recorder_take(struct recorder *recorder, const void *event, size_t size);
+/* The gate is holding this connect until the call returns. */
+void recorder_prepare_connect(struct recorder *recorder, const struct worker_message *connect);
+/* The kernel's totals so far. */
+void recorder_note_losses(struct recorder *recorder, const uint64_t lost[EVENT_KINDS]);
+void recorder_close(struct recorder *recorder);
