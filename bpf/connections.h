@@ -50,7 +50,8 @@ static __always_inline bool socket_of_fd(struct open_socket *socket, __u32 fd)
 
 	if (file_type(file) != S_IFSOCK)
 		return false;
-	socket->sock = BPF_CORE_READ((struct socket *)BPF_CORE_READ(file, private_data), sk);
+	const struct socket *inner = BPF_CORE_READ(file, private_data);
+	socket->sock = BPF_CORE_READ(inner, sk);
 	socket->inode = BPF_CORE_READ(file, f_inode, i_ino);
 	return socket->sock != NULL;
 }

@@ -197,7 +197,7 @@ static __always_inline __u64 rights_to_open(const struct file *file)
 
 static __always_inline __u64 right_to_make(__u32 mode)
 {
-	static const __u16 by_type[16] = {
+	static const __u32 by_type[16] = {
 		[0] = LANDLOCK_ACCESS_FS_MAKE_REG,   [1] = LANDLOCK_ACCESS_FS_MAKE_FIFO,
 		[2] = LANDLOCK_ACCESS_FS_MAKE_CHAR,  [4] = LANDLOCK_ACCESS_FS_MAKE_DIR,
 		[6] = LANDLOCK_ACCESS_FS_MAKE_BLOCK, [8] = LANDLOCK_ACCESS_FS_MAKE_REG,

@@ -1,7 +1,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "common/cleanup.h"
+#include "bpf/events.h"
 #include "common/observer_protocol.h"
 #include "common/text.h"
 #include "common/units.h"
