@@ -5,6 +5,7 @@ import pytest
 from harness.account import Account
 from harness.internet import Internet
 from harness.machine import private_machine
+from harness.observer import Observer
 
 
 def pytest_addoption(parser):
@@ -53,3 +54,25 @@ def internet(scratch):
     """Named servers beyond the machine, and its DNS server. They end with the test."""
     with Internet(scratch) as network:
         yield network
+
+
+@pytest.fixture(scope="session")
+def shared_observer(scratch):
+    with Observer(scratch) as running:
+        yield running
+
+
+@pytest.fixture
+def observer(shared_observer):
+    """Makes `--observe` work. Tests share this observer, so one that harms it takes `new_observer`."""
+    with shared_observer.in_use():
+        yield shared_observer
+
+
+@pytest.fixture
+def new_observer(scratch):
+    """Starts the test's own observer, and makes `--observe` use it: new_observer("--buffer", "256K")."""
+    with contextlib.ExitStack() as stack:
+        def start(*options, **settings):
+            return stack.enter_context(stack.enter_context(Observer(scratch, *options, **settings)).in_use())
+        yield start

@@ -26,6 +26,9 @@ def words(command):
 
 
 class Account:
+    # Variables that every account has, such as where the observer is.
+    shared_env = {}
+
     def __init__(self, scratch, user="jail-user", host=None):
         """`host` is a stricter host for tests/programs/imitate.c to imitate around each jail."""
         self.user, self.uid = user, USERS[user]
@@ -85,8 +88,8 @@ class Account:
 
     def start(self, command, env=None, cwd=None, **options):
         """Starts a command unconfined, with only the account's variables. None in `env` unsets one."""
-        variables = {name: str(value) for name, value in {**self.env, **(env or {})}.items()
-                     if value is not None}
+        wanted = {**self.shared_env, **self.env, **(env or {})}
+        variables = {name: str(value) for name, value in wanted.items() if value is not None}
         defaults = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                         encoding="utf-8", errors="backslashreplace", start_new_session=True)
         return subprocess.Popen(words(command), env=variables, cwd=cwd or self.workspace,
