@@ -24,6 +24,7 @@ launcher_sources = files(
   'guard.c',
   'janitor.c',
   'loop.c',
+  'observe.c',
   'options.c',
   'places.c',
   'plan.c',

@@ -23,10 +23,8 @@
 struct observation {
 	int core;
 	struct watch worker;
-	struct loop *loop;
+	struct run *run;
 	struct gate *gate;
-	struct record *record;
-	char *cgroup;
 	/* The connects that the worker has yet to answer, oldest first, and when it last answered one. */
 	uint64_t tickets[HELD_CONNECTS_MAX];
 	size_t ticket_count;
@@ -88,22 +86,26 @@ static int await_reply(int socket, int sent, struct observer_reply *reply, int *
 	return 0;
 }
 
-static int register_jail(struct observation *observation, const struct observed_jail *jail, struct error *error)
+static int register_jail(struct run *run, struct error *error)
 {
+	struct observation *observation = run->observation;
+	bool *layers = run->plan.layers;
 	const struct observer_request request = {
 		.protocol = OBSERVER_PROTOCOL,
 		.kind = OBSERVER_REGISTER,
-		.flags = (jail->has_cgroup ? 0U : OBSERVER_MAKE_CGROUP) | (jail->has_gate ? OBSERVER_HAS_GATE : 0U),
+		.flags = (layers[LAYER_CGROUP] ? 0U : OBSERVER_MAKE_CGROUP) | (layers[LAYER_GATE] ? OBSERVER_HAS_GATE : 0U),
 	};
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, jail->pid, 0);
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, run->command, 0);
 	struct observer_reply reply;
 
 	if (pidfd < 0)
 		return FAIL_ERRNO(error, "--observe: cannot open a pidfd");
 	int r = message_send(observation->core, &request, sizeof(request), &pidfd, 1);
 	r = await_reply(observation->core, r, &reply, &observation->worker.fd, error);
-	if (r == 0)
-		observation->cgroup = must_strdup(reply.text);
+	if (r == 0 && !layers[LAYER_CGROUP]) {
+		run->cgroup.name = must_strdup(reply.text);
+		layers[LAYER_CGROUP] = true;
+	}
 	return r;
 }
 
@@ -114,20 +116,20 @@ static void add_setting(struct buffer *settings, enum observer_setting kind, con
 		buffer_append(settings, texts[i], strlen(texts[i]) + 1);
 }
 
-static int make_settings(const struct observed_jail *jail)
+static int make_settings(const struct plan *plan)
 {
 	AUTO(buffer_free) struct buffer settings = BUFFER_UP_TO(OBSERVER_SETTINGS_MAX);
-	const struct redactor *redactor = jail->record->redactor;
+	const struct redactor *redactor = &plan->redactor;
 
-	if (jail->home)
-		add_setting(&settings, SETTING_HOME, &jail->home, 1);
-	for (char *const *variable = jail->environment; variable && *variable; variable++)
-		add_setting(&settings, SETTING_VARIABLE, (const char *[]){ *variable }, 1);
-	for (size_t i = 0; redactor && i < redactor->names.count; i++)
+	if (plan->places.home)
+		add_setting(&settings, SETTING_HOME, (const char *[]){ plan->places.home }, 1);
+	for (size_t i = 0; i < plan->environment.count; i++)
+		add_setting(&settings, SETTING_VARIABLE, (const char *[]){ plan->environment.items[i] }, 1);
+	for (size_t i = 0; i < redactor->names.count; i++)
 		add_setting(&settings, SETTING_SECRET,
 		            (const char *[]){ redactor->names.items[i], redactor->values.items[i] }, 2);
-	for (size_t i = 0; i < jail->policy->count; i++) {
-		const struct rule *rule = jail->policy->rules[i];
+	for (size_t i = 0; i < plan->policy.count; i++) {
+		const struct rule *rule = plan->policy.rules[i];
 		const struct key_info *key = &key_table[rule->key];
 
 		add_setting(&settings, SETTING_RULE,
@@ -140,34 +142,18 @@ static int make_settings(const struct observed_jail *jail)
 	return r < 0 ? r : take_fd(&file);
 }
 
-int observe_begin(struct observation *observation, const struct observed_jail *jail, struct error *error)
+static int start_worker(const struct run *run, int settings, struct error *error)
 {
 	const struct worker_message start = { .kind = WORKER_START, .pid = getpid() };
-	AUTO_CLOSE int settings = make_settings(jail);
-	struct observer_reply reply;
-
-	if (settings < 0)
-		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s", strerror(-settings));
-	int r = register_jail(observation, jail, error);
-	if (r < 0)
-		return r;
 	const int fds[START_FDS] = {
-		[START_FOLDER] = jail->run_folder,
-		[START_EVENTS] = jail->record->fd,
+		[START_FOLDER] = run->folder_fd,
+		[START_EVENTS] = run->record.fd,
 		[START_SETTINGS] = settings,
 	};
-	r = message_send(observation->worker.fd, &start, sizeof(start), fds, START_FDS);
-	r = await_reply(observation->worker.fd, r, &reply, NULL, error);
-	if (r == 0 && fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0)
-		r = FAIL_ERRNO(error, "--observe: cannot use the worker's socket");
-	if (r == 0)
-		observation->record = jail->record;
-	return r;
-}
+	int worker = run->observation->worker.fd;
+	struct observer_reply reply;
 
-const char *observe_cgroup(const struct observation *observation)
-{
-	return observation->cgroup;
+	return await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL, error);
 }
 
 static void record_gap(const struct observation *observation, const char *reason)
@@ -176,7 +162,7 @@ static void record_gap(const struct observation *observation, const char *reason
 
 	json_put_string(&gap, "what", "observer");
 	json_put_string(&gap, "reason", reason);
-	(void)record_write(observation->record, &gap);
+	(void)record_write(&observation->run->record, &gap);
 }
 
 static void release_oldest(struct observation *observation)
@@ -194,8 +180,7 @@ static void part_with_worker(struct observation *observation, const char *gap)
 {
 	if (gap)
 		record_gap(observation, gap);
-	if (observation->loop)
-		loop_remove(observation->loop, &observation->worker);
+	loop_remove(observation->run->loop, &observation->worker);
 	close_fd(&observation->worker.fd);
 	while (observation->ticket_count > 0)
 		release_oldest(observation);
@@ -245,29 +230,44 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 	return time_monotonic_us() - observation->waiting_since_us < HOLD_WAIT_US;
 }
 
-int observe_watch(struct observation *observation, struct loop *loop, struct gate *gate)
+int observe_begin(struct run *run, struct error *error)
 {
+	struct observation *observation = run->observation;
+
+	if (!observation)
+		return 0;
+	AUTO_CLOSE int settings = make_settings(&run->plan);
+	if (settings < 0)
+		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s", strerror(-settings));
+	int r = register_jail(run, error);
+	if (r < 0 || (r = start_worker(run, settings, error)) < 0)
+		return r;
+	observation->run = run;
 	observation->worker.handler = on_worker;
 	observation->worker.context = observation;
-	int r = loop_add(loop, &observation->worker, EPOLLIN);
-	if (r < 0)
-		return r;
-	observation->loop = loop;
-	observation->gate = gate;
-	if (gate)
-		gate_set_hold(gate, hold_connect, observation);
+	if (fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0 || loop_add(run->loop, &observation->worker, EPOLLIN) < 0)
+		return FAIL_ERRNO(error, "--observe: cannot watch the worker");
 	return 0;
+}
+
+void observe_hold_connects(struct observation *observation, struct gate *gate)
+{
+	if (!observation || !gate)
+		return;
+	observation->gate = gate;
+	gate_set_hold(gate, hold_connect, observation);
 }
 
 void observe_finish(struct observation *observation)
 {
 	const struct observer_request request = { .protocol = OBSERVER_PROTOCOL, .kind = OBSERVER_FINISH };
 
-	/* The gate and the loop may be gone by now. */
+	if (!observation)
+		return;
+	/* The gate may be gone by now, and nothing is left for it to release. */
 	observation->gate = NULL;
-	observation->loop = NULL;
 	(void)message_send(observation->core, &request, sizeof(request), NULL, 0);
-	while (observation->record && observation->worker.fd >= 0)
+	while (observation->worker.fd >= 0)
 		hear_worker(observation, FINISH_WAIT_MS);
 }
 
@@ -277,6 +277,5 @@ void observe_free(struct observation **observation)
 		return;
 	close_fd(&(*observation)->core);
 	close_fd(&(*observation)->worker.fd);
-	free((*observation)->cgroup);
 	free(take_pointer(observation));
 }

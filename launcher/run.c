@@ -10,6 +10,7 @@
 #include "launcher/confine/confine.h"
 #include "launcher/control.h"
 #include "launcher/guard.h"
+#include "launcher/observe.h"
 
 static void run_free(struct run *run)
 {
@@ -17,6 +18,7 @@ static void run_free(struct run *run)
 	cgroup_free(&run->cgroup);
 	loop_close(&run->loop);
 	refusals_free(&run->refusals);
+	observe_free(&run->observation);
 	close_fd(&run->folder_fd);
 	close_fd(&run->record.fd);
 	close_fd(&run->channel);
@@ -121,7 +123,8 @@ static int supervise(struct run *run, struct error *error)
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
 	if ((r = control_open(&control, run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
-	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = run_record_start(run, error)) < 0)
+	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 ||
+	    (r = observe_begin(run, error)) < 0 || (r = run_record_start(run, error)) < 0)
 		return r;
 	say_notes(&run->plan);
 
@@ -130,6 +133,7 @@ static int supervise(struct run *run, struct error *error)
 	if (r < 0)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
+	observe_finish(run->observation);
 	guard_finish(&guard, run);
 	run_record_end(run, status);
 	say_outcome(run);
@@ -143,11 +147,10 @@ int run_command(const struct options *options, char **folder, struct error *erro
 		.cgroup.fd = -1, .folder_fd = -1, .record.fd = -1, .channel = -1, .janitor_pipe = -1
 	};
 
-	if (options->observe)
-		return FAIL(error, ENOTSUP, "--observe: this build has no observer");
 	run_choose_id(&run);
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
+	    (options->observe && (r = observe_connect(&run.observation, error)) < 0) ||
 	    (r = make_cgroup(&run, error)) < 0)
 		return r;
 

@@ -16,6 +16,8 @@ struct run {
 	struct cgroup cgroup;
 	struct loop *loop;
 	struct refusals refusals;
+	/* NULL without --observe. */
+	struct observation *observation;
 
 	char *folder;
 	int folder_fd;

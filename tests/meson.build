@@ -10,6 +10,11 @@ test_programs = {'imitate': [dependency('libseccomp')]}
 # The gate
 
 # The observer's core
+if have_observer
+  unit_tests += {'worker': [worker_dep]}
+  fuzz_targets += {'kernel_events': [worker_dep]}
+  test_programs += {'worker_powers': [worker_dep]}
+endif
 
 # Finding and capturing TLS
 

@@ -199,7 +199,7 @@ def test_tls_from_an_unknown_stack_is_listed_with_its_name(account, internet, ga
 
 def test_a_profile_can_keep_metadata_only(account, internet):
     internet.https("secure.test", lambda request: "private answer")
-    profile = account.write("~/quiet.ini", "[profile]\nextends = coding\n[observe]\nmetadata-only = yes\n")
+    profile = account.write("~/quiet.ini", "[profile]\nextends = coding\n[record]\nmetadata-only = yes\n")
     account.write("question", "private question")
     observed(account, ["curl", "-sS", "-d", "@question", "https://secure.test/path"], "-p", profile,
              "--allow-host", "secure.test")

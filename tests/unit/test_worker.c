@@ -1,0 +1,128 @@
+#include "tests/unit/unit.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/cleanup.h"
+#include "common/memory.h"
+#include "common/message.h"
+#include "observer/worker/table.h"
+#include "observer/worker/texts.h"
+
+static void assert_new_string(char *found, const char *expected)
+{
+	assert_string_equal(found, expected);
+	free(found);
+}
+
+static char *turned(const char *reversed)
+{
+	return take_path(&CURSOR_OVER(reversed, strlen(reversed) + 1));
+}
+
+static void paths_are_turned_around(void **state)
+{
+	assert_new_string(turned("c/b/a//"), "/a/b/c");
+	assert_new_string(turned("/"), "/");
+	assert_new_string(turned("c/b/"), ".../b/c");
+	assert_new_string(turned(""), "...");
+}
+
+static void any_path_survives_being_turned_around(void **state)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 1000; round++) {
+		AUTO_FREE char *path = must_strdup("");
+		AUTO_FREE char *reversed = must_strdup("/");
+
+		for (size_t depth = 1 + random_below(&seed, 8); depth > 0; depth--) {
+			char name[8] = { 0 };
+
+			for (size_t i = 0, length = 1 + random_below(&seed, 7); i < length; i++)
+				name[i] = "a. \n\xff"[random_below(&seed, 5)];
+			AUTO_FREE char *shorter = path;
+			AUTO_FREE char *shorter_reversed = reversed;
+			path = must_format("%s/%s", shorter, name);
+			reversed = must_format("%s/%s", name, shorter_reversed);
+		}
+		assert_new_string(turned(reversed), path);
+	}
+}
+
+static void names_are_resolved_only_as_far_as_is_certain(void **state)
+{
+	assert_new_string(path_from("/a/b", "./c//d/"), "/a/b/c/d");
+	assert_new_string(path_from("/a/b", "/c"), "/c");
+	assert_new_string(path_from("/a/b", "../../../c"), "/c");
+	assert_new_string(path_from("/a", "maybe-a-link/../c"), "/a/maybe-a-link/../c");
+	assert_new_string(path_from("/", ""), "/");
+	assert_new_string(entry_in("/a", "x/y/"), "/a/y");
+	assert_new_string(entry_in("/a", ""), "/a");
+}
+
+static void a_unix_address_ends_at_its_length(void **state)
+{
+	struct socket_address abstract = { .length = 6, .bytes = { AF_UNIX, 0, 0, 'a', 0, 'b', 'x' } };
+	struct socket_address named = { .length = 4, .bytes = { AF_UNIX, 0, '/', 's', 'x' } };
+
+	assert_new_string(read_unix_address(&abstract), "@a@b");
+	assert_new_string(read_unix_address(&named), "/s");
+}
+
+static void a_table_holds_what_was_added_and_not_removed(void **state)
+{
+	struct table table = { 0 };
+	bool present[64] = { 0 };
+	uint64_t seed = 2;
+
+	for (int round = 0; round < 5000; round++) {
+		size_t key = random_below(&seed, COUNT_OF(present));
+		void *entry = table_find(&table, key);
+
+		assert_int_equal(entry != NULL, present[key]);
+		if (entry)
+			table_remove(&table, entry);
+		else
+			table_add(&table, key, sizeof(uint64_t));
+		present[key] = !entry;
+	}
+	for (uint64_t *entry; (entry = table_any(&table)); table_remove(&table, entry))
+		present[*entry] = false;
+	assert_null(memchr(present, true, sizeof(present)));
+}
+
+static void a_message_of_the_wrong_shape_leaves_no_descriptor(void **state)
+{
+	int pair[2], fd;
+	char bytes[4];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair), 0);
+	int lowest_free = dup(pair[0]);
+	close(lowest_free);
+	message_send(pair[0], "abcde", 5, pair, 1);
+	message_send(pair[0], "abcd", 4, pair, 2);
+	message_send(pair[0], "abcd", 4, pair, 1);
+	assert_int_equal(message_receive(pair[1], bytes, 4, &fd, 1), -EBADMSG);
+	assert_int_equal(message_receive(pair[1], bytes, 4, &fd, 1), -EBADMSG);
+	assert_int_equal(message_receive(pair[1], bytes, 4, &fd, 1), 0);
+	assert_int_equal(fd, lowest_free);
+	close(fd);
+	close(pair[0]);
+	assert_int_equal(message_receive(pair[1], bytes, 4, &fd, 1), -EPIPE);
+	close(pair[1]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(paths_are_turned_around),
+		cmocka_unit_test(any_path_survives_being_turned_around),
+		cmocka_unit_test(names_are_resolved_only_as_far_as_is_certain),
+		cmocka_unit_test(a_unix_address_ends_at_its_length),
+		cmocka_unit_test(a_table_holds_what_was_added_and_not_removed),
+		cmocka_unit_test(a_message_of_the_wrong_shape_leaves_no_descriptor),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
