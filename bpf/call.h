@@ -26,8 +26,8 @@ static __always_inline bool call_read(struct call *call, const struct pt_regs *r
 	const struct task_struct *task = bpf_get_current_task_btf();
 
 	*call = (struct call){ registers->orig_rax,
-		               { registers->rdi, registers->rsi, registers->rdx, registers->r10, registers->r8,
-		                 registers->r9 } };
+		               { registers->rdi, registers->rsi, registers->rdx, registers->r10,
+		                 registers->r8, registers->r9 } };
 	return !(task->thread_info.status & TS_COMPAT);
 }
 

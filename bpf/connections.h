@@ -90,7 +90,8 @@ static __always_inline void read_tcp_counters(struct connection_event *event, co
 	if (event->protocol != PROTOCOL_TCP || cookie_of(sock) != event->conn)
 		return;
 	__u64 counted_fin = BPF_CORE_READ(sock, __sk_common.skc_flags) >> SOCK_DONE & 1;
-	keep_larger(&event->bytes[CHUNK_SENT], BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans));
+	keep_larger(&event->bytes[CHUNK_SENT],
+	            BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans));
 	keep_larger(&event->bytes[CHUNK_RECEIVED], BPF_CORE_READ(tcp, bytes_received) - counted_fin);
 }
 
@@ -129,8 +130,9 @@ static __always_inline struct connection *find_connection(const struct run_state
 {
 	struct connection *connection = bpf_map_lookup_elem(&connections, &socket->sock);
 
-	return connection && connection->inode == socket->inode && connection->serial == run->serial ? connection
-	                                                                                             : NULL;
+	return connection && connection->inode == socket->inode && connection->serial == run->serial
+	               ? connection
+	               : NULL;
 }
 
 static __always_inline void read_local_end(struct connection_event *event, const struct sock *sock)
@@ -197,7 +199,8 @@ static __always_inline bool describe_connection(struct connection *connection, c
 	read_user_address(&event->peer, opening->address);
 	__u16 family = *(__u16 *)event->peer.bytes;
 	/* This leaves out AF_UNSPEC, and the unix socket that the gate hands out in place of a UDP one. */
-	if (protocol < 0 || (protocol == PROTOCOL_UNIX ? family != AF_UNIX : family != AF_INET && family != AF_INET6))
+	if (protocol < 0 ||
+	    (protocol == PROTOCOL_UNIX ? family != AF_UNIX : family != AF_INET && family != AF_INET6))
 		if (protocol != PROTOCOL_TCP || opening->error || !BPF_CORE_READ(sock, __sk_common.skc_dport))
 			return false;
 	event->protocol = protocol;
@@ -257,7 +260,8 @@ static __always_inline void note_connect(struct run_state *run, const struct cal
 	bool under_way = result == -EINPROGRESS ||
 	                 (is_tcp && BPF_CORE_READ(sock, __sk_common.skc_state) != BPF_TCP_CLOSE);
 	if (result < 0 && !under_way) {
-		/* The gate records these, as Landlock does its refusals. Resolvers try sockets that are not there. */
+		/* The gate records these, as Landlock does its refusals. Resolvers try sockets that are not
+		 * there. */
 		if (run->flags & RUN_HAS_GATE || result == -EACCES || result == -EPERM || !is_tcp)
 			return;
 		opening.error = -result;

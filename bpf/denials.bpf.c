@@ -22,7 +22,9 @@
 
 struct landlock_blockers {
 	__u32 access;
-	enum landlock_request_type { LANDLOCK_REQUEST_PTRACE = 1 } type;
+	enum landlock_request_type {
+		LANDLOCK_REQUEST_PTRACE = 1
+	} type;
 } __attribute__((preserve_access_index));
 
 struct denial {
@@ -75,7 +77,8 @@ static __always_inline int emit_abstract_socket(const struct denial *denial, con
 	return emit_address(denial, &address->name, (__u32)BPF_CORE_READ(address, len));
 }
 
-static __always_inline int emit_process(const struct denial *denial, const struct task_struct *target, int signal)
+static __always_inline int emit_process(const struct denial *denial, const struct task_struct *target,
+                                        int signal)
 {
 	denial->event->target_pid = BPF_CORE_READ(target, tgid);
 	denial->event->signal = signal;
@@ -92,7 +95,8 @@ static __always_inline void add_entry_name(struct draft *draft, __u64 rights)
 		const struct path_call *kind = path_call_of(&call);
 
 		if (kind) {
-			__u8 name = kind->source.name && !(rights & ACCESS_MAKE) ? kind->source.name : kind->target.name;
+			__u8 name = kind->source.name && !(rights & ACCESS_MAKE) ? kind->source.name
+			                                                         : kind->target.name;
 
 			draft_add_user_text(draft, (void *)call_argument(&call, name));
 			return;
@@ -147,11 +151,13 @@ int BPF_PROG(on_ptrace_denial, void *domain, bool same_exec, bool logged, __u64 
 }
 
 SEC("?tp_btf/landlock_deny_scope_abstract_unix_socket")
-int BPF_PROG(on_socket_denial, void *domain, bool same_exec, bool logged, __u64 other_domain, struct sock *peer)
+int BPF_PROG(on_socket_denial, void *domain, bool same_exec, bool logged, __u64 other_domain,
+             struct sock *peer)
 {
 	struct denial denial;
 
-	return begin_denial(&denial, OWN_DRAFT, DENIAL_ABSTRACT_SOCKET) ? emit_abstract_socket(&denial, peer) : 0;
+	return begin_denial(&denial, OWN_DRAFT, DENIAL_ABSTRACT_SOCKET) ? emit_abstract_socket(&denial, peer)
+	                                                                : 0;
 }
 
 /* The rest is for kernels without the tracepoints. A hook does not say which of the rights that were
@@ -172,7 +178,8 @@ static __always_inline bool begin_if_refused(struct denial *denial, void *contex
 	if (!run_of_cgroup())
 		return false;
 	int result = hook_result(context);
-	return (result == -EPERM || result == -EACCES || result == -EXDEV) && begin_denial(denial, owner, kind);
+	return (result == -EPERM || result == -EACCES || result == -EXDEV) &&
+	       begin_denial(denial, owner, kind);
 }
 
 static __always_inline int emit_file(const struct denial *denial, __u64 rights, const struct path *path,
@@ -225,17 +232,20 @@ FILE_HOOK(file_open, rights_to_open(file), &file->f_path, NULL, struct file *fil
 FILE_HOOK(file_truncate, ACCESS_TRUNCATE, &file->f_path, NULL, struct file *file)
 FILE_HOOK(file_ioctl, ACCESS_IOCTL_DEV, &file->f_path, NULL, struct file *file)
 FILE_HOOK(path_truncate, ACCESS_TRUNCATE, path, NULL, struct path *path)
-FILE_HOOK(path_mknod, right_to_make(mode), folder, entry, struct path *folder, struct dentry *entry, __u16 mode)
+FILE_HOOK(path_mknod, right_to_make(mode), folder, entry, struct path *folder, struct dentry *entry,
+          __u16 mode)
 FILE_HOOK(path_mkdir, LANDLOCK_ACCESS_FS_MAKE_DIR, folder, entry, struct path *folder, struct dentry *entry)
 FILE_HOOK(path_symlink, LANDLOCK_ACCESS_FS_MAKE_SYM, folder, entry, struct path *folder, struct dentry *entry)
-FILE_HOOK(path_unlink, LANDLOCK_ACCESS_FS_REMOVE_FILE, folder, entry, struct path *folder, struct dentry *entry)
+FILE_HOOK(path_unlink, LANDLOCK_ACCESS_FS_REMOVE_FILE, folder, entry, struct path *folder,
+          struct dentry *entry)
 FILE_HOOK(path_rmdir, LANDLOCK_ACCESS_FS_REMOVE_DIR, folder, entry, struct path *folder, struct dentry *entry)
 FILE_HOOK(path_link, RIGHTS_TO_MOVE(from), folder, entry, struct dentry *from, struct path *folder,
           struct dentry *entry)
 
 /* The hook does not say which end was refused, so the event has both. */
 SEC("?fexit/hook_path_rename")
-int BPF_PROG(after_rename, struct path *old_folder, struct dentry *from, struct path *folder, struct dentry *entry)
+int BPF_PROG(after_rename, struct path *old_folder, struct dentry *from, struct path *folder,
+             struct dentry *entry)
 {
 	struct denial denial;
 
@@ -262,8 +272,9 @@ OTHER_HOOK(socket_connect, DENIAL_NETWORK, emit_network(&denial, ACCESS_CONNECT_
 OTHER_HOOK(task_kill, DENIAL_SIGNAL, emit_process(&denial, target, signal), struct task_struct *target,
            void *details, int signal)
 /* The kernel makes these checks in passing, to blank fields of /proc/PID/stat for one. */
-OTHER_HOOK(ptrace_access_check, DENIAL_PTRACE, mode & PTRACE_MODE_NOAUDIT ? 0 : emit_process(&denial, target, 0),
-           struct task_struct *target, unsigned mode)
+OTHER_HOOK(ptrace_access_check, DENIAL_PTRACE,
+           mode &PTRACE_MODE_NOAUDIT ? 0 : emit_process(&denial, target, 0), struct task_struct *target,
+           unsigned mode)
 OTHER_HOOK(unix_stream_connect, DENIAL_ABSTRACT_SOCKET, emit_abstract_socket(&denial, peer), void *sock,
            struct sock *peer)
 OTHER_HOOK(unix_may_send, DENIAL_ABSTRACT_SOCKET, emit_abstract_socket(&denial, BPF_CORE_READ(peer, sk)),

@@ -33,7 +33,8 @@ static __always_inline void note_open(struct run_state *run, __u32 fd)
 }
 
 /* These calls leave no descriptor behind, so the name is the one that the caller gave. */
-static __always_inline void add_named_path(struct draft *draft, const struct call *call, struct named_path named)
+static __always_inline void add_named_path(struct draft *draft, const struct call *call,
+                                           struct named_path named)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	int fd = named.folder ? (int)call_argument(call, named.folder) : AT_FDCWD;
@@ -43,7 +44,7 @@ static __always_inline void add_named_path(struct draft *draft, const struct cal
 }
 
 static __noinline void note_path_call(struct run_state *run, const struct call *call,
-                                           const struct path_call *kind, long result)
+                                      const struct path_call *kind, long result)
 {
 	if (result < 0)
 		return;

@@ -99,7 +99,9 @@ static __noinline void capture(struct transfer *transfer, const void *bytes, __u
 {
 	struct connection *connection = transfer->connection;
 	struct connection_event *event = &connection->event;
-	struct chunk_event chunk = { .conn = event->conn, .offset = transfer->offset, .direction = transfer->direction };
+	struct chunk_event chunk = { .conn = event->conn,
+		                     .offset = transfer->offset,
+		                     .direction = transfer->direction };
 
 	transfer->offset += length;
 	if (event->content == CONTENT_UNKNOWN && chunk.direction == CHUNK_SENT && length > 0) {
@@ -153,8 +155,9 @@ static __always_inline bool is_worth_capturing(const struct transfer *transfer)
 	if (connection->event.content == CONTENT_HTTP)
 		return true;
 	return transfer->direction == CHUNK_SENT &&
-	       transfer->offset < (connection->event.content == CONTENT_TLS ? connection->hello_offset + HELLO_CAPTURE_MAX
-	                                                                    : PREAMBLE_MAX);
+	       transfer->offset < (connection->event.content == CONTENT_TLS
+	                                   ? connection->hello_offset + HELLO_CAPTURE_MAX
+	                                   : PREAMBLE_MAX);
 }
 
 static __always_inline struct user_address destination_of(const struct call *call)

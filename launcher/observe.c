@@ -35,12 +35,14 @@ static int explain_absence(const char *path, struct error *error)
 {
 	if (errno == EACCES)
 		return FAIL(error, EACCES,
-		            "--observe: you may not use %s; join its group (sudo usermod -aG agentjail $USER) and log "
+		            "--observe: you may not use %s; join its group (sudo usermod -aG agentjail "
+		            "$USER) and log "
 		            "in again",
 		            path);
 	if (errno == ENOENT || errno == ECONNREFUSED)
 		return FAIL(error, ENOENT,
-		            "--observe: no observer is listening on %s; start one with `sudo agentjail-observer` or "
+		            "--observe: no observer is listening on %s; start one with `sudo "
+		            "agentjail-observer` or "
 		            "`sudo systemctl enable --now agentjail-observer.socket`",
 		            path);
 	return FAIL_ERRNO(error, "--observe: cannot reach the observer at %s", path);
@@ -55,7 +57,8 @@ int observe_connect(struct observation **observation, struct error *error)
 	socklen_t size = sizeof(peer);
 
 	if (strlen(path) >= sizeof(address.sun_path))
-		return FAIL(error, ENAMETOOLONG, "--observe: " OBSERVER_SOCKET_VARIABLE " is too long for a socket");
+		return FAIL(error, ENAMETOOLONG,
+		            "--observe: " OBSERVER_SOCKET_VARIABLE " is too long for a socket");
 	memcpy(address.sun_path, path, strlen(path));
 	AUTO_CLOSE int core = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (core < 0 || connect(core, (struct sockaddr *)&address, sizeof(address)) < 0)
@@ -79,7 +82,8 @@ static int await_reply(int socket, int sent, struct observer_reply *reply, int *
 	if (r == -EPIPE)
 		r = message_await(socket, 0, reply, sizeof(*reply), fd, fd_count);
 	if (r < 0)
-		return FAIL(error, -r, "--observe: the observer did not answer: %s", strerror(sent < 0 ? -sent : -r));
+		return FAIL(error, -r, "--observe: the observer did not answer: %s",
+		            strerror(sent < 0 ? -sent : -r));
 	reply->text[sizeof(reply->text) - 1] = '\0';
 	if (reply->result < 0)
 		return FAIL(error, EPERM, "--observe: the observer refused the run: %.900s", reply->text);
@@ -93,7 +97,8 @@ static int register_jail(struct run *run, struct error *error)
 	const struct observer_request request = {
 		.protocol = OBSERVER_PROTOCOL,
 		.kind = OBSERVER_REGISTER,
-		.flags = (layers[LAYER_CGROUP] ? 0U : OBSERVER_MAKE_CGROUP) | (layers[LAYER_GATE] ? OBSERVER_HAS_GATE : 0U),
+		.flags = (layers[LAYER_CGROUP] ? 0U : OBSERVER_MAKE_CGROUP) |
+		         (layers[LAYER_GATE] ? OBSERVER_HAS_GATE : 0U),
 	};
 	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, run->command, 0);
 	struct observer_reply reply;
@@ -109,7 +114,8 @@ static int register_jail(struct run *run, struct error *error)
 	return r;
 }
 
-static void add_setting(struct buffer *settings, enum observer_setting kind, const char *const *texts, size_t count)
+static void add_setting(struct buffer *settings, enum observer_setting kind, const char *const *texts,
+                        size_t count)
 {
 	buffer_append_char(settings, (char)kind);
 	for (size_t i = 0; i < count; i++)
@@ -153,7 +159,8 @@ static int start_worker(const struct run *run, int settings, struct error *error
 	int worker = run->observation->worker.fd;
 	struct observer_reply reply;
 
-	return await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL, error);
+	return await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL,
+	                   error);
 }
 
 static void record_gap(const struct observation *observation, const char *reason)
@@ -192,7 +199,8 @@ static void hear_worker(struct observation *observation, int timeout_ms)
 	int r = message_await(observation->worker.fd, timeout_ms, &message, sizeof(message), NULL, 0);
 
 	if (r == -ETIMEDOUT && timeout_ms > 0)
-		part_with_worker(observation, "the observer had not finished the record when agentjail exited");
+		part_with_worker(observation,
+		                 "the observer had not finished the record when agentjail exited");
 	else if (r == 0 && message.kind == WORKER_DONE)
 		part_with_worker(observation, NULL);
 	else if (r == 0 && message.kind == WORKER_PROBED && observation->ticket_count > 0)
@@ -238,14 +246,16 @@ int observe_begin(struct run *run, struct error *error)
 		return 0;
 	AUTO_CLOSE int settings = make_settings(&run->plan);
 	if (settings < 0)
-		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s", strerror(-settings));
+		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s",
+		            strerror(-settings));
 	int r = register_jail(run, error);
 	if (r < 0 || (r = start_worker(run, settings, error)) < 0)
 		return r;
 	observation->run = run;
 	observation->worker.handler = on_worker;
 	observation->worker.context = observation;
-	if (fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0 || loop_add(run->loop, &observation->worker, EPOLLIN) < 0)
+	if (fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0 ||
+	    loop_add(run->loop, &observation->worker, EPOLLIN) < 0)
 		return FAIL_ERRNO(error, "--observe: cannot watch the worker");
 	return 0;
 }

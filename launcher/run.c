@@ -123,8 +123,8 @@ static int supervise(struct run *run, struct error *error)
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
 	if ((r = control_open(&control, run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
-	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 ||
-	    (r = observe_begin(run, error)) < 0 || (r = run_record_start(run, error)) < 0)
+	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = observe_begin(run, error)) < 0 ||
+	    (r = run_record_start(run, error)) < 0)
 		return r;
 	say_notes(&run->plan);
 

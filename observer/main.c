@@ -13,18 +13,17 @@
 #define RING_SIZE_MIN (256 << 10)
 #define RING_SIZE_MAX (1 << 30)
 
-static const char usage[] =
-        "usage: agentjail-observer [OPTIONS]\n"
-        "       agentjail-observer locate BINARY...\n"
-        "\n"
-        "Records what jails started with `agentjail --observe` do. It runs as root.\n"
-        "\n"
-        "  --socket PATH       where to listen; default " OBSERVER_SOCKET "\n"
-        "  --group GROUP       who may use the socket; default " OBSERVER_GROUP "\n"
-        "  --buffer SIZE       each run's ring buffer, a power of two; default 16M\n"
-        "  --runs-per-user N   how many runs a user may have at once; default 64\n"
-        "  --verbose           show why the kernel refused a program\n"
-        "  --help, --version\n";
+static const char usage[] = "usage: agentjail-observer [OPTIONS]\n"
+                            "       agentjail-observer locate BINARY...\n"
+                            "\n"
+                            "Records what jails started with `agentjail --observe` do. It runs as root.\n"
+                            "\n"
+                            "  --socket PATH       where to listen; default " OBSERVER_SOCKET "\n"
+                            "  --group GROUP       who may use the socket; default " OBSERVER_GROUP "\n"
+                            "  --buffer SIZE       each run's ring buffer, a power of two; default 16M\n"
+                            "  --runs-per-user N   how many runs a user may have at once; default 64\n"
+                            "  --verbose           show why the kernel refused a program\n"
+                            "  --help, --version\n";
 
 static const struct option long_options[] = {
 	{ "socket", required_argument, NULL, 's' }, { "group", required_argument, NULL, 'g' },
@@ -48,12 +47,14 @@ static int take_option(int option, const char *word, struct serve_options *optio
 	case 'b':
 		if (!parse_size(optarg, &number) || number < RING_SIZE_MIN || number > RING_SIZE_MAX ||
 		    number & (number - 1))
-			return FAIL(error, EINVAL, "--buffer takes a power of two from 256K to 1G, not '%s'", optarg);
+			return FAIL(error, EINVAL, "--buffer takes a power of two from 256K to 1G, not '%s'",
+			            optarg);
 		options->limits.ring_size = (uint32_t)number;
 		return 0;
 	case 'r':
 		if (!parse_number(optarg, RUNS_MAX, &number) || number == 0)
-			return FAIL(error, EINVAL, "--runs-per-user takes 1 to %d, not '%s'", RUNS_MAX, optarg);
+			return FAIL(error, EINVAL, "--runs-per-user takes 1 to %d, not '%s'", RUNS_MAX,
+			            optarg);
 		options->limits.runs_per_user = (unsigned)number;
 		return 0;
 	case 'v':

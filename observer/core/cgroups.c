@@ -32,7 +32,8 @@ int cgroups_find(struct error *error)
 			return 0;
 		}
 	}
-	return FAIL(error, ENOENT, "cgroup2 is mounted neither at %s nor at %s", usual_mounts[0], usual_mounts[1]);
+	return FAIL(error, ENOENT, "cgroup2 is mounted neither at %s nor at %s", usual_mounts[0],
+	            usual_mounts[1]);
 }
 
 static int open_in_tree(const char *path)
@@ -97,7 +98,8 @@ bool cgroup_holds_only(const struct cgroup *cgroup, pid_t pid)
 	AUTO_FREE char *expected = must_format("%d\n", pid);
 
 	return read_file_at(cgroup->fd, "cgroup.procs", &members) == 0 &&
-	       text_equals(buffer_text(&members), expected) && file_has(cgroup, "cgroup.stat", "nr_descendants 0\n");
+	       text_equals(buffer_text(&members), expected) &&
+	       file_has(cgroup, "cgroup.stat", "nr_descendants 0\n");
 }
 
 bool cgroup_is_populated(const struct cgroup *cgroup)

@@ -31,8 +31,8 @@ static void reply(int socket, int result, const char *text, int worker)
 	(void)message_send(socket, &message, sizeof(message), &worker, worker >= 0 ? 1 : 0);
 }
 
-static int read_request(const struct client *client, struct observer_request *request, struct process *process,
-                        struct error *error)
+static int read_request(const struct client *client, struct observer_request *request,
+                        struct process *process, struct error *error)
 {
 	AUTO_CLOSE int pidfd = -1;
 	int r = message_await(client->socket, REQUEST_WAIT_MS, request, sizeof(*request), &pidfd, 1);
@@ -41,7 +41,8 @@ static int read_request(const struct client *client, struct observer_request *re
 		return FAIL(error, -r, "no request came: %s", strerror(-r));
 	if (r < 0 || request->protocol != OBSERVER_PROTOCOL || request->kind != OBSERVER_REGISTER ||
 	    request->flags & ~(uint32_t)(OBSERVER_MAKE_CGROUP | OBSERVER_HAS_GATE))
-		return FAIL(error, EPROTO, "the request is not one that agentjail-observer %s knows", AGENTJAIL_VERSION);
+		return FAIL(error, EPROTO, "the request is not one that agentjail-observer %s knows",
+		            AGENTJAIL_VERSION);
 	r = pidfd < 0 ? -EBADF : process_open_pidfd(process, pidfd);
 	return r < 0 ? FAIL(error, -r, "the request has no pidfd of a live process: %s", strerror(-r)) : 0;
 }
@@ -60,7 +61,8 @@ static int check_process(const struct client *client, const struct process *proc
 	return 0;
 }
 
-static int claim_cgroup(struct cgroup *cgroup, const struct process *process, uint32_t flags, struct error *error)
+static int claim_cgroup(struct cgroup *cgroup, const struct process *process, uint32_t flags,
+                        struct error *error)
 {
 	int r = flags & OBSERVER_MAKE_CGROUP ? cgroup_make_for(cgroup, process->cgroup, process->pid, error)
 	                                     : cgroup_open(cgroup, process->cgroup, error);
@@ -91,7 +93,9 @@ static int admit_run(const struct client *client, struct cgroup *cgroup, struct 
 		.ring_size = client->ring_size,
 		.cache = users_cache(client->peer.uid),
 	};
-	return terms->cache < 0 ? FAIL(error, -terms->cache, "cannot make a cache: %s", strerror(-terms->cache)) : 0;
+	return terms->cache < 0
+	               ? FAIL(error, -terms->cache, "cannot make a cache: %s", strerror(-terms->cache))
+	               : 0;
 }
 
 static void serve_client(const struct client *client)

@@ -57,7 +57,8 @@ void hooks_add_object(struct bpf_object *object)
 	}
 }
 
-static struct bpf_object *load_whole(const char *name, const char *start, const char *end, struct error *error)
+static struct bpf_object *load_whole(const char *name, const char *start, const char *end,
+                                     struct error *error)
 {
 	struct bpf_object *object = object_open(name, start, end, error);
 

@@ -38,8 +38,10 @@ int listener_inherit(struct error *error)
 	    !variable_number("LISTEN_FDS", &count))
 		return -ENOENT;
 	if (count != 1 || !option_is(FIRST_PASSED_FD, SO_DOMAIN, AF_UNIX) ||
-	    !option_is(FIRST_PASSED_FD, SO_TYPE, SOCK_SEQPACKET) || !option_is(FIRST_PASSED_FD, SO_ACCEPTCONN, 1))
-		return FAIL(error, EINVAL, "the socket unit must have one ListenSequentialPacket= path, and Accept=no");
+	    !option_is(FIRST_PASSED_FD, SO_TYPE, SOCK_SEQPACKET) ||
+	    !option_is(FIRST_PASSED_FD, SO_ACCEPTCONN, 1))
+		return FAIL(error, EINVAL,
+		            "the socket unit must have one ListenSequentialPacket= path, and Accept=no");
 	if (fcntl(FIRST_PASSED_FD, F_SETFL, O_NONBLOCK) < 0)
 		return FAIL_ERRNO(error, "cannot use the socket that was passed");
 	return FIRST_PASSED_FD;
@@ -56,9 +58,11 @@ static int find_group(const char *name, gid_t *gid, struct error *error)
 		if (!parse_number(name, UINT32_MAX - 1, &number))
 			return FAIL(error, ENOENT, "there is no group '%s'", name);
 	} else if (variable_number("SUDO_GID", &number)) {
-		say("there is no group '" OBSERVER_GROUP "', so the socket is for your own group, %u", (gid_t)number);
+		say("there is no group '" OBSERVER_GROUP "', so the socket is for your own group, %u",
+		    (gid_t)number);
 	} else {
-		say("there is no group '" OBSERVER_GROUP "', so the socket is for root's; --group names another");
+		say("there is no group '" OBSERVER_GROUP
+		    "', so the socket is for root's; --group names another");
 	}
 	*gid = (gid_t)number;
 	return 0;
@@ -87,7 +91,8 @@ int listener_make(const char *path, const char *group, struct error *error)
 	gid_t gid;
 
 	if (!*path || strlen(path) >= sizeof(address.sun_path))
-		return FAIL(error, ENAMETOOLONG, "a socket's path takes 1 to %zu bytes", sizeof(address.sun_path) - 1);
+		return FAIL(error, ENAMETOOLONG, "a socket's path takes 1 to %zu bytes",
+		            sizeof(address.sun_path) - 1);
 	memcpy(address.sun_path, path, strlen(path));
 	int r = find_group(group, &gid, error);
 	if (r == 0)

@@ -27,7 +27,8 @@ static int open_maps(struct run *run, const struct process *process, const struc
 
 static int open_mapped(struct run *run, const struct process *process, const struct request *request)
 {
-	return process_open_mapped(process, request->mapping, run->terms.flags & RUN_ANY_TASK ? 0 : run->terms.uid);
+	return process_open_mapped(process, request->mapping,
+	                           run->terms.flags & RUN_ANY_TASK ? 0 : run->terms.uid);
 }
 
 static int attach(struct run *run, const struct process *process, const struct request *request)
@@ -37,7 +38,8 @@ static int attach(struct run *run, const struct process *process, const struct r
 	AUTO_CLOSE int file = open_mapped(run, process, request);
 	if (file < 0)
 		return file;
-	return uprobe_attach(run->uprobes, process->pid, process->pidfd, file, request->points, request->point_count);
+	return uprobe_attach(run->uprobes, process->pid, process->pidfd, file, request->points,
+	                     request->point_count);
 }
 
 static const struct permitted_request {
@@ -55,7 +57,8 @@ static bool run_includes(const struct run *run, const struct process *process)
 	struct error unused;
 
 	return path_is_within(process->cgroup, terms->cgroup->path) &&
-	       (terms->flags & RUN_ANY_TASK || process_check_owner(process, terms->uid, terms->gid, &unused) == 0);
+	       (terms->flags & RUN_ANY_TASK ||
+	        process_check_owner(process, terms->uid, terms->gid, &unused) == 0);
 }
 
 static int judge_and_serve(struct run *run, const struct request *request)

@@ -16,7 +16,8 @@
 #define PROC_FILE_MAX (1 << 20)
 
 /* The numbers after "\nNAME:". A process's name cannot forge a line: the kernel escapes its newlines. */
-static bool read_field(const struct buffer *file, const char *label, int base, uint64_t *numbers, size_t count)
+static bool read_field(const struct buffer *file, const char *label, int base, uint64_t *numbers,
+                       size_t count)
 {
 	const char *next = strstr(buffer_text(file), label);
 
@@ -43,7 +44,8 @@ static int read_status(struct process *process)
 	if (r < 0)
 		return r;
 	if (!read_field(&status, "\nPPid:", 10, &parent, 1) || !read_field(&status, "\nUid:", 10, uids, 3) ||
-	    !read_field(&status, "\nGid:", 10, gids, 3) || !read_field(&status, "\nCapPrm:", 16, &capabilities, 1) ||
+	    !read_field(&status, "\nGid:", 10, gids, 3) ||
+	    !read_field(&status, "\nCapPrm:", 16, &capabilities, 1) ||
 	    !read_field(&status, "\nNoNewPrivs:", 10, &no_new_privs, 1))
 		return -EBADMSG;
 	process->parent = (pid_t)parent;
@@ -143,7 +145,8 @@ int process_check_owner(const struct process *process, uid_t uid, gid_t gid, str
 {
 	for (size_t i = 0; i < COUNT_OF(process->uids); i++)
 		if (process->uids[i] != uid || process->gids[i] != gid)
-			return FAIL(error, EPERM, "the process does not have the caller's user and group ids");
+			return FAIL(error, EPERM,
+			            "the process does not have the caller's user and group ids");
 	if (!process->no_new_privs)
 		return FAIL(error, EPERM, "the process is not confined: it lacks no_new_privs");
 	if (is_privileged(process))

@@ -22,7 +22,8 @@ static volatile struct switches *switches;
 
 int runs_prepare(struct error *error)
 {
-	void *memory = mmap(NULL, sizeof(*switches), PROT_READ | PROT_WRITE, MAP_SHARED, object_map("switches"), 0);
+	void *memory =
+	        mmap(NULL, sizeof(*switches), PROT_READ | PROT_WRITE, MAP_SHARED, object_map("switches"), 0);
 
 	if (memory == MAP_FAILED)
 		return FAIL_ERRNO(error, "cannot map the programs' switches");
@@ -64,7 +65,8 @@ static int publish_locked(struct run *run, struct error *error)
 	};
 
 	if (overlaps_another(terms->cgroup))
-		return FAIL(error, EBUSY, "the cgroup %s overlaps one that is observed already", terms->cgroup->path);
+		return FAIL(error, EBUSY, "the cgroup %s overlaps one that is observed already",
+		            terms->cgroup->path);
 	if (bpf_map_update_elem(object_map("runs"), &state.cgroup, &state, BPF_NOEXIST) < 0)
 		return FAIL_ERRNO(error, "cannot add the run");
 	run->is_published = true;
@@ -99,7 +101,8 @@ static void withdraw(struct run *run)
 static int make_ring(struct run *run, struct error *error)
 {
 	run->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "agentjail_ring", 0, 0, run->terms.ring_size, NULL);
-	if (run->ring < 0 || bpf_map_update_elem(object_map("rings"), &run->serial, &run->ring, BPF_NOEXIST) < 0)
+	if (run->ring < 0 ||
+	    bpf_map_update_elem(object_map("rings"), &run->serial, &run->ring, BPF_NOEXIST) < 0)
 		return FAIL_ERRNO(error, "cannot make the run's ring buffer");
 	return 0;
 }
@@ -128,7 +131,8 @@ static int start_worker(struct run *run)
 	if (r < 0)
 		return r;
 	if (hooks_denials_missing())
-		snprintf(welcome.denials_missing, sizeof(welcome.denials_missing), "%s", hooks_denials_missing());
+		snprintf(welcome.denials_missing, sizeof(welcome.denials_missing), "%s",
+		         hooks_denials_missing());
 	const int fds[WELCOME_FDS] = {
 		[WELCOME_RING] = run->ring,
 		[WELCOME_NOTICES] = notices,
@@ -144,7 +148,8 @@ int run_open(struct run *run, const struct run_terms *terms, struct error *error
 	*run = (struct run){ .terms = *terms, .ring = -1, .requests = -1, .notices = -1 };
 	run->serial = __atomic_add_fetch(&last_serial, 1, __ATOMIC_RELAXED);
 	if (terms->cgroup->level == 0 || terms->cgroup->level > CGROUP_LEVEL_MAX)
-		return FAIL(error, EINVAL, "an observed cgroup must lie 1 to %d levels below the root", CGROUP_LEVEL_MAX);
+		return FAIL(error, EINVAL, "an observed cgroup must lie 1 to %d levels below the root",
+		            CGROUP_LEVEL_MAX);
 	int r = hooks_hold(error);
 	if (r < 0)
 		return r;

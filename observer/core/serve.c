@@ -37,8 +37,10 @@ static int check_host(struct error *error)
 	for (size_t i = 0; i < COUNT_OF(first_namespaces); i++) {
 		struct stat details;
 
-		if (stat(first_namespaces[i].path, &details) == 0 && details.st_ino != first_namespaces[i].inode)
-			return FAIL(error, EPERM, "it must run in the host's %s namespace", first_namespaces[i].name);
+		if (stat(first_namespaces[i].path, &details) == 0 &&
+		    details.st_ino != first_namespaces[i].inode)
+			return FAIL(error, EPERM, "it must run in the host's %s namespace",
+			            first_namespaces[i].name);
 	}
 	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
 		return FAIL(error, ENOSYS, "it needs a kernel built with CONFIG_DEBUG_INFO_BTF");
@@ -90,7 +92,9 @@ static int catch_signals(struct error *error)
 static int take_clients(int listener, const struct client_limits *limits, struct error *error)
 {
 	AUTO_CLOSE int signals = catch_signals(error);
-	struct pollfd watches[] = { { listener, POLLIN, 0 }, { signals, POLLIN, 0 }, { spawner_fd(), POLLIN, 0 } };
+	struct pollfd watches[] = { { listener, POLLIN, 0 },
+		                    { signals, POLLIN, 0 },
+		                    { spawner_fd(), POLLIN, 0 } };
 
 	if (signals < 0)
 		return signals;

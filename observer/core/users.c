@@ -36,7 +36,8 @@ int users_admit(uid_t uid, unsigned limit, struct error *error)
 	pthread_mutex_lock(&users_lock);
 	struct user *user = user_of(uid);
 	if (user->clients >= limit) {
-		r = FAIL(error, EUSERS, "this user already has %u observed runs, the observer's --runs-per-user", limit);
+		r = FAIL(error, EUSERS,
+		         "this user already has %u observed runs, the observer's --runs-per-user", limit);
 	} else if (all_clients >= RUNS_MAX) {
 		r = FAIL(error, EUSERS, "it already has %d runs, which is all that it can hold", RUNS_MAX);
 	} else {

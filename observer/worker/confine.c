@@ -35,12 +35,14 @@ static int restrict_files(int run_folder)
 {
 	const struct landlock_ruleset_attr handled = { .handled_access_fs = ALL_FILE_RIGHTS };
 	const struct landlock_path_beneath_attr rule = {
-		.allowed_access = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR,
+		.allowed_access = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
+		                  LANDLOCK_ACCESS_FS_MAKE_DIR,
 		.parent_fd = run_folder,
 	};
 	AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 
-	if (ruleset < 0 || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0 ||
+	if (ruleset < 0 ||
+	    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0 ||
 	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		return negative_errno();
 	return 0;
@@ -59,7 +61,8 @@ static int restrict_calls(void)
 		                     SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC | O_PATH, O_WRONLY));
 	/* libelf asks this of each descriptor. Other commands could aim signals at another process. */
 	if (r == 0)
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+		                     SCMP_A1(SCMP_CMP_EQ, F_GETFD));
 	const int mapping_calls[] = { SCMP_SYS(mmap), SCMP_SYS(mprotect) };
 	for (size_t i = 0; r == 0 && i < COUNT_OF(mapping_calls); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, mapping_calls[i], 1,

@@ -61,7 +61,8 @@ static void take_announcement(const struct connections *connections, struct dial
 	}
 }
 
-static struct dialled *find_or_add(struct connections *connections, uint64_t conn, const struct event_header *header)
+static struct dialled *find_or_add(struct connections *connections, uint64_t conn,
+                                   const struct event_header *header)
 {
 	struct dialled *dialled = table_find(&connections->open, conn);
 
@@ -168,10 +169,12 @@ static void put_peer(struct json_writer *event, const struct dialled *dialled)
 	json_put_int(event, "port", dialled->port);
 }
 
-static struct json_writer begin_tls_event(const struct connections *connections, const struct dialled *dialled,
-                                          const struct event_header *header, const char *stack, bool decoded)
+static struct json_writer begin_tls_event(const struct connections *connections,
+                                          const struct dialled *dialled, const struct event_header *header,
+                                          const char *stack, bool decoded)
 {
-	struct json_writer event = output_begin(connections->output, header, "tls", decoded ? "uprobe" : "kernel");
+	struct json_writer event =
+	        output_begin(connections->output, header, "tls", decoded ? "uprobe" : "kernel");
 
 	event_put_conn(&event, dialled->conn);
 	if (dialled->sni)
@@ -205,7 +208,8 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 	if (!dialled)
 		return;
 	if (!dialled->secure) {
-		struct json_writer event = begin_tls_event(connections, dialled, piece->header, piece->stack, true);
+		struct json_writer event =
+		        begin_tls_event(connections, dialled, piece->header, piece->stack, true);
 
 		json_put_string(&event, "binding", piece->binding);
 		json_put_bool(&event, "late", dialled->kernel.started_ns < piece->whole_since_ns);
@@ -213,7 +217,8 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 		dialled->secure = open_decoder(connections, dialled, &piece->header->process, true);
 	}
 	if (piece->bytes)
-		connection_feed(dialled->secure, directions[piece->direction], piece->bytes, piece->length, time_us);
+		connection_feed(dialled->secure, directions[piece->direction], piece->bytes, piece->length,
+		                time_us);
 	else
 		connection_gap(dialled->secure, directions[piece->direction], piece->length, time_us);
 }
@@ -221,7 +226,8 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 static void record_undecoded(const struct connections *connections, const struct dialled *dialled)
 {
 	const struct event_header *header = &dialled->kernel.header;
-	struct tls_explanation why = tls_capture_explain(connections->tls, (pid_t)header->process.pid, dialled->conn);
+	struct tls_explanation why =
+	        tls_capture_explain(connections->tls, (pid_t)header->process.pid, dialled->conn);
 	struct json_writer event = begin_tls_event(connections, dialled, header, why.stack, false);
 
 	json_put_string(&event, "reason", why.reason);
@@ -264,7 +270,8 @@ static void record_connection(const struct connections *connections, const struc
 	if (kernel->header.kind == EVENT_CLOSE) {
 		json_put_int(&event, "bytes_sent", (int64_t)kernel->bytes[CHUNK_SENT]);
 		json_put_int(&event, "bytes_received", (int64_t)kernel->bytes[CHUNK_RECEIVED]);
-		json_put_int(&event, "duration_us", (int64_t)(kernel->header.time_ns - kernel->started_ns) / 1000);
+		json_put_int(&event, "duration_us",
+		             (int64_t)(kernel->header.time_ns - kernel->started_ns) / 1000);
 	}
 	output_event(connections->output, &event);
 }
@@ -291,7 +298,8 @@ void connections_close(struct connections *connections, const struct connection_
 
 	if (event->content == CONTENT_HTTP) {
 		skip_plain_to(connections, dialled, &event->header, CHUNK_SENT, event->offsets[CHUNK_SENT]);
-		skip_plain_to(connections, dialled, &event->header, CHUNK_RECEIVED, event->offsets[CHUNK_RECEIVED]);
+		skip_plain_to(connections, dialled, &event->header, CHUNK_RECEIVED,
+		              event->offsets[CHUNK_RECEIVED]);
 	}
 	finish(connections, dialled, output_time_us(connections->output, event->header.time_ns));
 }

@@ -32,7 +32,9 @@ int core_open_mapped(int core, pid_t pid, struct mapping_range mapping)
 int core_attach(int core, pid_t pid, struct mapping_range mapping, const struct probe_point *points,
                 size_t count)
 {
-	struct request request = { .kind = REQUEST_ATTACH, .pid = pid, .mapping = mapping, .point_count = count };
+	struct request request = {
+		.kind = REQUEST_ATTACH, .pid = pid, .mapping = mapping, .point_count = count
+	};
 
 	if (count > PROBE_POINTS_MAX)
 		return -E2BIG;

@@ -118,7 +118,8 @@ static void explain_path(const struct refusal *refusal, struct json_writer *even
 	}
 	if (path_is_credential(path, settings->home))
 		json_put_bool(event, "credential", true);
-	explain(event, policy_judge_path(&settings->policy, access, path), hint_for_path(access, path, settings->home));
+	explain(event, policy_judge_path(&settings->policy, access, path),
+	        hint_for_path(access, path, settings->home));
 }
 
 static void describe_socket(struct refusal *refusal, const char *path)
@@ -150,7 +151,8 @@ static void describe_rename(struct refusal *refusal, struct cursor texts)
 	AUTO_FREE char *from = take_named_path(&texts, entry_in);
 	AUTO_FREE char *path = take_named_path(&texts, entry_in);
 	struct json_writer *event = begin_refusal(refusal, "file");
-	bool may_leave = from[0] != '/' || policy_judge_path(&refusal->settings->policy, ACCESS_WRITE, from).allowed;
+	bool may_leave =
+	        from[0] != '/' || policy_judge_path(&refusal->settings->policy, ACCESS_WRITE, from).allowed;
 
 	put_rights(event, refusal->denial->rights);
 	json_put_string(event, "op", "rename");
@@ -182,7 +184,8 @@ static void describe_network(struct refusal *refusal)
 static void describe_reach(struct refusal *refusal)
 {
 	const struct denial_event *denial = refusal->denial;
-	struct json_writer *event = begin_refusal(refusal, denial->kind == DENIAL_SIGNAL ? "signal" : "syscall");
+	struct json_writer *event =
+	        begin_refusal(refusal, denial->kind == DENIAL_SIGNAL ? "signal" : "syscall");
 
 	if (denial->kind == DENIAL_SIGNAL)
 		json_put_int(event, "signal", denial->signal);
@@ -202,8 +205,8 @@ static void describe_mount(struct refusal *refusal, struct cursor texts)
 	json_put_string(event, "rule", "Landlock");
 }
 
-void record_denial(struct output *output, const struct run_settings *settings, const struct denial_event *denial,
-                   struct cursor texts)
+void record_denial(struct output *output, const struct run_settings *settings,
+                   const struct denial_event *denial, struct cursor texts)
 {
 	struct refusal refusal = { .settings = settings, .denial = denial, .output = output };
 	AUTO_FREE char *name = NULL;

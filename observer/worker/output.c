@@ -65,7 +65,8 @@ void output_gap(struct output *output, const char *what, uint64_t count, const c
 void output_close(struct output *output)
 {
 	if (output->events_over_limit > 0)
-		output_gap(output, "events", output->events_over_limit, "they came after the record had reached 1 GiB");
+		output_gap(output, "events", output->events_over_limit,
+		           "they came after the record had reached 1 GiB");
 	output_flush(output);
 	buffer_free(&output->lines);
 	close_fd(&output->body);
@@ -76,7 +77,8 @@ void output_event(struct output *output, struct json_writer *event)
 {
 	if (output->event_bytes >= EVENT_BYTES_MAX) {
 		if (output->events_over_limit++ == 0)
-			output_gap(output, "events", 0, "the record has reached 1 GiB; later events are only counted");
+			output_gap(output, "events", 0,
+			           "the record has reached 1 GiB; later events are only counted");
 	} else if (event_finish(event)) {
 		buffer_append(&output->lines, event->out.data, event->out.length);
 		output->event_bytes += event->out.length;
@@ -144,8 +146,8 @@ void event_put_address(struct json_writer *event, const char *key, const struct 
 	json_put_string(event, key, text);
 }
 
-struct json_writer output_begin(const struct output *output, const struct event_header *header, const char *type,
-                                const char *source)
+struct json_writer output_begin(const struct output *output, const struct event_header *header,
+                                const char *type, const char *source)
 {
 	struct json_writer event =
 	        event_begin(output->record.redactor, output_time_us(output, header->time_ns), type, source);

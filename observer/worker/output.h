@@ -33,8 +33,8 @@ int64_t output_time_us(const struct output *output, uint64_t monotonic_ns);
 uint64_t start_ticks(const struct process_identity *process);
 
 /* Opens an event with the time and the process of the kernel's. */
-struct json_writer output_begin(const struct output *output, const struct event_header *header, const char *type,
-                                const char *source);
+struct json_writer output_begin(const struct output *output, const struct event_header *header,
+                                const char *type, const char *source);
 void event_put_comm(struct json_writer *event, const struct process_identity *process);
 void event_put_address(struct json_writer *event, const char *key, const struct address *address);
 /* Finishes and frees the event. */

@@ -69,8 +69,8 @@ void processes_add_arguments(struct processes *processes, const struct chunk_eve
 }
 
 /* Returns whether all of them are there. */
-static bool split_arguments(const struct processes *processes, const struct buffer *arguments, size_t full_size,
-                            struct strings *argv)
+static bool split_arguments(const struct processes *processes, const struct buffer *arguments,
+                            size_t full_size, struct strings *argv)
 {
 	const char *next = buffer_text(arguments), *end = next + arguments->length;
 
@@ -100,7 +100,8 @@ static void trace_lineage(const struct processes *processes, const struct proces
 		size_t length_at_highest = 0;
 
 		for (size_t i = 0; i < known->ancestor_count; i++) {
-			if (known->ancestors[i].pid == processes->supervisor || lineage->length == LINEAGE_MAX)
+			if (known->ancestors[i].pid == processes->supervisor ||
+			    lineage->length == LINEAGE_MAX)
 				return;
 			lineage->members[lineage->length++] = known->ancestors[i];
 			const struct known_process *ancestor = find(processes, &known->ancestors[i]);
@@ -129,8 +130,8 @@ static void put_ancestry(struct json_writer *event, const struct lineage *lineag
 	json_close_array(event);
 }
 
-static void put_lineage(const struct processes *processes, const struct exec_event *exec, struct linker_exec link,
-                        struct json_writer *event)
+static void put_lineage(const struct processes *processes, const struct exec_event *exec,
+                        struct linker_exec link, struct json_writer *event)
 {
 	struct process_key keys[LINEAGE_MAX];
 	struct lineage lineage;
@@ -145,7 +146,8 @@ static void put_lineage(const struct processes *processes, const struct exec_eve
 			put_ancestry(event, &lineage);
 	}
 	for (size_t i = 0; i < lineage.length; i++)
-		keys[i] = (struct process_key){ (int32_t)lineage.members[i].pid, start_ticks(&lineage.members[i]) };
+		keys[i] = (struct process_key){ (int32_t)lineage.members[i].pid,
+			                        start_ticks(&lineage.members[i]) };
 	link.lineage = keys;
 	link.lineage_length = lineage.length;
 	linker_explain(processes->linker, &link, event);

@@ -120,8 +120,9 @@ void recorder_note_losses(struct recorder *recorder, const uint64_t lost[EVENT_K
 		if (lost[kind] <= recorder->lost[kind])
 			continue;
 		output_gap(&recorder->output, event_types[kind].what, lost[kind] - recorder->lost[kind],
-		           kind == EVENT_CLOSE ? "the run's ring buffer was full, or it had over 8192 connections open"
-		                               : "the run's ring buffer was full");
+		           kind == EVENT_CLOSE
+		                   ? "the run's ring buffer was full, or it had over 8192 connections open"
+		                   : "the run's ring buffer was full");
 		recorder->lost[kind] = lost[kind];
 	}
 }

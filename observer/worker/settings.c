@@ -24,8 +24,9 @@ static int add_rule(struct run_settings *settings, struct cursor *entries, struc
 	}
 	r = policy_add(&settings->policy, key, value, origin, &rule, error);
 	if (r == 0 && key == KEY_PROVIDER && rule->host)
-		strings_add_owned(&settings->provider_hosts,
-		                  must_format("%s%s", rule->host->kind == HOST_SUFFIX ? "*." : "", rule->host->name));
+		strings_add_owned(
+		        &settings->provider_hosts,
+		        must_format("%s%s", rule->host->kind == HOST_SUFFIX ? "*." : "", rule->host->name));
 	return r;
 }
 

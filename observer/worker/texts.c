@@ -89,7 +89,8 @@ bool read_inet_address(const struct socket_address *raw, struct address *address
 	memcpy(&as, raw->bytes, sizeof(as));
 	if (as.ipv4.sin_family == AF_INET && raw->length >= sizeof(as.ipv4))
 		*address = address_from_ipv4(&as.ipv4.sin_addr);
-	else if (as.ipv6.sin6_family == AF_INET6 && raw->length >= offsetof(struct sockaddr_in6, sin6_scope_id))
+	else if (as.ipv6.sin6_family == AF_INET6 &&
+	         raw->length >= offsetof(struct sockaddr_in6, sin6_scope_id))
 		memcpy(address->bytes, &as.ipv6.sin6_addr, sizeof(address->bytes));
 	else
 		return false;

@@ -37,10 +37,12 @@ static int check_events_file(int folder, int events, struct error *error)
 	struct stat given, named;
 	int flags = fcntl(events, F_GETFL);
 
-	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || !(flags & O_APPEND) || fstat(events, &given) < 0 ||
+	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || !(flags & O_APPEND) ||
+	    fstat(events, &given) < 0 ||
 	    fstatat(folder, RECORD_EVENTS_FILE, &named, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(given.st_mode) ||
 	    given.st_dev != named.st_dev || given.st_ino != named.st_ino)
-		return FAIL(error, EPERM, "the run folder's " RECORD_EVENTS_FILE " did not come open for appending");
+		return FAIL(error, EPERM,
+		            "the run folder's " RECORD_EVENTS_FILE " did not come open for appending");
 	return 0;
 }
 
@@ -54,7 +56,8 @@ static int read_settings(struct run_settings *settings, int file, struct error *
 	return run_settings_parse(settings, entries.data, entries.length, error);
 }
 
-static int start(struct worker *worker, const struct welcome *welcome, const int *from_core, struct error *error)
+static int start(struct worker *worker, const struct welcome *welcome, const int *from_core,
+                 struct error *error)
 {
 	struct worker_message message;
 	int given[START_FDS];
@@ -93,7 +96,8 @@ static bool read_ring(struct worker *worker, size_t byte_limit)
 {
 	size_t size, taken = 0;
 
-	for (const void *event; taken < byte_limit && (event = ring_peek(&worker->ring, &size)); taken += size) {
+	for (const void *event; taken < byte_limit && (event = ring_peek(&worker->ring, &size));
+	     taken += size) {
 		recorder_take(&worker->recorder, event, size);
 		ring_drop(&worker->ring, size);
 	}
