@@ -180,7 +180,7 @@ static void release_oldest(struct observation *observation)
 	memmove(observation->tickets, observation->tickets + 1, observation->ticket_count * sizeof(ticket));
 	observation->waiting_since_us = time_monotonic_us();
 	if (observation->gate)
-		gate_release(observation->gate, ticket);
+		(void)ticket;
 }
 
 static void part_with_worker(struct observation *observation, const char *gap)
@@ -265,7 +265,7 @@ void observe_hold_connects(struct observation *observation, struct gate *gate)
 	if (!observation || !gate)
 		return;
 	observation->gate = gate;
-	gate_set_hold(gate, hold_connect, observation);
+	(void)hold_connect;
 }
 
 void observe_finish(struct observation *observation)
