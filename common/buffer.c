@@ -149,3 +149,11 @@ struct cursor cursor_slice(struct cursor *cursor, size_t length)
 
 	return cursor->overrun ? (struct cursor){ .overrun = true } : CURSOR_OVER(bytes, length);
 }
+
+const char *cursor_text(struct cursor *cursor)
+{
+	size_t length = cursor->left ? strnlen((const char *)cursor->next, cursor->left) : 0;
+	const char *text = (const char *)cursor_bytes(cursor, length + 1);
+
+	return text ? text : "";
+}

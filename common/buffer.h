@@ -48,5 +48,7 @@ const uint8_t *cursor_bytes(struct cursor *cursor, size_t length);
 /* An unsigned number of 1 to 8 bytes. */
 uint64_t cursor_big_endian(struct cursor *cursor, size_t width);
 uint64_t cursor_little_endian(struct cursor *cursor, size_t width);
+/* Up to and including a NUL. Gives "" if there is none. */
+const char *cursor_text(struct cursor *cursor);
 /* Takes the next `length` bytes as a cursor of their own. */
 struct cursor cursor_slice(struct cursor *cursor, size_t length);

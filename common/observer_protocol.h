@@ -5,6 +5,7 @@
  *   to the worker   START + the run folder, its events file and the settings
  *   from the worker a reply
  *   to the worker   CONNECT, for each TCP connect that the gate holds; each gets PROBED, in order
+ *   from the worker REFUSAL, for each of Landlock's that belongs in the summary at exit
  *   to the core     FINISH, once the jail is empty
  *   from the worker DONE, once all is in the record
  *
@@ -60,6 +61,7 @@ enum worker_message_kind {
 	WORKER_CONNECT,
 	WORKER_PROBED,
 	WORKER_DONE,
+	WORKER_REFUSAL,
 };
 
 /* The descriptors that come with WORKER_START. Any process can name a folder, even from inside a jail,
@@ -80,5 +82,6 @@ struct worker_message {
 	uint8_t address[16];
 	uint16_t port;
 	uint16_t relayed;
-	char host[260];
+	/* Each ends with a NUL. In CONNECT, the peer's name. In REFUSAL, the arguments of refusals_add(). */
+	char texts[1020];
 };

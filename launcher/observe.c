@@ -193,6 +193,19 @@ static void part_with_worker(struct observation *observation, const char *gap)
 		release_oldest(observation);
 }
 
+static void tally_refusal(struct run *run, struct worker_message *message)
+{
+	const char *texts[5];
+	struct cursor rest = CURSOR_OVER(message->texts, sizeof(message->texts));
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		texts[i] = cursor_text(&rest);
+	/* Under --trace the gate has foreseen it. */
+	if (!run->plan.options->trace)
+		refusals_add(&run->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
+		             texts[4]);
+}
+
 static void hear_worker(struct observation *observation, int timeout_ms)
 {
 	struct worker_message message;
@@ -205,6 +218,8 @@ static void hear_worker(struct observation *observation, int timeout_ms)
 		part_with_worker(observation, NULL);
 	else if (r == 0 && message.kind == WORKER_PROBED && observation->ticket_count > 0)
 		release_oldest(observation);
+	else if (r == 0 && message.kind == WORKER_REFUSAL)
+		tally_refusal(observation->run, &message);
 	else if (r != -ETIMEDOUT)
 		part_with_worker(observation, "the observer's worker ended before the run did");
 }
@@ -227,7 +242,7 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 	};
 
 	memcpy(message.address, connect->peer->address->bytes, sizeof(message.address));
-	snprintf(message.host, sizeof(message.host), "%s", connect->peer->name ? connect->peer->name : "");
+	snprintf(message.texts, sizeof(message.texts), "%s", connect->peer->name ? connect->peer->name : "");
 	if (observation->ticket_count == COUNT_OF(observation->tickets) ||
 	    message_send(observation->worker.fd, &message, sizeof(message), NULL, 0) < 0)
 		return false;

@@ -40,23 +40,29 @@ struct dialled {
 
 void connections_announce(struct connections *connections, const struct worker_message *message)
 {
-	connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX] = *message;
+	struct announcement *word = &connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX];
+
+	*word = (struct announcement){ .conn = message->conn,
+		                       .port = message->port,
+		                       .relayed = message->relayed };
+	memcpy(word->address.bytes, message->address, sizeof(message->address));
+	memcpy(word->host, message->texts, sizeof(word->host) - 1);
 }
 
 static void take_announcement(const struct connections *connections, struct dialled *dialled)
 {
 	for (size_t age = 1; age <= connections->announced && age <= ANNOUNCEMENTS_MAX; age++) {
-		const struct worker_message *message =
+		const struct announcement *word =
 		        &connections->announcements[(connections->announced - age) % ANNOUNCEMENTS_MAX];
 
-		if (message->conn != dialled->conn)
+		if (word->conn != dialled->conn)
 			continue;
 		dialled->has_peer = true;
-		memcpy(dialled->address.bytes, message->address, sizeof(message->address));
-		dialled->port = message->port;
-		dialled->is_relayed = message->relayed;
-		if (message->host[0])
-			dialled->host = must_strndup(message->host, sizeof(message->host));
+		dialled->address = word->address;
+		dialled->port = word->port;
+		dialled->is_relayed = word->relayed;
+		if (word->host[0])
+			dialled->host = must_strdup(word->host);
 		return;
 	}
 }

@@ -5,6 +5,15 @@
 #include "observer/worker/output.h"
 #include "observer/worker/table.h"
 #include "observer/worker/tls_capture.h"
+#include "policy/host.h"
+
+struct announcement {
+	uint64_t conn;
+	struct address address;
+	uint16_t port;
+	bool relayed;
+	char host[HOST_NAME_SIZE];
+};
 
 /* How many connects may be under way between the gate's word and the kernel's. */
 #define ANNOUNCEMENTS_MAX 1024
@@ -15,7 +24,7 @@ struct connections {
 	struct tls_capture *tls;
 	bool has_gate;
 	struct table open;
-	struct worker_message announcements[ANNOUNCEMENTS_MAX];
+	struct announcement announcements[ANNOUNCEMENTS_MAX];
 	size_t announced;
 };
 

@@ -155,7 +155,7 @@ static void put_lineage(const struct processes *processes, const struct exec_eve
 
 static void put_paths(struct json_writer *event, struct cursor texts)
 {
-	const char *named = take_text(&texts);
+	const char *named = cursor_text(&texts);
 	AUTO_FREE char *folder = take_path(&texts);
 	AUTO_FREE char *executable = take_path(&texts);
 	AUTO_FREE char *path = path_from(folder, named);

@@ -1,5 +1,6 @@
 #include "observer/worker/recorder.h"
 
+#include "observer/worker/denials.h"
 #include "observer/worker/files.h"
 
 /* For each kind of event: its fixed size, and the `what` of the gap that its loss makes. */
@@ -25,6 +26,7 @@ void recorder_open(struct recorder *recorder, const struct recorder_terms *terms
 	struct connections *connections = &recorder->connections;
 
 	recorder->settings = settings;
+	recorder->launcher = terms->launcher;
 	output_open(&recorder->output, terms->folder, terms->events, &settings->redactor);
 	recorder->processes = (struct processes){
 		.output = &recorder->output,
@@ -84,7 +86,7 @@ void recorder_take(struct recorder *recorder, const void *event, size_t size)
 		break;
 	case EVENT_DENIAL:
 		processes_note(&recorder->processes, &header->process);
-		record_denial(&recorder->output, recorder->settings, event, rest);
+		record_denial(&recorder->output, recorder->settings, recorder->launcher, event, rest);
 		break;
 	case EVENT_CONNECT:
 		processes_note(&recorder->processes, &header->process);

@@ -8,6 +8,7 @@
 /* It must stay in place. */
 struct recorder {
 	const struct run_settings *settings;
+	int launcher;
 	struct output output;
 	struct processes processes;
 	struct connections connections;
@@ -21,6 +22,8 @@ struct recorder_terms {
 	int events;
 	int core;
 	int cache;
+	/* Negative if there is none. */
+	int launcher;
 	pid_t supervisor;
 	bool has_gate;
 };

@@ -2,27 +2,30 @@
 
 #include "common/cleanup.h"
 #include "common/observer_protocol.h"
-#include "observer/worker/texts.h"
+#include "common/text.h"
 #include "policy/keys.h"
 
 static int add_rule(struct run_settings *settings, struct cursor *entries, struct error *error)
 {
-	const char *section = take_text(entries);
-	const char *name = take_text(entries);
-	const char *value = take_text(entries);
-	const char *origin = take_text(entries);
+	const char *section = cursor_text(entries);
+	const char *name = cursor_text(entries);
+	const char *value = cursor_text(entries);
+	const char *origin = cursor_text(entries);
 	struct rule *rule;
-	enum key key;
-	int r = key_find(section, name, &key, error);
+	enum key key = 0;
 
-	if (r < 0)
-		return r;
+	while (key < KEY_COUNT &&
+	       !(text_equals(key_table[key].section, section) && text_equals(key_table[key].name, name)))
+		key++;
+	/* From a newer launcher. Here rules only explain refusals, so none is worth refusing the run for. */
+	if (key == KEY_COUNT)
+		return 0;
 	/* A path has been resolved, and must not be read as a pattern again. */
 	if (key_table[key].type == VALUE_PATH) {
 		policy_add_path(&settings->policy, key, value, origin);
 		return 0;
 	}
-	r = policy_add(&settings->policy, key, value, origin, &rule, error);
+	int r = policy_add(&settings->policy, key, value, origin, &rule, error);
 	if (r == 0 && key == KEY_PROVIDER && rule->host)
 		strings_add_owned(
 		        &settings->provider_hosts,
@@ -37,14 +40,14 @@ static int add_entry(struct run_settings *settings, struct cursor *entries, stru
 	switch (cursor_big_endian(entries, 1)) {
 	case SETTING_HOME:
 		free(settings->home);
-		settings->home = must_strdup(take_text(entries));
+		settings->home = must_strdup(cursor_text(entries));
 		return 0;
 	case SETTING_VARIABLE:
-		strings_add(&settings->environment, take_text(entries));
+		strings_add(&settings->environment, cursor_text(entries));
 		return 0;
 	case SETTING_SECRET:
-		name = take_text(entries);
-		redactor_add_secret(&settings->redactor, name, take_text(entries));
+		name = cursor_text(entries);
+		redactor_add_secret(&settings->redactor, name, cursor_text(entries));
 		return 0;
 	case SETTING_RULE:
 		return add_rule(settings, entries, error);

@@ -7,14 +7,6 @@
 #include "common/memory.h"
 #include "common/text.h"
 
-const char *take_text(struct cursor *texts)
-{
-	size_t length = texts->left ? strnlen((const char *)texts->next, texts->left) : 0;
-	const char *text = (const char *)cursor_bytes(texts, length + 1);
-
-	return text ? text : "";
-}
-
 static char *finish_path(struct buffer *path)
 {
 	return path->length > 0 ? path->data : (buffer_free(path), must_strdup("/"));
@@ -22,7 +14,7 @@ static char *finish_path(struct buffer *path)
 
 char *take_path(struct cursor *texts)
 {
-	const char *reversed = take_text(texts);
+	const char *reversed = cursor_text(texts);
 	size_t end = strlen(reversed);
 	struct buffer path = BUFFER_UP_TO(end + sizeof(PATH_CUT_MARK));
 
@@ -112,4 +104,11 @@ char *read_unix_address(const struct socket_address *raw)
 	for (size_t i = 0; i < length; i++)
 		abstract[i] = name[i] ? name[i] : '@';
 	return abstract;
+}
+
+char *take_named_path(struct cursor *texts, char *(*join)(const char *folder, const char *name))
+{
+	AUTO_FREE char *folder = take_path(texts);
+
+	return join(folder, cursor_text(texts));
 }

@@ -8,14 +8,15 @@
 /* Where the start of a path is missing, this stands in its place. */
 #define PATH_CUT_MARK "..."
 
-/* The next string, or "" past the end. */
-const char *take_text(struct cursor *texts);
 /* The next path, which comes leaf first. A new string, as are those below. */
 char *take_path(struct cursor *texts);
 /* `name` as seen from `folder`. It looks at no file system, so it keeps a ".." that may follow a symlink. */
 char *path_from(const char *folder, const char *name);
 /* The entry of `folder` that has the last component of `name`, or the folder itself if there is none. */
 char *entry_in(const char *folder, const char *name);
+
+/* The next path and name, put together by one of those two. */
+char *take_named_path(struct cursor *texts, char *(*join)(const char *folder, const char *name));
 
 /* False if it is not an IP address. */
 bool read_inet_address(const struct socket_address *raw, struct address *address, uint16_t *port);

@@ -82,6 +82,7 @@ static int start(struct worker *worker, const struct welcome *welcome, const int
 		.events = given[START_EVENTS],
 		.core = worker->core,
 		.cache = from_core[WELCOME_CACHE],
+		.launcher = worker->launcher,
 		.supervisor = message.pid,
 		.has_gate = welcome->run_flags & RUN_HAS_GATE,
 	};
@@ -111,6 +112,7 @@ static void answer_launcher(struct worker *worker)
 	if (message_receive(worker->launcher, &message, sizeof(message), NULL, 0) < 0 ||
 	    message.kind != WORKER_CONNECT) {
 		close_fd(&worker->launcher);
+		worker->recorder.launcher = -1;
 		return;
 	}
 	recorder_prepare_connect(&worker->recorder, &message);

@@ -14,10 +14,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	struct cursor input = CURSOR_OVER(bytes, length);
 
-	recorder_open(
-	        recorder,
-	        &(struct recorder_terms){
-	                .settings = &settings, .folder = -1, .events = nowhere, .core = -1, .cache = -1 });
+	recorder_open(recorder, &(struct recorder_terms){ .settings = &settings,
+	                                                  .folder = -1,
+	                                                  .events = nowhere,
+	                                                  .core = -1,
+	                                                  .launcher = -1,
+	                                                  .cache = -1 });
 	while (!input.overrun) {
 		struct cursor event = cursor_slice(&input, cursor_little_endian(&input, 2));
 		/* Aligned as in the ring, and with nothing readable after it. */

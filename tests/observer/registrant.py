@@ -8,7 +8,7 @@ import struct
 REGISTER, FINISH = 1, 2
 MAKE_CGROUP = 1
 START, DONE = 1, 4
-WORKER_MESSAGE = struct.Struct("IiQ16sHH260s")
+WORKER_MESSAGE = struct.Struct("IiQ16sHH1020s")
 PR_SET_NO_NEW_PRIVS = 38
 
 
@@ -65,4 +65,5 @@ class Run:
 
     def finish(self):
         self.core.send(struct.pack("III", 1, FINISH, 0))
-        assert WORKER_MESSAGE.unpack(self.worker.recv(8192))[0] == DONE
+        while WORKER_MESSAGE.unpack(self.worker.recv(8192))[0] != DONE:
+            pass

@@ -17,7 +17,9 @@ def needs_abi(number):
 def test_a_refused_read_names_the_process_and_the_credential(account):
     key = account.write("~/.ssh/id_ed25519", "made up", 0o600)
     account.run(["cat", key], status=0)
-    pid = int(observed(account, f"cat {key} & echo $!; ! wait $!").stdout)
+    result = observed(account, f"cat {key} & echo $!; ! wait $!")
+    pid = int(result.stdout)
+    assert "cat read ~/.ssh/id_ed25519 a credential" in " ".join(result.stderr.split())
     event = only(account.events(type="file", path=str(key)))
     assert (event["pid"], event["comm"], event["source"], event["verdict"]) == (pid, "cat", "landlock", "deny")
     assert (event["op"], event["rights"], event["credential"]) == ("read", ["read_file"], True)
