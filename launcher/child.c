@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
+#include "common/message.h"
 #include "launcher/confine/confine.h"
 #include "launcher/run.h"
 
@@ -56,7 +57,7 @@ static _Noreturn void become_command(const struct run *run)
 
 static _Noreturn void child_main(const struct run *run, int channel)
 {
-	struct confinement confinement = { .plan = &run->plan, .staging = run->live_folder };
+	struct confinement confinement = { .plan = &run->plan, .staging = run->live_folder, .listener = -1 };
 	struct outcome outcome = { 0 };
 	char go;
 
@@ -64,7 +65,9 @@ static _Noreturn void child_main(const struct run *run, int channel)
 		outcome.result = steps[i](&confinement, &outcome.error);
 	/* A change of credentials clears this, so it comes after the steps. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (write(channel, &outcome, sizeof(outcome)) < 0 || outcome.result < 0 || read(channel, &go, 1) != 1)
+	if (message_send(channel, &outcome, sizeof(outcome), &confinement.listener,
+	                 confinement.listener >= 0) < 0 ||
+	    outcome.result < 0 || read(channel, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
 	become_command(run);
 }
@@ -87,7 +90,7 @@ int child_spawn(struct run *run, struct error *error)
 	}
 	close_fd(&child_end);
 
-	if (TEMP_FAILURE_RETRY(read(run->channel, &outcome, sizeof(outcome))) != sizeof(outcome))
+	if (message_receive(run->channel, &outcome, sizeof(outcome), &run->listener, 1) < 0)
 		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
 	if (outcome.result < 0) {
 		*error = outcome.error;

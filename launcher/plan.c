@@ -182,6 +182,7 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	*plan = (struct plan){ .options = options, .will_run = will_run, .landlock_abi = landlock_abi() };
 	plan->layers[LAYER_LANDLOCK] = plan->landlock_abi > 0;
 	plan->layers[LAYER_SECCOMP] = true;
+	plan->layers[LAYER_GATE] = !options->no_gate;
 	plan->agent = agent_choose(options);
 	cgroup_tree_find(&plan->cgroups);
 

@@ -37,6 +37,7 @@ struct plan {
 	struct strings links;
 	int landlock_abi;
 	bool layers[LAYER_COUNT];
+	bool gate_needs_custody;
 
 	struct hidden *hidden;
 	size_t hidden_count;

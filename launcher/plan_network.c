@@ -1,5 +1,6 @@
 /* Refuses network rules that this run could not enforce. */
 #include "launcher/confine/landlock_abi.h"
+#include "launcher/gate/gate.h"
 #include "launcher/plan.h"
 
 static bool needs_gate(const struct plan *plan, const struct rule *rule)
@@ -50,6 +51,11 @@ int plan_check_network(struct plan *plan, struct error *error)
 		            "this kernel has no Landlock, so nothing can be confined; see agentjail doctor");
 	if (!plan->layers[LAYER_GATE])
 		return check_without_gate(plan, error);
+	if (plan->will_run && gate_check_nesting(error) < 0)
+		return -EBUSY;
+	plan->gate_needs_custody = gate_needs_custody();
+	if (policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE))
+		strings_add(&plan->notes, "udp = yes: datagrams can reach and come from any host, unchecked");
 	if (policy_find(policy, KEY_ALLOW_PROVIDER) && !policy_allows_some_host(policy) &&
 	    !policy_find(policy, KEY_OFFLINE))
 		strings_add(&plan->notes,

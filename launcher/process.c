@@ -1,6 +1,7 @@
 #include "launcher/process.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/cleanup.h"
@@ -30,6 +31,8 @@ int process_read_status(pid_t pid, struct process_status *status)
 
 	if (!rest || !rest[1])
 		return r < 0 ? r : -ESRCH;
+	const char *name = text.data + strcspn(text.data, "(") + 1;
+	snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(rest - name), name);
 	rest += 2;
 	for (int number = FIELD_STATE; number <= FIELD_START; number++) {
 		const char *field = strsep(&rest, " ");

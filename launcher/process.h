@@ -4,7 +4,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define COMM_SIZE 16
+
 struct process_status {
+	char comm[COMM_SIZE];
 	pid_t parent;
 	/* With the pid, this tells a process from a later one of the same number. */
 	int64_t start_ticks;

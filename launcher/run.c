@@ -9,11 +9,13 @@
 #include "common/cleanup.h"
 #include "launcher/confine/confine.h"
 #include "launcher/control.h"
+#include "launcher/gate/gate.h"
 #include "launcher/guard.h"
 #include "launcher/observe.h"
 
 static void run_free(struct run *run)
 {
+	gate_close(&run->gate);
 	plan_free(&run->plan);
 	cgroup_free(&run->cgroup);
 	loop_close(&run->loop);
@@ -22,6 +24,7 @@ static void run_free(struct run *run)
 	close_fd(&run->folder_fd);
 	close_fd(&run->record.fd);
 	close_fd(&run->channel);
+	close_fd(&run->listener);
 	free(run->folder);
 	free(run->live_folder);
 }
@@ -113,6 +116,26 @@ static void say_outcome(const struct run *run)
 		    policy_limit(policy, KEY_PIDS)->value);
 }
 
+static int open_gate(struct run *run, struct error *error)
+{
+	const struct plan *plan = &run->plan;
+	struct gate_config config = {
+		.filter = filter_options_for(plan),
+		.audit = plan->options->audit,
+		.trace_allowed = plan->options->learning,
+		.policy = &plan->policy,
+		.home = plan->places.home,
+		.loop = run->loop,
+		.record = &run->record,
+		.refusals = &run->refusals,
+	};
+
+	if (!plan->layers[LAYER_GATE])
+		return 0;
+	int r = gate_check_reach(run->command, error);
+	return r < 0 ? r : gate_open(&config, take_fd(&run->listener), &run->gate, error);
+}
+
 /* The child is confined and waiting. Nothing of the agent's runs unless all of this works. */
 static int supervise(struct run *run, struct error *error)
 {
@@ -123,13 +146,16 @@ static int supervise(struct run *run, struct error *error)
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
 	if ((r = control_open(&control, run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
-	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = observe_begin(run, error)) < 0 ||
-	    (r = run_record_start(run, error)) < 0)
+	    (r = open_gate(run, error)) < 0 || (r = guard_begin(&guard, &run->plan.policy, error)) < 0 ||
+	    (r = observe_begin(run, error)) < 0 || (r = run_record_start(run, error)) < 0)
 		return r;
+	if (run->gate)
+		observe_hold_connects(run->observation, run->gate);
 	say_notes(&run->plan);
 
 	r = supervisor_watch(run);
 	descendants_end(run);
+	gate_close(&run->gate);
 	if (r < 0)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
@@ -143,9 +169,12 @@ static int supervise(struct run *run, struct error *error)
 int run_command(const struct options *options, char **folder, struct error *error)
 {
 	AUTO(run_free)
-	struct run run = {
-		.cgroup.fd = -1, .folder_fd = -1, .record.fd = -1, .channel = -1, .janitor_pipe = -1
-	};
+	struct run run = { .cgroup.fd = -1,
+		           .folder_fd = -1,
+		           .record.fd = -1,
+		           .channel = -1,
+		           .listener = -1,
+		           .janitor_pipe = -1 };
 
 	run_choose_id(&run);
 	int r = check_standard_streams(error);

@@ -31,6 +31,9 @@ struct run {
 	int janitor_pipe;
 	/* The supervisor's end of a socket pair to the child, until that runs the command. */
 	int channel;
+	/* The filter's listener, until the gate takes it over. */
+	int listener;
+	struct gate *gate;
 	/* The caller's mask, for the command to get back. */
 	sigset_t caller_signals;
 

@@ -8,6 +8,7 @@ test_programs = {'imitate': [dependency('libseccomp')]}
 # The policy and the launcher
 
 # The gate
+test_programs += {'race': [dependency('threads')]}
 
 # The observer's core
 if have_observer

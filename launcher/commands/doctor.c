@@ -10,6 +10,7 @@
 #include "launcher/commands/commands.h"
 #include "launcher/confine/confine.h"
 #include "launcher/confine/landlock_abi.h"
+#include "launcher/gate/gate.h"
 
 struct finding {
 	bool available;
@@ -63,7 +64,13 @@ static void examine_seccomp(struct finding *finding)
 
 static void examine_gate(struct finding *finding)
 {
-	error_set(&finding->detail, "not in this build");
+	finding->available = gate_probe(&finding->detail) == 0;
+	if (!finding->available) {
+		finding->remedy = "pass --no-gate, which limits TCP by port alone";
+		return;
+	}
+	error_set(&finding->detail, "hosts, DNS, loopback, unix sockets and file modes%s",
+	          gate_needs_custody() ? "; without pidfd_getfd, so it makes the jail's sockets itself" : "");
 }
 
 static bool offers_controller(const struct cgroup_tree *tree, const char *controller)

@@ -8,6 +8,8 @@ struct confinement {
 	const struct plan *plan;
 	/* An empty folder out of the jail's reach, for the mounts layer to work in. */
 	const char *staging;
+	/* For the gate, once the filter is in place; else -1. */
+	int listener;
 };
 
 int mounts_enter(struct confinement *confinement, struct error *error);

@@ -1,6 +1,7 @@
 /* An allowlist of 300 calls takes libseccomp and the kernel milliseconds to compile. So the program
  * has two parts: a short prelude that gives ENOSYS to every range of numbers that the tables do not
- * name, then libseccomp's code for the refusals, with "allow" as its default. */
+ * name, then libseccomp's code for the refusals, with "allow" as its default. The gate's traps go
+ * between the two; it looks for a refusal before it answers one. */
 #include "launcher/confine/filter.h"
 
 #include <seccomp.h>
@@ -8,6 +9,7 @@
 
 #include "common/cleanup.h"
 #include "common/error.h"
+#include "launcher/gate/traps.h"
 
 static void emit(struct filter *filter, struct sock_filter instruction)
 {
@@ -46,6 +48,35 @@ static void emit_prelude(const struct filter_options *options, struct filter *fi
 			filter->code[i].jf =
 			        (uint8_t)(filter->length - i - (filter->code[i].jf == TO_ABSENT));
 	emit(filter, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS));
+}
+
+static void emit_load(struct filter *filter, size_t offset)
+{
+	emit(filter, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset));
+}
+
+/* Starts and ends with the call's number loaded. Arguments are little-endian on every supported machine. */
+static void emit_trap(struct filter *filter, const struct trap *trap)
+{
+	const struct argument_test *test = &trap->test;
+	size_t low = offsetof(struct seccomp_data, args) + test->index * sizeof(uint64_t);
+	unsigned short start = filter->length;
+
+	emit_jump(filter, BPF_JEQ, (uint32_t)trap->number, 0);
+	if (test->kind == TEST_MASKED) {
+		emit_load(filter, low);
+		emit(filter, (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, test->mask));
+		emit_jump(filter, BPF_JEQ, test->value, 1);
+	} else if (test->kind == TEST_NOT) {
+		emit_load(filter, low);
+		emit_jump(filter, BPF_JEQ, test->value, 2);
+		emit_load(filter, low + sizeof(uint32_t));
+		emit(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0));
+	}
+	emit(filter, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
+	if (test->kind != TEST_NONE)
+		emit_load(filter, offsetof(struct seccomp_data, nr));
+	filter->code[start].jf = (uint8_t)(filter->length - start - 1);
 }
 
 static int add_refusal(scmp_filter_ctx context, const struct refusal *refusal,
@@ -94,6 +125,9 @@ int filter_build(const struct filter_options *options, struct filter *filter)
 
 	filter->length = 0;
 	emit_prelude(options, filter);
+	for (size_t i = 0; i < trap_count; i++)
+		if (options->holds[traps[i].when])
+			emit_trap(filter, &traps[i]);
 	for (size_t i = 0; r >= 0 && i < refused_syscall_count; i++)
 		if (refusal_applies(&refused_syscalls[i], options) &&
 		    !refusal_is_absence(&refused_syscalls[i]))

@@ -5,6 +5,9 @@
 #include "launcher/confine/confine.h"
 #include "launcher/confine/filter.h"
 #include "launcher/confine/landlock_abi.h"
+#include "launcher/gate/gate.h"
+
+#define FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 
 struct filter_options filter_options_for(const struct plan *plan)
 {
@@ -20,7 +23,23 @@ struct filter_options filter_options_for(const struct plan *plan)
 		[WHEN_NO_LISTENER] = !gated && !guards_unix && !policy_find(policy, KEY_LISTEN),
 		[WHEN_TRUNCATE_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_TRUNCATE,
 		[WHEN_IOCTL_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_IOCTL,
+		[WHEN_CUSTODY] = gated && plan->gate_needs_custody,
+		[WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
+		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),
+		[WHEN_TRACING] = gated && (plan->options->trace || plan->options->learning),
 	} };
+}
+
+/* Without WAIT_KILLABLE_RECV (Linux 5.19), a signal can make a call report EINTR after the gate made it. */
+static int install_with_listener(const struct sock_fprog *program, int *listener, struct error *error)
+{
+	unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+
+	*listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FILTER_FLAG_WAIT_KILLABLE_RECV,
+	                         program);
+	if (*listener < 0 && errno == EINVAL)
+		*listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+	return *listener < 0 ? gate_explain_listener(errno, error) : 0;
 }
 
 int seccomp_install(struct confinement *confinement, struct error *error)
@@ -32,6 +51,8 @@ int seccomp_install(struct confinement *confinement, struct error *error)
 	if (r < 0)
 		return FAIL(error, EINVAL, "cannot build the seccomp filter: %s", strerror(-r));
 	struct sock_fprog program = { .len = filter.length, .filter = filter.code };
+	if (options.holds[WHEN_GATED])
+		return install_with_listener(&program, &confinement->listener, error);
 	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
 		return FAIL_ERRNO(error, "cannot install the seccomp filter");
 	return 0;

@@ -24,6 +24,11 @@ enum condition {
 	WHEN_NO_LISTENER,
 	WHEN_TRUNCATE_UNGUARDED,
 	WHEN_IOCTL_UNGUARDED,
+	/* These only concern the gate's traps, and imply WHEN_GATED. */
+	WHEN_CUSTODY,
+	WHEN_NO_MOUNTS,
+	WHEN_REAL_UDP,
+	WHEN_TRACING,
 	CONDITION_COUNT,
 };
 

@@ -44,12 +44,20 @@ int main(int argc, char **argv)
 		refuse_namespace(filter, CLONE_NEWNS);
 	} else if (strcmp(host, "no-landlock") == 0) {
 		refuse(filter, ENOSYS, (const char *[]){ "landlock_create_ruleset", NULL });
+	} else if (strcmp(host, "listener-taken") == 0) {
+		/* As WSL does for mirrored networking. Nothing makes this call. */
+		seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(vhangup), 0);
 	} else {
-		fputs("usage: imitate docker|ubuntu|no-userns|no-landlock COMMAND...\n", stderr);
+		fputs("usage: imitate docker|ubuntu|no-userns|no-landlock|listener-taken COMMAND...\n",
+		      stderr);
 		return 2;
 	}
-	if (seccomp_load(filter) == 0)
+	if (seccomp_load(filter) == 0) {
+		/* A listener is only taken while it is open. */
+		if (strcmp(host, "listener-taken") == 0 && dup(seccomp_notify_fd(filter)) < 0)
+			return 2;
 		execvp(argv[2], argv + 2);
+	}
 	perror("imitate");
 	return 2;
 }

@@ -1,0 +1,52 @@
+/* The gate: the supervisor's side of the calls that the jail's filter traps.
+ *
+ * Three rules make a verdict hold against a caller whose threads race it.
+ *
+ * 1. An argument is copied once. The copy is judged, and the gate itself makes the call with the copy,
+ *    on a descriptor of its own. The kernel is told to continue a call only if nothing rests on it.
+ * 2. The gate is not under the jail's Landlock or mounts. So it opens a path once, as the caller sees
+ *    it, then judges and acts on that descriptor.
+ * 3. Nothing here waits for a peer, a resolver or the disk. A call that must wait is parked.
+ *
+ * traps.c lists what is trapped, and which file answers it. docs/gate.md is the manual. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/record.h"
+#include "launcher/confine/syscalls.h"
+#include "launcher/loop.h"
+#include "launcher/refusals.h"
+#include "policy/policy.h"
+
+/* All that is pointed to must outlive the gate. The policy may gain rules meanwhile. */
+struct gate_config {
+	/* As the jail's filter was built with. */
+	struct filter_options filter;
+	bool audit;
+	/* When tracing, record each allowed path too, once. */
+	bool trace_allowed;
+	const struct policy *policy;
+	const char *home;
+	struct loop *loop;
+	struct record *record;
+	struct refusals *refusals;
+};
+
+struct gate;
+
+/* Fails inside another jail, before the run trips over something less telling. */
+int gate_check_nesting(struct error *error);
+/* Whether pidfd_getfd() is refused here: see custody.h. */
+bool gate_needs_custody(void);
+/* Tries in a child process what a run would need. */
+int gate_probe(struct error *error);
+/* Words the failure to get a listener, whose errno is `cause`. */
+int gate_explain_listener(int cause, struct error *error);
+/* Fails unless the memory of this child, which has not yet called exec, can be read. */
+int gate_check_reach(pid_t child, struct error *error);
+
+/* Takes over `listener`, the filter's notification descriptor. Call it in the thread that turns the loop. */
+int gate_open(const struct gate_config *config, int listener, struct gate **opened, struct error *error);
+/* Once the jail is empty: sends on what its connections had left to say, and writes the last events. */
+void gate_close(struct gate **gate);

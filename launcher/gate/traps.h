@@ -1,0 +1,24 @@
+/* The calls that the filter hands to the gate, beside those that it refuses. */
+#pragma once
+
+#include "launcher/confine/syscalls.h"
+#include "launcher/gate/handlers.h"
+
+struct trap {
+	int number;
+	enum condition when;
+	/* TEST_MASKED or TEST_NOT, or none. It only spares needless traps: the handlers do not rely on it. */
+	struct argument_test test;
+	int64_t (*answer)(struct call *call, const struct trap *trap);
+
+	int64_t (*handler)(struct call *call);
+	/* An enum mode_change and where its value is, or an enum path_use. */
+	uint8_t kind;
+	uint8_t value;
+	struct path_arguments paths[2];
+};
+
+extern const struct trap traps[];
+extern const size_t trap_count;
+
+int64_t trap_answer(struct call *call);

@@ -1,0 +1,132 @@
+"""Lookups, and the stand-in for UDP sockets."""
+
+import socket
+
+import pytest
+
+from gate.support import allow, curl, printed, printed_unconfined, total
+
+QUERY = r"""
+def query(name, kind=1, extra=b""):
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
+    return b"\x12\x34\x01\0\0\1\0\0\0\0\0\0" + labels + bytes([0, 0, kind, 0, 1]) + extra
+"""
+
+
+def with_query(script):
+    return QUERY.replace("\n", "\n        ") + script
+
+
+@pytest.mark.kernel
+def test_a_refused_name_never_reaches_the_resolver(user, internet):
+    internet.name("*.other.test")
+    script = "print(outcome(socket.getaddrinfo, 'secret-data.other.test', 443))"
+    assert printed(user, script, *allow("good.test")) == ["gaierror"]
+    assert internet.queries == []
+    assert {event["qtype"] for event in user.events(type="dns", verdict="deny")} == {"A", "AAAA"}
+    assert printed_unconfined(user, script) == ["ok"]
+
+
+def test_udp_and_dns_over_tcp_reach_nothing(user, internet):
+    servers = [internet.udp("good.test", port) for port in (53, 443)]
+    script = with_query(f"""
+        address = socket.gethostbyname("good.test")
+        for port in (53, 443):
+            client = socket.socket(type=socket.SOCK_DGRAM)
+            outcome(client.sendto, b"by sendto", (address, port))
+            outcome(client.sendmsg, [query("by-sendmsg.other.test")], [], 0, (address, port))
+            client.connect((address, port))
+            client.send(b"by send")
+        print(reach("127.0.0.53", 53), reach("{servers[0].address}", 53))
+    """)
+    assert printed(user, script, *allow("good.test")) == ["EACCES", "EACCES"]
+    assert not any(server.datagrams for server in servers)
+    assert {name for name, _ in internet.queries} == {"good.test"}
+    assert total(user.events(type="connect", proto="udp", port=443, verdict="deny")) >= 1
+    assert printed_unconfined(user, script)[0] == "ok"
+    assert all(server.datagrams for server in servers)
+
+
+def test_only_the_name_and_type_of_a_query_leave(account, scratch):
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.bind(("127.0.0.53", 53))
+        resolver.settimeout(30)
+        printed(account, with_query("""
+        client = socket.socket(type=socket.SOCK_DGRAM)
+        client.sendto(query("gOoD.tEsT", 16, b"smuggled"), ("203.0.113.9", 53))
+        client.recv(512)
+        """), *allow("good.test"))
+        assert resolver.recv(512)[12:] == b"\4good\4test\0\0\x10\0\1"
+
+
+def test_the_stand_in_behaves_like_udp(user, internet):
+    address = internet.name("good.test")[0]
+    assert printed(user, with_query("""
+        server = ("203.0.113.53", 53)
+        client = socket.socket(type=socket.SOCK_DGRAM)
+        client.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
+        client.bind(("0.0.0.0", 5353))
+        print(client.getsockname()[1], outcome(client.getpeername))
+        client.sendto(query("GOOD.test"), server)
+        reply, sender = client.recvfrom(512)
+        print(sender == server, reply[12:27] == query("GOOD.test")[12:], socket.inet_ntoa(reply[-4:]))
+        client.connect(server)
+        client.send(query("good.test"))
+        reply, _, flags, sender = client.recvmsg(20)
+        print(len(reply), flags == socket.MSG_TRUNC, sender == client.getpeername() == server)
+        print(outcome(client.recvfrom, 512, socket.MSG_DONTWAIT))
+    """), *allow("good.test")) == ["5353", "ENOTCONN", "True", "True", address, "20", "True", "True", "EAGAIN"]
+
+
+def test_dig_works(user, internet):
+    address = internet.name("good.test")[0]
+    assert user.jail(["dig", "+short", "good.test"], *allow("good.test"), status=0).stdout.split() == [address]
+
+
+def test_names_in_the_hosts_file_count(user, internet, edit_etc):
+    server = internet.https(["listed.test", "unlisted.test"])
+    edit_etc("hosts", f"{server.address}\tLISTED.test  # unlisted.test")
+    user.jail(curl("https://listed.test/"), *allow("listed.test"), status=0)
+    assert user.jail(["dig", "+short", "listed.test"], *allow("listed.test")).stdout.split() == [server.address]
+    user.jail(curl("https://listed.test/"), *allow("unlisted.test"), status=7)
+    assert internet.queries == []
+
+
+def test_search_domains_work_and_make_no_noise(account, internet, edit_etc):
+    internet.http(["wiki.corp.test"])
+    internet.http("good.test")
+    edit_etc("resolv.conf", "search corp.test\noptions ndots:5")
+    result = account.jail(curl("http://wiki/", "http://good.test/"), *allow("wiki", "good.test"), status=0)
+    assert (result.stdout, result.stderr) == ("ok\nok\n", "")
+
+
+def test_a_silent_resolver_holds_up_nothing_else(account, edit_etc):
+    edit_etc("resolv.conf", "options timeout:30")
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.bind(("127.0.0.53", 53))
+        assert printed(account, with_query("""
+        client = socket.socket(type=socket.SOCK_DGRAM)
+        for name in ["slow.test"] * 50 + ["other.test"]:
+            client.sendto(query(name), ("127.0.0.53", 53))
+        print(b"other" in client.recv(512))
+        server = socket.create_server(("127.0.0.1", 0))
+        print(reach(*server.getsockname()))
+        """), *allow("slow.test"), timeout=20) == ["True", "ok"]
+
+
+def test_a_profile_can_ask_for_real_udp(user, internet):
+    internet.https("good.test")
+    other = internet.https("other.test")
+    echo = internet.udp("203.0.113.77", 9000)
+    profile = user.write("~/udp.ini", "[profile]\nextends = coding\n[net]\nudp = yes\nhost = good.test\n")
+    script = f"""
+        client = socket.socket(type=socket.SOCK_DGRAM)
+        client.settimeout(20)
+        client.connect(("{echo.address}", 9000))
+        client.send(b"ping")
+        print(client.recv(9).decode(), reach("{other.address}", 443))
+    """
+    assert printed(user, script, "-p", profile) == ["ping", "EACCES"]
+    assert user.events(type="connect", proto="udp", port=9000, verdict="allow")
+    result = user.jail(curl("https://good.test/"), "-p", profile, status=0)
+    assert "any host" in result.stderr
