@@ -180,7 +180,7 @@ static void release_oldest(struct observation *observation)
 	memmove(observation->tickets, observation->tickets + 1, observation->ticket_count * sizeof(ticket));
 	observation->waiting_since_us = time_monotonic_us();
 	if (observation->gate)
-		(void)ticket;
+		gate_release(observation->gate, ticket);
 }
 
 static void part_with_worker(struct observation *observation, const char *gap)
@@ -280,7 +280,7 @@ void observe_hold_connects(struct observation *observation, struct gate *gate)
 	if (!observation || !gate)
 		return;
 	observation->gate = gate;
-	(void)hold_connect;
+	gate_set_hold(gate, hold_connect, observation);
 }
 
 void observe_finish(struct observation *observation)
