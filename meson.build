@@ -33,6 +33,15 @@ subdir('bpf')
 if have_observer
   subdir('observer')
 endif
+report_needs = []
+have_report = true
+foreach name : ['libcurl', 'ncursesw', 'sqlite3', 'zlib']
+  report_needs += dependency(name, required: get_option('report'))
+  have_report = have_report and report_needs[-1].found()
+endforeach
+if have_report
+  subdir('report')
+endif
 if get_option('tests')
   subdir('tests')
 endif
