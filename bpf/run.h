@@ -141,21 +141,22 @@ static __always_inline bool emit_event(struct run_state *run, void *event, __u64
 struct chunk_job {
 	struct run_state *run;
 	struct chunk_event *chunk;
-	const char *next;
-	__u64 left;
+	const char *bytes;
+	__u64 length;
 };
 
-static __always_inline bool emit_chunk_sized(void *ring, const struct chunk_job *job, __u64 length,
-                                             const __u64 room, __u64 waiting)
+static __always_inline bool emit_chunk_sized(void *ring, const struct chunk_job *job, __u64 start,
+                                             __u64 length, const __u64 room, __u64 waiting)
 {
 	struct chunk_event *chunk = bpf_ringbuf_reserve(ring, sizeof(*chunk) + room, 0);
 
 	if (!chunk)
 		return false;
 	*chunk = *job->chunk;
+	chunk->offset += start;
 	chunk->length = length;
 	barrier_var(length);
-	if (length > room || bpf_probe_read_user(chunk + 1, length, job->next)) {
+	if (length > room || bpf_probe_read_user(chunk + 1, length, job->bytes + start)) {
 		bpf_ringbuf_discard(chunk, BPF_RB_NO_WAKEUP);
 		return false;
 	}
@@ -165,7 +166,7 @@ static __always_inline bool emit_chunk_sized(void *ring, const struct chunk_job 
 
 /* The bytes go straight into the ring: a per-CPU buffer would cost a copy, and is not safe in a uprobe,
  * which can be preempted. A reservation's size must be a constant, hence the classes. */
-static __always_inline bool emit_chunk(const struct chunk_job *job, __u64 length)
+static __always_inline bool emit_chunk(const struct chunk_job *job, __u64 start, __u64 length)
 {
 	void *ring = bpf_map_lookup_elem(&rings, &job->run->serial);
 
@@ -176,25 +177,24 @@ static __always_inline bool emit_chunk(const struct chunk_job *job, __u64 length
 	if (waiting > job->run->ring_size - job->run->ring_size / 8)
 		return false;
 	if (length <= 256)
-		return emit_chunk_sized(ring, job, length, 256, waiting);
+		return emit_chunk_sized(ring, job, start, length, 256, waiting);
 	if (length <= 1024)
-		return emit_chunk_sized(ring, job, length, 1024, waiting);
+		return emit_chunk_sized(ring, job, start, length, 1024, waiting);
 	if (length <= 4096)
-		return emit_chunk_sized(ring, job, length, 4096, waiting);
+		return emit_chunk_sized(ring, job, start, length, 4096, waiting);
 	if (length <= 16384)
-		return emit_chunk_sized(ring, job, length, 16384, waiting);
-	return emit_chunk_sized(ring, job, length, CHUNK_DATA_MAX, waiting);
+		return emit_chunk_sized(ring, job, start, length, 16384, waiting);
+	return emit_chunk_sized(ring, job, start, length, CHUNK_DATA_MAX, waiting);
 }
 
-static __attribute__((unused)) long emit_next_chunk(__u64 index, struct chunk_job *job)
+/* It changes nothing on the stack, or the verifier would have to follow it turn by turn. */
+static __attribute__((unused)) long emit_next_chunk(__u64 index, const struct chunk_job *job)
 {
-	__u64 length = job->left < CHUNK_DATA_MAX ? job->left : CHUNK_DATA_MAX;
+	__u64 start = index * CHUNK_DATA_MAX;
+	__u64 left = job->length - start;
 
-	if (!emit_chunk(job, length))
+	if (!emit_chunk(job, start, left < CHUNK_DATA_MAX ? left : CHUNK_DATA_MAX))
 		count_loss(job->run, job->chunk->header.kind);
-	job->chunk->offset += length;
-	job->next += length;
-	job->left -= length;
 	return 0;
 }
 
@@ -203,7 +203,8 @@ static __attribute__((unused)) long emit_next_chunk(__u64 index, struct chunk_jo
 static __always_inline void emit_user_bytes(struct run_state *run, struct chunk_event *chunk,
                                             const void *bytes, __u32 length)
 {
-	struct chunk_job job = { .run = run, .chunk = chunk, .next = bytes, .left = length };
+	struct chunk_job job = { .run = run, .chunk = chunk, .bytes = bytes, .length = length };
 
 	bpf_loop(((__u64)length + CHUNK_DATA_MAX - 1) / CHUNK_DATA_MAX, emit_next_chunk, &job, 0);
+	chunk->offset += length;
 }

@@ -57,13 +57,25 @@ struct user_message {
 	__u32 transferred;
 };
 
+/* What a loop changes lies in a map. On the stack, the verifier would follow it turn by turn. */
+struct progress {
+	__u64 left;
+	__u64 offset;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct progress);
+} progress SEC(".maps");
+
 struct transfer {
 	struct run_state *run;
 	struct connection *connection;
-	/* The next vector or message. */
-	const void *next;
-	__u64 left;
-	__u64 offset;
+	struct progress *progress;
+	/* The bytes, the vectors or the messages. */
+	const void *source;
 	__u32 direction;
 };
 
@@ -100,10 +112,10 @@ static __noinline void capture(struct transfer *transfer, const void *bytes, __u
 	struct connection *connection = transfer->connection;
 	struct connection_event *event = &connection->event;
 	struct chunk_event chunk = { .conn = event->conn,
-		                     .offset = transfer->offset,
+		                     .offset = transfer->progress->offset,
 		                     .direction = transfer->direction };
 
-	transfer->offset += length;
+	transfer->progress->offset += length;
 	if (event->content == CONTENT_UNKNOWN && chunk.direction == CHUNK_SENT && length > 0) {
 		event->content = recognize(bytes, length, chunk.offset);
 		connection->hello_offset = chunk.offset;
@@ -126,23 +138,22 @@ static long capture_next_vector(__u64 index, struct transfer *transfer)
 {
 	struct user_vector vector;
 
-	if (!transfer->left || bpf_probe_read_user(&vector, sizeof(vector), transfer->next))
+	if (!transfer->progress->left ||
+	    bpf_probe_read_user(&vector, sizeof(vector), transfer->source + index * sizeof(vector)))
 		return 1;
-	__u64 length = vector.length < transfer->left ? vector.length : transfer->left;
-	transfer->next += sizeof(vector);
-	transfer->left -= length;
+	__u64 length = vector.length < transfer->progress->left ? vector.length : transfer->progress->left;
+	transfer->progress->left -= length;
 	capture(transfer, vector.bytes, length);
 	return 0;
 }
 
 static long count_next_message(__u64 index, struct transfer *transfer)
 {
-	const struct user_message *message = transfer->next;
+	const struct user_message *message = transfer->source + index * sizeof(*message);
 	__u32 length = 0;
 
 	bpf_probe_read_user(&length, sizeof(length), &message->transferred);
-	transfer->left += length;
-	transfer->next = message + 1;
+	transfer->progress->left += length;
 	return 0;
 }
 
@@ -155,9 +166,9 @@ static __always_inline bool is_worth_capturing(const struct transfer *transfer)
 	if (connection->event.content == CONTENT_HTTP)
 		return true;
 	return transfer->direction == CHUNK_SENT &&
-	       transfer->offset < (connection->event.content == CONTENT_TLS
-	                                   ? connection->hello_offset + HELLO_CAPTURE_MAX
-	                                   : PREAMBLE_MAX);
+	       transfer->progress->offset < (connection->event.content == CONTENT_TLS
+	                                             ? connection->hello_offset + HELLO_CAPTURE_MAX
+	                                             : PREAMBLE_MAX);
 }
 
 static __always_inline struct user_address destination_of(const struct call *call)
@@ -210,7 +221,7 @@ static __noinline void note_transfer(struct run_state *run, const struct call *c
 	struct transfer transfer = {
 		.run = run,
 		.connection = connection_of_fd(run, call->arguments[0]),
-		.next = (void *)call->arguments[1],
+		.source = (void *)call->arguments[1],
 		.direction = kind->direction,
 	};
 
@@ -220,23 +231,26 @@ static __noinline void note_transfer(struct run_state *run, const struct call *c
 	}
 	if (!transfer.connection || (kind->flags && call_argument(call, kind->flags) & MSG_PEEK))
 		return;
+	transfer.progress = bpf_map_lookup_elem(&progress, &(__u32){ 0 });
+	if (!transfer.progress)
+		return;
+	transfer.progress->left = kind->shape == SHAPE_MESSAGES ? 0 : result;
 	if (kind->shape == SHAPE_MESSAGES)
 		bpf_loop(result, count_next_message, &transfer, 0);
-	else
-		transfer.left = result;
 	struct connection_event *event = &transfer.connection->event;
-	transfer.offset = __sync_fetch_and_add(&event->offsets[transfer.direction & 1], transfer.left);
+	transfer.progress->offset =
+	        __sync_fetch_and_add(&event->offsets[transfer.direction & 1], transfer.progress->left);
 	if (event->protocol != PROTOCOL_TCP)
 		event->header.time_ns = bpf_ktime_get_ns();
 	if (!is_worth_capturing(&transfer))
 		return;
 	if (kind->shape == SHAPE_BUFFER) {
-		capture(&transfer, transfer.next, result);
+		capture(&transfer, transfer.source, result);
 		return;
 	}
 	if (kind->shape == SHAPE_MESSAGE)
-		bpf_probe_read_user(&transfer.next, sizeof(transfer.next),
-		                    &((const struct user_message *)transfer.next)->vectors);
+		bpf_probe_read_user(&transfer.source, sizeof(transfer.source),
+		                    &((const struct user_message *)transfer.source)->vectors);
 	else if (kind->shape != SHAPE_VECTOR)
 		return;
 	bpf_loop(VECTORS_MAX, capture_next_vector, &transfer, 0);
