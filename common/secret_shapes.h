@@ -30,9 +30,10 @@ struct secret_shape {
 	/* At least three bytes. */
 	const char *prefix;
 	const char *kind;
-	enum secret_form form;
-	/* What the value may hold besides letters and digits, and how long it is. 0 is no maximum. */
+	/* What the value may hold besides letters and digits. */
 	const char *punctuation;
+	enum secret_form form;
+	/* Its length. 0 is no maximum. */
 	uint16_t min, max;
 };
 

@@ -52,7 +52,7 @@ struct exchange *exchange_open(struct exchanges *open, struct connection *connec
 		.charged = charged,
 	};
 	for (enum side side = SIDE_CLIENT; side <= SIDE_SERVER; side++) {
-		bool outbound = side == SIDE_CLIENT && connection_sends(connection, side);
+		bool outbound = connection_sends(connection, side);
 
 		exchange->halves[side] =
 		        (struct half){ .exchange = exchange, .fields = BUFFER_UP_TO(HEAD_BYTES_MAX) };

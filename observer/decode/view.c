@@ -255,7 +255,7 @@ static const char *append_escape(struct buffer *out, const char *at, const char 
 	}
 	if (end - at < 2)
 		return end;
-	const char *letter = memchr(letters, at[1], strlen(letters));
+	const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
 	buffer_append(out, letter ? &controls[letter - letters] : &at[1], 1);
 	return at + 2;
 }

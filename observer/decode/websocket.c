@@ -129,7 +129,7 @@ static void write_event(const struct websocket *websocket, struct message messag
 	struct json_writer event = connection_event(connection, message.time_us, "ws");
 	AUTO(findings_free) struct findings findings = { .place = PLACE_MESSAGE };
 	bool sent = connection_sends(connection, message.side);
-	struct findings *wanted = sent && message.side == SIDE_CLIENT ? &findings : NULL;
+	struct findings *wanted = sent ? &findings : NULL;
 	const char *cut = NULL;
 
 	json_put_string(&event, "http", websocket->http.text);
@@ -186,6 +186,7 @@ static void read_request(struct websocket *websocket, const struct message *mess
 	                               "/responses", message->time_us, &websocket->held_text);
 	llm_read_request(websocket->call, request);
 	websocket->call->stream = true;
+	websocket->call->request_cut = message->cut != NULL;
 }
 
 /* False if the message could not be held. */

@@ -20,7 +20,7 @@ BYTES_A_ROUND = 40_000_000
 SECRETS = {f"SERVICE{n}_TOKEN": random.Random(n).randbytes(20).hex() + "/+" for n in range(20)}
 CODE = "".join(path.read_text() for path in sorted(SOURCE.glob("launcher/**/*.c")))
 WORDS = CODE.split()[:4000]
-GET = b"GET /file HTTP/1.1\r\nHost: a.test\r\nUser-Agent: bench\r\nAccept: */*\r\nAuthorization: Bearer 0\r\n\r\n"
+GET = b"GET /file HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\nAuthorization: Bearer 0\r\n\r\n"
 
 
 def message(head, body):
@@ -38,7 +38,8 @@ def model_call(request, events):
 
 
 def anthropic(turns, words):
-    messages = [{"role": ("user", "assistant")[n % 2], "content": [{"type": "text", "text": CODE[n * 500:][:3000]}]}
+    messages = [{"role": ("user", "assistant")[n % 2],
+                 "content": [{"type": "text", "text": CODE[n * 500:][:3000]}]}
                 for n in range(turns)]
     deltas = [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": word + " "}}
               for word in words]
@@ -47,7 +48,8 @@ def anthropic(turns, words):
 
 def chat(words):
     chunks = [{"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m",
-               "choices": [{"index": 0, "delta": {"content": word + " "}, "finish_reason": None}]} for word in words]
+               "choices": [{"index": 0, "delta": {"content": word + " "}, "finish_reason": None}]}
+              for word in words]
     last = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
     return model_call({"model": "m", "messages": []}, chunks + [last])
 
@@ -96,14 +98,14 @@ def hashing(data):
 
 def main():
     text, noise = (CODE * 20).encode(), random.Random(0).randbytes(8_000_000)
+    gzipped = download(gzip.compress(text), "\r\nContent-Encoding: gzip")
     with tempfile.TemporaryDirectory() as folder:
         rates = side_by_side(5, **{
             "MD5, for scale": lambda: hashing(noise),
             "a download of random bytes": decoding(folder, download(noise)),
             "a download of source code": decoding(folder, download(text)),
             "the same over HTTP/2": decoding(folder, http2(text)),
-            "the same with gzip": decoding(folder, download(gzip.compress(text), "\r\nContent-Encoding: gzip"),
-                                           len(text)),
+            "the same with gzip": decoding(folder, gzipped, len(text)),
             "a model call with a long conversation": decoding(folder, anthropic(151, WORDS[:100])),
             "a Messages stream, a word an event": decoding(folder, anthropic(1, WORDS)),
             "a Chat Completions stream, a word an event": decoding(folder, chat(WORDS)),

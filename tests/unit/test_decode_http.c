@@ -67,8 +67,10 @@ static void a_body_that_stops_short_is_marked(struct run *run)
 static void the_process_may_be_the_server(struct run *run)
 {
 	receives(run, "GET /?" GITHUB_TOKEN " HTTP/1.1\r\n\r\n");
-	sends(run, "HTTP/1.1 204 Done\r\n\r\n");
-	assert_fields(event_at(run, "http", 0), "{`inbound`: true, `status`: 204, `alerts`: null}");
+	sends(run, "HTTP/1.1 204 Done\r\nX-Note: " KEY "\r\n\r\n");
+	assert_fields(event_at(run, "http", 0),
+	              "{`inbound`: true, `status`: 204,"
+	              " `alerts`: [{`kind`: `ANTHROPIC_API_KEY`, `place`: `header`}]}");
 }
 
 static void a_host_that_is_not_the_sni_is_flagged(struct run *run)

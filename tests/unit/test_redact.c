@@ -117,6 +117,7 @@ static const char *const shaped[][2] = {
 	{ "STRIPE_SECRET=" RANDOM_36 "\n", "STRIPE_SECRET=[redacted:credential]\n" },
 	{ "-H 'Authorization: Bearer " RANDOM_36 "'", "-H 'Authorization: Bearer [redacted:credential]'" },
 	{ "task-" RANDOM_36 " sk-learn npm_config_registry ASIAN hf_hub_download", NULL },
+	{ "login(access_token=saved_value, client_secret=client_secret)", NULL },
 	{ "Bearer YOUR_TOKEN_GOES_HERE, Bearer authentication", NULL },
 	{ "password = read_password2(); access_token = response.data.access_token", NULL },
 	{ "https://host:8443/a@b ?key=${key} ?monkey=capuchin SSH_KEY=/home/me/.ssh/id_ed25519", NULL },
