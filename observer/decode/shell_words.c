@@ -86,6 +86,24 @@ void shell_scripts_of(char *const *argv, struct strings *scripts)
 		add_inner_scripts(scripts->items[i], scripts);
 }
 
+static const char *back_over_spaces(const char *script, const char *at)
+{
+	while (at > script && strchr(SPACES, at[-1]))
+		at--;
+	return at;
+}
+
+/* Where what precedes a command ends. Gemini CLI sets a trap on the line before, inside the parentheses. */
+static const char *end_of_opening(const char *script, const char *command)
+{
+	const char *end = back_over_spaces(script, command);
+	const char *line = memrchr(script, '\n', (size_t)(end - script));
+
+	if (line && text_after(line + 1, "trap ") && memchr(end, '\n', (size_t)(command - end)))
+		return back_over_spaces(script, line);
+	return end;
+}
+
 bool shell_script_runs(const char *script, const char *command)
 {
 	size_t length = strlen(command);
@@ -93,10 +111,9 @@ bool shell_script_runs(const char *script, const char *command)
 
 	for (size_t tries = 0; length > 0 && tries < OCCURRENCES_MAX && (at = strstr(at, command));
 	     tries++, at++) {
-		const char *before = at, *after = at + length + strspn(at + length, SPACES ";");
+		const char *before = end_of_opening(script, at);
+		const char *after = at + length + strspn(at + length, SPACES ";");
 
-		while (before > script && strchr(SPACES, before[-1]))
-			before--;
 		if (before == script
 		            ? *after == '\0'
 		            : (before[-1] == '{' && *after == '}') || (before[-1] == '(' && *after == ')'))

@@ -49,11 +49,11 @@ def test_secrets_are_in_no_part_of_the_record(account, internet):
     account.write("data.json", json.dumps({"note": SECRET, "other": TOKEN}))
     output = observed(account, """
         curl -sS -H "x-api-key: $ACME_TOKEN" -H "Authorization: Bearer opaque-$((6*7))-login" -d @data.json \
-            --url-query "q=$ACME_TOKEN" --url-query key=url-$((6*7))-value https://a.test/path
+            --url-query "q=$ACME_TOKEN" "https://a.test/path?key=url-$((6*7))-value"
         """, *ALLOWED, *WITH_SECRET).stdout
     assert output == "".join(pieces) and only(server.requests).headers["x-api-key"] == SECRET
     event = only(account.events(type="http"))
-    assert event["path"] == "/path?q=[redacted:ACME_TOKEN]&key=[redacted:url-key]"
+    assert event["path"] == "/path?key=[redacted:url-key]&q=[redacted:ACME_TOKEN]"
     assert ["x-api-key", "[redacted:ACME_TOKEN]"] in event["request_headers"]
     assert json.loads(body(account, event, "request_body")) == {"note": "[redacted:ACME_TOKEN]",
                                                                 "other": "[redacted:github-token]"}
@@ -115,7 +115,7 @@ def test_websocket_messages_are_read_through_masks_fragments_and_deflate(account
         from wsproto.extensions import PerMessageDeflate
         peer = ssl.create_default_context().wrap_socket(socket.create_connection(("a.test", 443)),
                                                         server_hostname="a.test")
-        client = wsproto.WSConnection(wsproto.CLIENT)
+        client = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         def say(event, awaited=None):
             peer.sendall(client.send(event))
             while awaited and not any(isinstance(got, awaited) and getattr(got, "message_finished", True)
@@ -139,8 +139,9 @@ def test_websocket_messages_are_read_through_masks_fragments_and_deflate(account
 def test_a_host_that_differs_from_the_sni_is_flagged(account, internet):
     internet.https("a.test", lambda _: "")
     observed(account, "curl -sS https://a.test; curl -sS -H 'Host: hidden.test' https://a.test", *ALLOWED)
-    assert [(event["host"], event.get("host_mismatch"), event.get("sni"))
-            for event in account.events(type="http")] == [("a.test", None, None), ("hidden.test", True, "a.test")]
+    events = account.events(type="http")
+    assert [(event["host"], event.get("host_mismatch"), event.get("sni")) for event in events] == [
+        ("a.test", None, None), ("hidden.test", True, "a.test")]
 
 
 # It starts each command as soon as it has read the call, and hangs up at the model's last event.
