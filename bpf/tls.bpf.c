@@ -97,8 +97,11 @@ static __always_inline void describe_call(struct call *call, const struct pt_reg
 	call->session = place_of(first, 0);
 	call->bytes = argument(registers, 1);
 	call->size = argument(registers, 2);
-	call->moved = hook == HOOK_WRITE_EX2 ? argument(registers, 4) : argument(registers, 3);
-	if (hook == HOOK_HANDSHAKE || hook == HOOK_FLUSH) {
+	call->moved = argument(registers, 3);
+	if (hook == HOOK_WRITE_EX && call->moved < PAGE_BYTES) {
+		/* No pointer is that small: these are the flags that OpenSSL 3.3 put in. */
+		call->moved = argument(registers, 4);
+	} else if (hook == HOOK_HANDSHAKE || hook == HOOK_FLUSH) {
 		call->bytes = 0;
 		call->silent = true;
 	} else if (hook >= HOOK_NSPR_WRITE && hook <= HOOK_NSPR_RECEIVE) {
@@ -219,7 +222,7 @@ static __always_inline __u64 bytes_moved(const struct call *call, const struct p
 	__u32 hook = PROBE_HOOK(call->argument);
 	__u64 result = REGISTER(RESULT);
 
-	if (hook == HOOK_WRITE_EX || hook == HOOK_WRITE_EX2 || hook == HOOK_READ_EX || hook == HOOK_OPEN)
+	if (hook == HOOK_WRITE_EX || hook == HOOK_READ_EX || hook == HOOK_OPEN)
 		return (int)result > 0 ? user_word(call->moved) : 0;
 	if (hook >= HOOK_RUST_WRITE)
 		return result & 1 ? 0 : REGISTER(SECOND_RESULT);

@@ -4,8 +4,6 @@
 #include "bpf/tls_registers.h"
 #include "bpf/tls_sessions.h"
 
-#define PAGE_BYTES 4096
-
 struct page_walk {
 	__u64 first_page;
 	__u64 reached;

@@ -6,11 +6,10 @@ enum tls_hook {
 	/* int f(session, bytes, size) returns how many bytes it moved. */
 	HOOK_WRITE,
 	HOOK_READ,
-	/* int f(session, bytes, size, size_t *moved) returns 1 on success. */
+	/* int f(session, bytes, size, size_t *moved) returns 1 on success. A write may have flags
+	 * before `moved`. */
 	HOOK_WRITE_EX,
 	HOOK_READ_EX,
-	/* The same, with flags before `moved`. */
-	HOOK_WRITE_EX2,
 	/* f(session) sends the ClientHello, or leaves it for the caller to send next. */
 	HOOK_HANDSHAKE,
 	/* f(session) passes bytes that were already captured through a write hook again. */

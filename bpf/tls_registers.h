@@ -64,6 +64,8 @@ enum {
 
 #endif
 
+#define PAGE_BYTES 4096
+
 /* Volatile, since the verifier wants each load to have a fixed offset. */
 #define REGISTER(index) (((const volatile __u64 *)registers)[index])
 

@@ -18,6 +18,11 @@ if have_observer
 endif
 
 # Finding and capturing TLS
+if have_observer
+  tls_capture_dep = declare_dependency(dependencies: locate_dep, sources: files('../observer/worker/tls_capture.c'))
+  unit_tests += {'locate': [locate_dep], 'tls_capture': [tls_capture_dep]}
+  fuzz_targets += {'locate': [locate_dep]}
+endif
 
 # Decoding
 unit_tests += {'redact': [common_dep]}

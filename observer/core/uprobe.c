@@ -58,7 +58,8 @@ struct uprobe_set {
 static bool has_send_tracepoint(void)
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
-	bool found = kernel && btf__find_by_name_kind(kernel, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) > 0;
+	bool found =
+	        kernel && btf__find_by_name_kind(kernel, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) > 0;
 
 	btf__free(kernel);
 	return found;

@@ -13,7 +13,6 @@ static const char *const hook_names[HOOK_COUNT] = {
 	[HOOK_READ] = "read",
 	[HOOK_WRITE_EX] = "write-ex",
 	[HOOK_READ_EX] = "read-ex",
-	[HOOK_WRITE_EX2] = "write-ex2",
 	[HOOK_HANDSHAKE] = "handshake",
 	[HOOK_FLUSH] = "flush",
 	[HOOK_FREE] = "free",

@@ -15,7 +15,7 @@ bool find_openssl(struct search *search)
 		return refuse(search, "it has only one of OpenSSL's SSL_read and SSL_write");
 	if (!plan_symbol(search, HOOK_HANDSHAKE, "SSL_do_handshake"))
 		return refuse(search, "it has SSL_read and SSL_write, but not the rest of OpenSSL");
-	plan_symbol(search, HOOK_WRITE_EX2, "SSL_write_ex2");
+	plan_symbol(search, HOOK_WRITE_EX, "SSL_write_ex2");
 	plan_symbol(search, HOOK_FREE, "SSL_free");
 	return true;
 }

@@ -1,6 +1,4 @@
 /* OpenSSL 3, linked statically and stripped. Each error names the function that reports it. */
-#include <string.h>
-
 #include "common/cleanup.h"
 #include "observer/locate/stack.h"
 #include "observer/locate/x86.h"
@@ -10,28 +8,6 @@ enum {
 	PROTOCOL_IS_SHUTDOWN = 207,
 	UNINITIALIZED = 276,
 };
-
-#define VERSION_TEXTS_MAX 64
-
-/* From "OpenSSL 3.MINOR.PATCH", or -1. */
-static int minor_version(const struct binary *binary)
-{
-	static const char prefix[] = "OpenSSL 3.";
-	uint64_t at = 0;
-
-	for (int i = 0; i < VERSION_TEXTS_MAX && (at = binary_find(binary, prefix, strlen(prefix), at + 1));
-	     i++) {
-		struct cursor text = binary_cursor(binary, at + strlen(prefix));
-		uint64_t digit;
-		int minor = 0;
-
-		while ((digit = cursor_big_endian(&text, 1)) - '0' < 10 && minor < 100)
-			minor = 10 * minor + (int)(digit - '0');
-		if (digit == '.')
-			return minor;
-	}
-	return -1;
-}
 
 /* The name goes to ERR_set_debug(), and the reason to the call after it. */
 static uint64_t function_named(const struct binary *binary, const char *name, uint32_t reason, uint64_t near)
@@ -50,14 +26,9 @@ bool find_stripped_openssl(struct search *search)
 
 	if (!holds_text(search, "ssl_write_internal"))
 		return false;
-	int minor = minor_version(binary);
-	if (minor < 0)
-		return refuse(search, "it has OpenSSL without symbols, and not version 3");
 	uint64_t write = function_named(binary, "ssl_write_internal", PROTOCOL_IS_SHUTDOWN, 0);
 	uint64_t read = write ? function_named(binary, "ssl_read_internal", UNINITIALIZED, write) : 0;
-	/* Version 3.3 gave writes a flags argument. */
-	if (!read || !plan_address(search, minor >= 3 ? HOOK_WRITE_EX2 : HOOK_WRITE_EX, write) ||
-	    !plan_address(search, HOOK_READ_EX, read))
+	if (!read || !plan_address(search, HOOK_WRITE_EX, write) || !plan_address(search, HOOK_READ_EX, read))
 		return refuse(
 		        search,
 		        "it has OpenSSL without symbols, whose read and write functions were not found");
