@@ -29,6 +29,9 @@ static const char *const manglings[][METHODS] = {
 	},
 };
 
+/* With this, a program takes the plaintext where it lies, and Reader::read sees none of it. */
+#define READS_IN_PLACE "_ZN69_$LT$rustls..conn..connection..Reader$u20$as$u20$std..io..BufRead$GT$7consume17h*E"
+
 static bool compiler_is_recent(const struct binary *binary)
 {
 	static const char prefix[] = "rustc version 1.";
@@ -47,6 +50,8 @@ static bool compiler_is_recent(const struct binary *binary)
 
 bool find_rustls(struct search *search)
 {
+	if (binary_function(search->binary, READS_IN_PLACE).size)
+		return false;
 	for (size_t i = 0; i < COUNT_OF(manglings); i++) {
 		if (!plan_symbol(search, HOOK_RUST_READ, manglings[i][READ]))
 			continue;

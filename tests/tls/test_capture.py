@@ -187,7 +187,7 @@ def test_a_stack_that_cannot_be_probed_is_listed_with_the_reason(new_scene):
     scene.observe(["sh", "-c", '"$@"; exit', "sh", *post("rustls-stripped", "plain", hosts(1))])
     [session] = scene.account.events(type="tls")
     assert (session["host"], session["decoded"]) == (hosts(1)[0], False)
-    assert "rustls-stripped: it has rustls with neither symbols nor AWS-LC" in session["reason"]
+    assert "rustls-stripped: it has rustls without AWS-LC" in session["reason"]
     assert len(scene.server.requests) == 1 and not scene.account.events(type="http")
 
 
