@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/call.h"
+#include "bpf/connection_map.h"
 
 #define AF_UNIX 1
 #define AF_INET 2
@@ -14,26 +15,6 @@
 #define IPPROTO_TCP 6
 #define IPPROTO_UDP 17
 #define SOCK_DONE 1
-
-struct connection {
-	struct connection_event event;
-	/* Of its run. */
-	__u64 cgroup;
-	__u64 serial;
-	/* Tells this socket from a later one at the same address. */
-	__u64 inode;
-	/* Where in what was sent the ClientHello starts. */
-	__u64 hello_offset;
-};
-
-/* By the address of the struct sock, which never leaves the kernel. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 8 * CONNECTIONS_PER_RUN_MAX);
-	__type(key, __u64);
-	__type(value, struct connection);
-} connections SEC(".maps");
 
 /* Tracepoints cannot have the kernel make a cookie for any socket but a TCP one. The others, unless the
  * gate asked for theirs, get a number from a range that cookies never reach. */

@@ -180,6 +180,8 @@ struct connection_event {
 	/* By enum chunk_direction: what passed through system calls, and what the kernel counted. */
 	__u64 offsets[2];
 	__u64 bytes[2];
+	/* What passed through TLS probes. It shows a loss that no later chunk does. */
+	__u64 plaintext[2];
 	__u8 protocol;
 	__u8 content;
 	__u16 local_port;

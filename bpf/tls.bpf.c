@@ -161,8 +161,8 @@ static __always_inline void prepare_session(struct run_state *run, struct thread
 	if (!session)
 		return;
 	/* Only where handshakes are probed does a session's first call come before its ClientHello. */
-	if (is_new &&
-	    (frees || hook == HOOK_HANDSHAKE || hook == HOOK_RUST_WRITE || hook == HOOK_RUST_WRITE_VECTORED))
+	bool is_first = is_new && (frees || hook == HOOK_RUST_WRITE || hook == HOOK_RUST_WRITE_VECTORED);
+	if (is_first || (hook == HOOK_HANDSHAKE && !session->socket.cookie))
 		await_hello(thread, &call->session);
 	if (hook != HOOK_WRITE)
 		return;

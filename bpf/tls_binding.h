@@ -18,6 +18,7 @@ enum {
 	RECORD_DATA = 23,
 	RECORD_MAJOR_VERSION = 3,
 	HANDSHAKE_CLIENT_HELLO = 1,
+	HANDSHAKE_SERVER_HELLO = 2,
 	RECORD_PLAINTEXT_MAX = 16384,
 	/* From a tag alone, to CBC's vector, digest and padding. */
 	RECORD_OVERHEAD_MIN = 8,
@@ -48,18 +49,20 @@ static __always_inline bool peek_at_send(const struct pt_regs *registers, struct
 	       record->version[0] == RECORD_MAJOR_VERSION;
 }
 
-static __always_inline bool is_client_hello(const struct record_start *record)
+/* A server's sessions are bound too, so that the worker can tell that they are not wanted. */
+static __always_inline bool is_hello(const struct record_start *record)
 {
-	return record->type == RECORD_HANDSHAKE && record->handshake_type == HANDSHAKE_CLIENT_HELLO;
+	return record->type == RECORD_HANDSHAKE && (record->handshake_type == HANDSHAKE_CLIENT_HELLO ||
+	                                            record->handshake_type == HANDSHAKE_SERVER_HELLO);
 }
 
 static __always_inline bool is_awaited(const struct thread *thread, const struct record_start *record)
 {
 	if (thread->awaits == AWAITS_HELLO)
-		return is_client_hello(record);
+		return is_hello(record);
 	/* The end of the handshake may leave together with the first data. */
 	if (record->type != RECORD_DATA)
-		return !is_client_hello(record);
+		return !is_hello(record);
 	__u64 overhead = (record->length[0] << 8 | record->length[1]) - thread->awaited_size;
 	return overhead >= RECORD_OVERHEAD_MIN && overhead <= RECORD_OVERHEAD_MAX;
 }
@@ -110,7 +113,7 @@ static __always_inline void note_send(struct run_state *run, const struct socket
 	if (calling ? calling->socket.cookie == socket->cookie : thread->awaits == AWAITS_NOTHING)
 		return;
 	bool is_tls = peek_at_send(registers, &record);
-	__u32 flags = is_tls && is_client_hello(&record) ? TLS_SEEN_WHOLE : 0;
+	__u32 flags = is_tls && is_hello(&record) ? TLS_SEEN_WHOLE : 0;
 
 	/* A session that does its own sending has one socket, so this is another in its place. */
 	if (is_tls && calling && calling->flags & TLS_BOUND_EXACTLY && thread->awaits == AWAITS_NOTHING) {

@@ -1,7 +1,7 @@
 /* TLS sessions, their streams, and the calls that are under way on them. */
 #pragma once
 
-#include "bpf/run.h"
+#include "bpf/connection_map.h"
 #include "bpf/tls_hooks.h"
 
 #define SESSIONS_MAX 16384
@@ -167,12 +167,23 @@ static __always_inline void begin_stream(struct session *session, __u32 stack)
 		                     .flags = stack };
 }
 
+static __always_inline void count_plaintext(const struct socket_reference *socket, __u64 sent, __u64 received)
+{
+	struct connection *connection = bpf_map_lookup_elem(&connections, &socket->sock);
+
+	if (!connection || connection->event.conn != socket->cookie)
+		return;
+	__sync_fetch_and_add(&connection->event.plaintext[CHUNK_SENT], sent);
+	__sync_fetch_and_add(&connection->event.plaintext[CHUNK_RECEIVED], received);
+}
+
 static __noinline void bind_session(struct run_state *run, struct session *session,
                                     const struct socket_reference *socket, __u32 flags)
 {
 	session->socket = *socket;
 	session->flags |= flags;
 	announce(run, session, CHUNK_SENT, 0);
+	count_plaintext(socket, session->offsets[CHUNK_SENT], session->offsets[CHUNK_RECEIVED]);
 }
 
 /* The session at a place, which may be new. Not every stack shows when it frees one, so an address whose
@@ -207,4 +218,6 @@ static __noinline void capture(struct run_state *run, struct session *session, e
 		session->offsets[CHUNK_SENT] += length;
 	else
 		session->offsets[CHUNK_RECEIVED] += length;
+	count_plaintext(&session->socket, direction == CHUNK_SENT ? length : 0,
+	                direction == CHUNK_SENT ? 0 : length);
 }

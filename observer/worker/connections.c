@@ -36,6 +36,7 @@ struct dialled {
 	bool hello_is_read;
 	char *sni;
 	struct connection *secure;
+	uint64_t secure_offsets[2];
 };
 
 void connections_announce(struct connections *connections, const struct worker_message *message)
@@ -192,13 +193,16 @@ static struct json_writer begin_tls_event(const struct connections *connections,
 	return event;
 }
 
-static void record_unbound(const struct connections *connections, const struct tls_piece *piece)
+static void record_lost_plaintext(const struct connections *connections, const struct event_header *header,
+                                  uint64_t conn, const char *reason, uint64_t bytes)
 {
-	struct json_writer gap = output_begin(connections->output, piece->header, "gap", "uprobe");
+	struct json_writer gap = output_begin(connections->output, header, "gap", "uprobe");
 
 	json_put_string(&gap, "what", "plaintext");
-	json_put_string(&gap, "reason", "a TLS session was never seen to use a socket");
-	json_put_int(&gap, "bytes", (int64_t)piece->length);
+	json_put_string(&gap, "reason", reason);
+	json_put_int(&gap, "bytes", (int64_t)bytes);
+	if (conn)
+		event_put_conn(&gap, conn);
 	output_event(connections->output, &gap);
 }
 
@@ -209,7 +213,8 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 	int64_t time_us = output_time_us(connections->output, piece->header->time_ns);
 
 	if (!piece->conn)
-		record_unbound(connections, piece);
+		record_lost_plaintext(connections, piece->header, 0,
+		                      "a TLS session was never seen to use a socket", piece->length);
 	/* A socket that the run accepted. What a server in the jail is told is not the agent's traffic. */
 	if (!dialled)
 		return;
@@ -222,6 +227,7 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 		output_event(connections->output, &event);
 		dialled->secure = open_decoder(connections, dialled, &piece->header->process, true);
 	}
+	dialled->secure_offsets[piece->direction] += piece->length;
 	if (piece->bytes)
 		connection_feed(dialled->secure, directions[piece->direction], piece->bytes, piece->length,
 		                time_us);
@@ -229,15 +235,31 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 		connection_gap(dialled->secure, directions[piece->direction], piece->length, time_us);
 }
 
-static void record_undecoded(const struct connections *connections, const struct dialled *dialled)
+/* Only the kernel's totals show a loss at the very end. */
+static void finish_tls(struct connections *connections, struct dialled *dialled, int64_t time_us)
 {
-	const struct event_header *header = &dialled->kernel.header;
+	const struct connection_event *kernel = &dialled->kernel;
 	struct tls_explanation why =
-	        tls_capture_explain(connections->tls, (pid_t)header->process.pid, dialled->conn);
-	struct json_writer event = begin_tls_event(connections, dialled, header, why.stack, false);
+	        tls_capture_explain(connections->tls, (pid_t)kernel->header.process.pid, dialled->conn);
 
-	json_put_string(&event, "reason", why.reason);
-	output_event(connections->output, &event);
+	tls_capture_closed(connections->tls, dialled->conn);
+	if (dialled->secure) {
+		for (size_t i = 0; i < COUNT_OF(directions); i++)
+			if (kernel->plaintext[i] > dialled->secure_offsets[i])
+				connection_gap(dialled->secure, directions[i],
+				               kernel->plaintext[i] - dialled->secure_offsets[i], time_us);
+		connection_close(dialled->secure, time_us);
+	} else if (kernel->content == CONTENT_TLS) {
+		struct json_writer event =
+		        begin_tls_event(connections, dialled, &kernel->header, why.stack, false);
+		uint64_t lost = kernel->plaintext[CHUNK_SENT] + kernel->plaintext[CHUNK_RECEIVED];
+
+		json_put_string(&event, "reason", lost ? "all of its plaintext was lost" : why.reason);
+		output_event(connections->output, &event);
+		if (lost)
+			record_lost_plaintext(connections, &kernel->header, dialled->conn,
+			                      "the ring was full", lost);
+	}
 }
 
 static void put_ends(struct json_writer *event, const struct dialled *dialled)
@@ -284,11 +306,7 @@ static void record_connection(const struct connections *connections, const struc
 
 static void finish(struct connections *connections, struct dialled *dialled, int64_t time_us)
 {
-	if (dialled->kernel.content == CONTENT_TLS && !dialled->secure)
-		record_undecoded(connections, dialled);
-	tls_capture_closed(connections->tls, dialled->conn);
-	if (dialled->secure)
-		connection_close(dialled->secure, time_us);
+	finish_tls(connections, dialled, time_us);
 	if (dialled->plain)
 		connection_close(dialled->plain, time_us);
 	record_connection(connections, dialled);

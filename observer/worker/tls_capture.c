@@ -107,6 +107,14 @@ static void release_held(struct tls_capture *capture, struct stream *stream)
 	buffer_free(&stream->held);
 }
 
+/* The other direction of a connection may be another stream, which must not overtake these bytes. */
+static void release_connection(struct tls_capture *capture, uint64_t conn)
+{
+	for (struct stream *stream = capture->streams; stream && capture->held_bytes; stream = stream->next)
+		if (stream->conn == conn)
+			release_held(capture, stream);
+}
+
 static void end_stream(struct tls_capture *capture, struct stream **link)
 {
 	AUTO_FREE struct stream *stream = *link;
@@ -155,10 +163,11 @@ void tls_capture_feed(struct tls_capture *capture, const void *event, size_t siz
 	stream->flags |= chunk->flags;
 	if (chunk->offset + chunk->length > stream->reached[chunk->direction])
 		stream->reached[chunk->direction] = chunk->offset + chunk->length;
-	if (!stream->conn && chunk->conn) {
+	if (!stream->conn)
 		stream->conn = chunk->conn;
-		release_held(capture, stream);
-	}
+	/* A binding at the ClientHello comes before the hello itself, whose name the first events need. */
+	if (stream->conn && (chunk->header.kind == EVENT_TLS_BYTES || !(chunk->flags & TLS_SEEN_WHOLE)))
+		release_connection(capture, stream->conn);
 	/* A session event may overtake another thread's bytes, so its offset counts only at the end. */
 	if (chunk->header.kind == EVENT_TLS_BYTES && stream->conn)
 		deliver(capture, stream, chunk, chunk + 1);

@@ -2,11 +2,15 @@
 
 import os
 import shlex
+import socket
+import subprocess
+import threading
 
 import pytest
 
-from harness.machine import sh
-from harness.servers import Response
+from harness.machine import sh, wait_until
+from harness.servers import Response, in_background
+from observer.support import Stepped
 from tls import lookalike
 from tls.stacks import client
 
@@ -71,9 +75,9 @@ def test_a_git_clone_is_captured(account, internet, observer, tmp_path):
 
     def upload_pack(request):
         is_first = request.method == "GET"
-        answer = sh("git", "upload-pack", "--stateless-rpc", *["--advertise-refs"] * is_first, tmp_path,
-                    input=request.body.decode("latin-1"), encoding="latin-1")
-        answers.append(b"001e# service=git-upload-pack\n0000" * is_first + answer.encode("latin-1"))
+        command = ["git", "upload-pack", "--stateless-rpc", *["--advertise-refs"] * is_first, tmp_path]
+        answer = subprocess.run(command, input=request.body, stdout=subprocess.PIPE, check=True).stdout
+        answers.append(b"001e# service=git-upload-pack\n0000" * is_first + answer)
         kind = "advertisement" if is_first else "result"
         return Response(answers[-1], headers={"content-type": f"application/x-git-upload-pack-{kind}"})
 
@@ -228,3 +232,58 @@ def test_without_the_gate_a_connect_brings_the_probes(new_scene):
     [exchange] = scene.account.events(type="http")
     assert scene.body(exchange, "request") == b"question"
     assert scene.body(exchange, "response") == scene.answer("a.tls.test")
+
+
+@pytest.mark.parametrize("name", ["go-stripped", "openssl-stripped"])
+def test_a_loss_at_the_end_is_counted_where_no_free_is_probed(account, internet, new_observer, name):
+    size, is_paused = 2_000_000, threading.Event()
+    server = internet.https("big.test", lambda request: is_paused.wait() and bytes(size))
+    observer = new_observer("--buffer", "256K")
+    account.write("upload", "question")
+    jail = Stepped(account, observer, "--allow-host", "big.test")
+    jail.run(shlex.join(post(name, "plain", ["big.test"])) + " >answer 2>/dev/null &")
+    wait_until(lambda: server.requests, "the request")
+    with observer.paused(jail.worker):
+        is_paused.set()
+        jail.run("wait")
+    jail.end()
+    [exchange] = jail.events(type="http")
+    lost = sum(gap["bytes"] for gap in jail.events(type="gap", conn=exchange["conn"]))
+    assert lost > 0 and (jail.record / exchange["response_body"]).stat().st_size + lost == size
+
+
+def test_tls_through_a_proxy_is_captured(new_scene, internet):
+    scene = new_scene()
+
+    def tunnel(connection):
+        with socket.socket() as far:
+            far.connect((scene.server.address, 443))
+            in_background(lambda: [connection.sendall(data) for data in iter(lambda: far.recv(65536), b"")])
+            while data := connection.recv():
+                far.sendall(data)
+
+    internet.http("proxy.test", lambda request: Response(then=tunnel), port=3128)
+    scene.observe(curl("a.tls.test"), env={"HTTPS_PROXY": "http://proxy.test:3128"})
+    [exchange] = scene.account.events(type="http", method="POST")
+    assert scene.body(exchange, "request") == scene.upload
+    assert scene.body(exchange, "response") == scene.answer("a.tls.test")
+    assert scene.account.events(type="tls", conn=exchange["conn"], host="a.tls.test", decoded=True)
+
+
+def test_a_server_in_the_jail_is_not_mixed_with_its_client(new_scene, internet):
+    scene = new_scene(100)
+    for name, file in zip(("certificate", "key"), internet.certificate("127.0.0.1")):
+        scene.account.write(name, file.read_bytes())
+    scene.observe([*client("node")[:-1], "-e", """
+        const https = require("https"), read = require("fs").readFileSync;
+        const server = https.createServer({ cert: read("certificate"), key: read("key") },
+                                          (request, response) => response.end(request.url));
+        server.listen(0, "127.0.0.1", async () => {
+            const get = async (path) => (await fetch(`https://127.0.0.1:${server.address().port}${path}`)).text();
+            await Promise.all(["/a", "/b", "/c", "/d"].map(get));
+            process.exit();
+        });"""])
+    exchanges = scene.account.events(type="http")
+    assert sorted((event["path"], scene.body(event, "response").decode()) for event in exchanges) == [
+        (path, path) for path in ("/a", "/b", "/c", "/d")]
+    assert not scene.account.events(type="gap")

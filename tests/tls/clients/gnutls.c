@@ -39,11 +39,12 @@ int main(int argc, char **argv)
 		gnutls_set_default_priority(session);
 		gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials);
 		gnutls_server_name_set(session, GNUTLS_NAME_DNS, argv[i], strlen(argv[i]));
-		gnutls_transport_set_int(session, dial(argv[i]));
+		int fd = dial(argv[i]);
+		gnutls_transport_set_int(session, fd);
 		if (gnutls_handshake(session) < 0)
 			errx(1, "no handshake with %s", argv[i]);
 		if (mode_is("retried"))
-			make_sends_block(gnutls_transport_get_int(session));
+			make_sends_block(fd);
 		exchange(session, argv[i]);
 		gnutls_deinit(session);
 	}
