@@ -10,6 +10,7 @@ launcher_sources = files(
   'commands/why.c',
   'confine/capabilities.c',
   'confine/cgroup.c',
+  'confine/cgroup_limits.c',
   'confine/cgroup_scope.c',
   'confine/cgroup_tree.c',
   'confine/filter.c',

@@ -73,24 +73,8 @@ static void examine_gate(struct finding *finding)
 	          gate_needs_custody() ? "; without pidfd_getfd, so it makes the jail's sockets itself" : "");
 }
 
-static bool offers_controller(const struct cgroup_tree *tree, const char *controller)
-{
-	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(4096);
-	AUTO_FREE char *path = must_format("%s/cgroup.controllers", tree->own_folder);
-
-	if (!tree->own_folder || read_file_at(AT_FDCWD, path, &list) < 0)
-		return false;
-	for (char *rest = list.data, *word; (word = strsep(&rest, " \n"));)
-		if (text_equals(word, controller))
-			return true;
-	return false;
-}
-
 static void examine_cgroup(struct finding *finding)
 {
-	static const char *const limits[][2] = { { "memory", "--memory" },
-		                                 { "cpu", "--cpus" },
-		                                 { "pids", "--pids" } };
 	AUTO(cgroup_tree_free) struct cgroup_tree tree;
 	AUTO(cgroup_free) struct cgroup trial = { .fd = -1 };
 	AUTO_FREE char *name = must_format("doctor-%d", getpid());
@@ -104,17 +88,10 @@ static void examine_cgroup(struct finding *finding)
 		strings_add(&finding->gaps,
 		            "if the supervisor is killed, the command's children live on, confined");
 
-	if (cgroup_scope_is_available(&tree)) {
-		if (!finding->available)
-			finding->remedy = "--require cgroup, --observe and limits each get a systemd scope";
-		return;
-	}
-	for (size_t i = 0; i < COUNT_OF(limits); i++)
-		if (!finding->available || !offers_controller(&tree, limits[i][0]))
-			strings_add_owned(&finding->gaps,
-			                  must_format("%s refuses to start: no %s controller here",
-			                              limits[i][1], limits[i][0]));
-	if (finding->gaps.count > 0)
+	cgroup_list_missing_limits(&tree, finding->available ? tree.own_folder : NULL, &finding->gaps);
+	if (!finding->available && cgroup_scope_is_available(&tree))
+		finding->remedy = "--require cgroup, --observe and limits each get a systemd scope";
+	else if (finding->gaps.count > 0)
 		finding->remedy =
 		        "boot with cgroup2 alone (systemd.unified_cgroup_hierarchy=1), and run in a systemd "
 		        "login session or a delegated cgroup";

@@ -25,6 +25,9 @@ struct cgroup {
 	int fd;
 	char *folder;
 	char *name;
+	/* The supervisor has moved to a leaf beside it, so that the caller's cgroup could hand down limits.
+	 */
+	bool stepped_aside;
 };
 
 /* Makes a child of the caller's cgroup, with the policy's limits. */
@@ -39,11 +42,19 @@ void cgroup_free(struct cgroup *cgroup);
 /* The number after `field` in one of its files, or the file's only number if `field` is NULL. Else -1. */
 int64_t cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *field);
 
-/* The first rule that needs a controller, or NULL. */
+/* cgroup_limits.c: the first rule that needs a controller, or NULL. */
 const struct rule *cgroup_first_limit(const struct policy *policy);
+int cgroup_apply_limits(struct cgroup *cgroup, int parent, const struct policy *policy, struct error *error);
+/* Leaves the caller's cgroup as it was before the limits. */
+void cgroup_step_back(const struct cgroup *cgroup);
+/* Adds a line for each limit that neither a child of `folder` nor a scope could enforce.
+ * `folder` is NULL if the caller cannot make a cgroup. */
+void cgroup_list_missing_limits(const struct cgroup_tree *tree, const char *folder, struct strings *lines);
 
-/* Whether systemd can give this user a scope, and this process is not yet in one of ours. */
+/* cgroup_scope.c: whether systemd can give this user a scope, and this process is not yet in one of ours. */
 bool cgroup_scope_is_available(const struct cgroup_tree *tree);
+/* The cgroup whose controllers such a scope can have. */
+char *cgroup_scope_ancestor(const struct cgroup_tree *tree);
 /* Runs agentjail again, with the same arguments, in a scope of its own. Returns only on failure. */
 void cgroup_exec_in_scope(char *const *argv, const char *run_id);
 /* It then finds this as its only argument, and gets the real ones from cgroup_take_scope_arguments(). */

@@ -15,8 +15,17 @@ bool cgroup_scope_is_available(const struct cgroup_tree *tree)
 	                                                            : runtime      ? runtime
 	                                                                           : "");
 
-	return tree->own_name && !strstr(tree->own_name, SCOPE_PREFIX) && access(SYSTEMD_RUN, X_OK) == 0 &&
+	return tree->mount && !strstr(tree->own_name, SCOPE_PREFIX) && access(SYSTEMD_RUN, X_OK) == 0 &&
 	       access(manager, W_OK) == 0;
+}
+
+char *cgroup_scope_ancestor(const struct cgroup_tree *tree)
+{
+	uid_t user = geteuid();
+
+	return user == 0
+	               ? must_strdup(tree->mount)
+	               : must_format("%s/user.slice/user-%u.slice/user@%u.service", tree->mount, user, user);
 }
 
 /* Some versions of systemd-run expand "$NAME" in arguments, and all copy them into the unit's

@@ -41,6 +41,7 @@ Wants=basic.target dbus.service systemd-logind.service systemd-user-sessions.ser
 After=basic.target dbus.service systemd-logind.service systemd-user-sessions.service
 [Service]
 ExecStart=/bin/bash /exchange/job
+Delegate=yes
 TasksMax=infinity
 OOMPolicy=continue
 """
