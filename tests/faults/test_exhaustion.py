@@ -1,0 +1,145 @@
+"""The disk fills, descriptors run out, signals pour in, and a hundred jails start at once."""
+
+import contextlib
+import os
+import random
+import resource
+import signal
+
+import pytest
+
+from faults.scene import Scene, check_nothing_is_left, finish, open_record, started_runs
+from harness.account import PATIENCE, read_events
+from harness.machine import sh, wait_until
+
+
+@pytest.fixture
+def small_disk(account):
+    """The run folders' file system. Returns a function that fills it, and returns the file that does."""
+    state = account.mkdir("~/.local/state")
+    sh("mount", "-t", "tmpfs", "-o", f"size=1M,uid={account.uid},mode=700", "none", state)
+
+    def fill():
+        with contextlib.suppress(OSError), open(state / "filler", "wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        return state / "filler"
+    yield fill
+    sh("umount", "--lazy", state)
+
+
+@pytest.fixture(params=[(), ("--observe",)], ids=["alone", "observed"])
+def flags(request):
+    if request.param:
+        request.getfixturevalue("observer")
+    return request.param
+
+
+def test_no_run_starts_on_a_full_disk(scene, small_disk, flags):
+    small_disk()
+    status, stderr = finish(scene.start(*flags))
+    assert status == 125 and "No space left" in stderr
+    assert not scene.account.path("rounds").exists()
+    scene.check_aftermath()
+
+
+@pytest.mark.parametrize("relief", [False, True], ids=["to-the-end", "for-a-while"])
+def test_a_disk_that_fills_costs_only_events_and_says_so(scene, small_disk, flags, relief):
+    jail = scene.start(*flags)
+    scene.wait_for_more("answers")
+    filler = small_disk()
+    # Enough to use up the last page of the record.
+    scene.wait_for_more("answers", 12)
+    if relief:
+        filler.unlink()
+        scene.wait_for_more("answers")
+    scene.stop()
+    status, stderr = finish(jail)
+    assert status == 0
+    scene.check_aftermath()
+    [folder] = started_runs(scene.account)
+    assert open_record(folder)
+    if relief:
+        lines = (folder / "events.jsonl").read_text().splitlines()
+        assert any('"type":"gap"' in line and "No space left" in line for line in lines)
+        assert '"type":"end"' in lines[-1]
+    else:
+        assert "is incomplete: No space left" in stderr
+
+
+def test_with_too_few_descriptors_a_run_is_whole_or_does_not_start(any_account, internet, flags):
+    scene, statuses = Scene(any_account, internet), set()
+    for limit in range(4, 28):
+        argv = any_account.agentjail_argv(*scene.flags, *flags, "--", "bash", "-c", scene.round)
+        result = any_account.run(["prlimit", f"--nofile={limit}", *argv])
+        assert result.returncode in (0, 125), f"{limit}: {result.stderr}"
+        assert (result.returncode == 0) == any_account.path("rounds").exists()
+        any_account.path("rounds").unlink(missing_ok=True)
+        statuses.add(result.returncode)
+        scene.check_aftermath()
+    assert statuses == {0, 125}
+    assert all(map(open_record, started_runs(any_account)))
+
+
+def test_a_supervisor_out_of_descriptors_refuses_and_recovers(scene, flags):
+    jail = scene.start(*flags)
+    scene.wait_for_more("answers")
+    usual = resource.prlimit(jail.pid, resource.RLIMIT_NOFILE)
+    for limit in range(len(os.listdir(f"/proc/{jail.pid}/fd")) + 4, 3, -3):
+        resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, (limit, usual[1]))
+        scene.wait_for_more("rounds")
+    resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, usual)
+    scene.wait_for_more("answers")
+    scene.stop()
+    assert finish(jail)[0] == 0
+    scene.check_aftermath()
+
+
+def test_a_run_ends_whole_though_the_supervisor_has_no_descriptor_left(scene):
+    os.chown(scene.account.cgroup, 0, 0)
+    scene.command = f"setsid -f sleep infinity; {scene.command}"
+    jail = scene.start()
+    scene.wait_for_more("answers")
+    resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, (12, 12))
+    scene.stop()
+    assert finish(jail)[0] == 0
+    scene.check_aftermath()
+
+
+def test_a_storm_of_signals_changes_nothing(scene, flags):
+    harmless = [signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGINT, signal.SIGALRM, signal.SIGPIPE,
+                signal.SIGWINCH, signal.SIGCHLD, signal.SIGCONT, signal.SIGURG]
+    scene.command = f"trap '' USR1 USR2 HUP INT ALRM PIPE; {scene.command}"
+    jail, generator = scene.start(*flags), random.Random(1)
+    scene.wait_for_more("answers")
+    goal = len(scene.allowed.requests) + 10
+
+    def storm():
+        for _ in range(200):
+            generator.choice([os.kill, os.killpg])(jail.pid, generator.choice(harmless))
+        jail.send_signal(signal.SIGSTOP)
+        jail.send_signal(signal.SIGCONT)
+        return len(scene.allowed.requests) >= goal
+    wait_until(storm, "requests to pass in the storm", 60 * PATIENCE)
+    scene.stop()
+    assert finish(jail)[0] == 0
+    scene.check_aftermath()
+    assert scene.account.events(type="end", status=0)
+
+
+def test_a_hundred_jails_at_once_keep_apart(account, internet):
+    server = internet.http("allowed.test", lambda request: request.path)
+    os.mkfifo(barrier := account.path("barrier"))
+    # Each waits until all are running.
+    script = "echo >>ready; : <barrier; curl -sS http://allowed.test/$AGENTJAIL_RUN; curl -s http://$AGENTJAIL_RUN.test"
+    jails = [account.start_jail(script, "--allow-host", "allowed.test") for _ in range(100)]
+    wait_until(lambda: account.path("ready").exists() and account.path("ready").stat().st_size == 100,
+               "all to start", 120 * PATIENCE)
+    with open(barrier, "w"):
+        answers = {jail.communicate(timeout=120 * PATIENCE)[0] for jail in jails}
+    runs = started_runs(account)
+    assert answers == {f"/{run.name}" for run in runs} and len(server.requests) == len(answers) == 100
+    for run in runs:
+        assert {event["host"] for event in read_events(run, type="dns", verdict="deny")} == {f"{run.name}.test"}
+        assert read_events(run, type="end")
+    check_nothing_is_left(account)
