@@ -19,7 +19,7 @@ static void clean_up(const struct run *run)
 		(void)remove_tree_at(AT_FDCWD, run->live_folder);
 }
 
-static _Noreturn void janitor_main(struct run *run, int pipe_end)
+static _Noreturn void janitor_main(const struct run *run, int pipe_end)
 {
 	char byte;
 
@@ -28,9 +28,7 @@ static _Noreturn void janitor_main(struct run *run, int pipe_end)
 	setsid();
 	prctl(PR_SET_NAME, "agentjail-clean");
 	dup2(pipe_end, STDIN_FILENO);
-	if (run->cgroup.fd >= 0)
-		run->cgroup.fd = dup2(run->cgroup.fd, STDOUT_FILENO);
-	syscall(SYS_close_range, run->cgroup.fd >= 0 ? STDERR_FILENO : STDOUT_FILENO, ~0U, 0);
+	syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0);
 	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
 		continue;
 	clean_up(run);

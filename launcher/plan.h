@@ -41,8 +41,9 @@ struct plan {
 
 	struct hidden *hidden;
 	size_t hidden_count;
-	/* Made for this run, where /tmp is neither private nor granted. Else NULL. */
+	/* Made for this run only where /tmp is neither private nor granted. */
 	char *temporary_folder;
+	bool has_temporary_folder;
 	struct strings environment;
 	struct redactor redactor;
 	/* Things to tell the user before the command starts. */
@@ -52,6 +53,8 @@ struct plan {
 int plan_make(struct plan *plan, const struct options *options, bool will_run, struct error *error);
 /* `obstacle` says why there are no mounts, or is NULL. It may be called again, to take them away. */
 int plan_settle(struct plan *plan, const char *obstacle, struct error *error);
+/* Chooses its name ahead of plan_settle(), for a caller that must know it before it exists. */
+void plan_name_temporary_folder(struct plan *plan);
 /* Both steps, with a trial of the mounts layer between them. */
 int plan_make_for_inspection(struct plan *plan, const struct options *options, struct error *error);
 void plan_free(struct plan *plan);

@@ -1,6 +1,8 @@
 /* The rules whose meaning depends on the mounts layer. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
@@ -41,25 +43,36 @@ static void settle_private_folders(struct plan *plan)
 	}
 }
 
-static int settle_temporary_folder(struct plan *plan, struct error *error)
+void plan_name_temporary_folder(struct plan *plan)
 {
 	const char *outer = getenv("TMPDIR");
+	AUTO_FREE char *parent = resolve_to_text(outer && outer[0] == '/' ? outer : "/tmp");
+	uint64_t random = 0;
+
+	/* Others can write there, so they must not be able to guess it. */
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+		random = (uint64_t)getpid();
+	AUTO_FREE char *name = must_format("agentjail-%012" PRIx64, random >> 16);
+	plan->temporary_folder = path_join(parent, name);
+}
+
+static int settle_temporary_folder(struct plan *plan, struct error *error)
+{
 	AUTO_FREE char *shared = resolve_to_text("/tmp");
 
-	if (!policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->temporary_folder) {
-		AUTO_FREE char *parent =
-		        outer && outer[0] == '/' ? resolve_to_text(outer) : must_strdup(shared);
-		AUTO_FREE char *folder = path_join(parent, "agentjail-XXXXXX");
-
-		if (plan->will_run && !mkdtemp(folder))
-			return FAIL_ERRNO(error, "cannot make a temporary folder in %s", parent);
-		plan->temporary_folder = take_pointer(&folder);
+	if (!policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->has_temporary_folder) {
+		if (!plan->temporary_folder)
+			plan_name_temporary_folder(plan);
+		if (plan->will_run && mkdir(plan->temporary_folder, 0700) < 0)
+			return FAIL_ERRNO(error, "cannot make the temporary folder %s",
+			                  plan->temporary_folder);
+		plan->has_temporary_folder = true;
 		policy_add_path(&plan->policy, KEY_STATE, plan->temporary_folder, "the run's TMPDIR");
 	}
 	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
 	if (!chosen || text_equals(chosen, "/tmp"))
 		environment_set(&plan->environment, "TMPDIR",
-		                plan->temporary_folder ? plan->temporary_folder : "/tmp");
+		                plan->has_temporary_folder ? plan->temporary_folder : "/tmp");
 	return 0;
 }
 

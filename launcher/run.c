@@ -42,23 +42,44 @@ static int check_standard_streams(struct error *error)
 	return 0;
 }
 
-static int make_cgroup(struct run *run, struct error *error)
+static const struct rule *cgroup_need(const struct plan *plan)
 {
-	struct plan *plan = &run->plan;
-	const struct rule *need = cgroup_first_limit(&plan->policy);
+	const struct rule *limit = cgroup_first_limit(&plan->policy);
 
-	need = need ? need : plan_requirement(plan, LAYER_CGROUP);
-	int r = cgroup_create(&run->cgroup, &plan->cgroups, run->id, &plan->policy, error);
-	/* A scope is slow to get and leaves the caller's own limits, so it is not for every run. */
-	if (r < 0 && (need || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups))
-		cgroup_exec_in_scope(plan->options->argv, run->id);
-	plan->layers[LAYER_CGROUP] = r >= 0;
-	if (r >= 0 || !need)
-		return 0;
+	return limit ? limit : plan_requirement(plan, LAYER_CGROUP);
+}
 
+/* `error` holds the cause. It is a failure only if a rule needs the cgroup. */
+static int do_without_cgroup(struct run *run, struct error *error)
+{
+	const struct rule *need = cgroup_need(&run->plan);
 	struct error cause = *error;
+
+	cgroup_free(&run->cgroup);
+	if (!need)
+		return 0;
 	return FAIL(error, ENOTSUP, "%s: cannot enforce '%s = %s': %s; see agentjail doctor", need->origin,
 	            key_table[need->key].name, need->value, cause.text);
+}
+
+static int choose_cgroup(struct run *run, struct error *error)
+{
+	const struct plan *plan = &run->plan;
+
+	if (cgroup_prepare(&run->cgroup, &plan->cgroups, run->id, &plan->policy, error) == 0)
+		return 0;
+	/* A scope is slow to get and leaves the caller's own limits, so it is not for every run. */
+	if ((cgroup_need(plan) || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups))
+		cgroup_exec_in_scope(plan->options->argv, run->id);
+	return do_without_cgroup(run, error);
+}
+
+static int make_cgroup(struct run *run, struct error *error)
+{
+	if (run->cgroup.folder && cgroup_create(&run->cgroup, &run->plan.policy, error) < 0)
+		return do_without_cgroup(run, error);
+	run->plan.layers[LAYER_CGROUP] = run->cgroup.fd >= 0;
+	return 0;
 }
 
 /* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
@@ -180,17 +201,21 @@ int run_command(const struct options *options, char **folder, struct error *erro
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
 	    (options->observe && (r = observe_connect(&run.observation, error)) < 0) ||
-	    (r = make_cgroup(&run, error)) < 0)
+	    (r = choose_cgroup(&run, error)) < 0)
 		return r;
 
 	supervisor_block_signals(&run);
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	r = run_folder_create(&run, error);
+	/* The janitor learns every name before the thing is made, so no kill can leave one behind. */
+	run_name_transient_folders(&run);
+	r = janitor_start(&run, error);
+	if (r >= 0)
+		r = make_cgroup(&run, error);
+	if (r >= 0)
+		r = run_folder_create(&run, error);
 	if (r >= 0)
 		r = spawn_confined(&run, error);
-	if (r >= 0)
-		r = janitor_start(&run, error);
 	if (r >= 0)
 		r = supervise(&run, error);
 	if (r < 0) {

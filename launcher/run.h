@@ -51,6 +51,8 @@ int run_command(const struct options *options, char **folder, struct error *erro
 
 /* run_folder.c */
 void run_choose_id(struct run *run);
+/* The control folder and the private TMPDIR, which end with the run. */
+void run_name_transient_folders(struct run *run);
 int run_folder_create(struct run *run, struct error *error);
 /* For a run that never started. */
 void run_folder_discard(struct run *run);

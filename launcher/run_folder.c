@@ -53,17 +53,21 @@ static int choose_named_folder(struct run *run, struct error *error)
 	return 0;
 }
 
+void run_name_transient_folders(struct run *run)
+{
+	run->live_folder = must_format("%s/live/%s", run->plan.places.state, run->id);
+	plan_name_temporary_folder(&run->plan);
+}
+
 int run_folder_create(struct run *run, struct error *error)
 {
 	struct plan *plan = &run->plan;
-	AUTO_FREE char *live = must_format("%s/live/%s", plan->places.state, run->id);
-	int r = make_directories(live, 0700);
+	int r = make_directories(run->live_folder, 0700);
 
 	if (r < 0)
 		return FAIL(error, EACCES,
-		            "cannot make %s: %s; set XDG_STATE_HOME to a folder that you can write", live,
-		            strerror(-r));
-	run->live_folder = take_pointer(&live);
+		            "cannot make %s: %s; set XDG_STATE_HOME to a folder that you can write",
+		            run->live_folder, strerror(-r));
 	if (!plan->options->record)
 		run->folder = must_format("%s/runs/%s", plan->places.state, run->id);
 	else if ((r = choose_named_folder(run, error)) < 0)

@@ -78,9 +78,11 @@ static void examine_cgroup(struct finding *finding)
 	AUTO(cgroup_tree_free) struct cgroup_tree tree;
 	AUTO(cgroup_free) struct cgroup trial = { .fd = -1 };
 	AUTO_FREE char *name = must_format("doctor-%d", getpid());
+	const struct policy no_limits = { 0 };
 
 	cgroup_tree_find(&tree);
-	finding->available = cgroup_create(&trial, &tree, name, &(struct policy){ 0 }, &finding->detail) == 0;
+	finding->available = cgroup_prepare(&trial, &tree, name, &no_limits, &finding->detail) == 0 &&
+	                     cgroup_create(&trial, &no_limits, &finding->detail) == 0;
 	cgroup_remove(&trial);
 	if (finding->available)
 		error_set(&finding->detail, "a child of %s", tree.own_name);

@@ -16,8 +16,8 @@
 #define REMOVAL_TRIES 1000
 #define REMOVAL_PAUSE_MS 10
 
-int cgroup_create(struct cgroup *cgroup, const struct cgroup_tree *tree, const char *run_id,
-                  const struct policy *policy, struct error *error)
+int cgroup_prepare(struct cgroup *cgroup, const struct cgroup_tree *tree, const char *run_id,
+                   const struct policy *policy, struct error *error)
 {
 	AUTO_FREE char *leaf = must_format("agentjail-%s", run_id);
 
@@ -26,20 +26,26 @@ int cgroup_create(struct cgroup *cgroup, const struct cgroup_tree *tree, const c
 		return FAIL(error, ENOENT, "no cgroup2 file system is mounted");
 	AUTO_CLOSE int parent = open(tree->own_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	/* Moving a process takes write access to the common ancestor's list as well. */
-	if (parent < 0 || faccessat(parent, "cgroup.procs", W_OK, AT_EACCESS) < 0 ||
-	    mkdirat(parent, leaf, 0755) < 0)
+	if (parent < 0 || faccessat(parent, ".", W_OK, AT_EACCESS) < 0 ||
+	    faccessat(parent, "cgroup.procs", W_OK, AT_EACCESS) < 0)
 		return FAIL_ERRNO(error, "cannot make a cgroup in %s", tree->own_folder);
 
 	cgroup->folder = path_join(tree->own_folder, leaf);
 	cgroup->name = path_join(tree->own_name, leaf);
-	cgroup->fd = openat(parent, leaf, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int r = cgroup->fd < 0 ? FAIL_ERRNO(error, "cannot open the new cgroup")
-	                       : cgroup_apply_limits(cgroup, parent, policy, error);
+	int r = cgroup_hand_down_controllers(cgroup, parent, policy, error);
 	if (r < 0) {
 		cgroup_remove(cgroup);
 		cgroup_free(cgroup);
 	}
 	return r;
+}
+
+int cgroup_create(struct cgroup *cgroup, const struct policy *policy, struct error *error)
+{
+	if (mkdir(cgroup->folder, 0755) < 0 ||
+	    (cgroup->fd = open(cgroup->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return FAIL_ERRNO(error, "cannot make the cgroup %s", cgroup->folder);
+	return cgroup_apply_limits(cgroup, policy, error);
 }
 
 pid_t cgroup_fork(const struct cgroup *cgroup)
@@ -72,8 +78,10 @@ pid_t cgroup_fork(const struct cgroup *cgroup)
 
 void cgroup_kill(const struct cgroup *cgroup)
 {
-	if (cgroup->fd >= 0)
-		(void)write_text_at(cgroup->fd, "cgroup.kill", "1");
+	AUTO_FREE char *path = cgroup->folder ? path_join(cgroup->folder, "cgroup.kill") : NULL;
+
+	if (path)
+		(void)write_text_at(AT_FDCWD, path, "1");
 }
 
 void cgroup_remove(const struct cgroup *cgroup)

@@ -30,9 +30,11 @@ struct cgroup {
 	bool stepped_aside;
 };
 
-/* Makes a child of the caller's cgroup, with the policy's limits. */
-int cgroup_create(struct cgroup *cgroup, const struct cgroup_tree *tree, const char *run_id,
-                  const struct policy *policy, struct error *error);
+/* Names a child of the caller's cgroup, and checks that it can have the policy's limits. */
+int cgroup_prepare(struct cgroup *cgroup, const struct cgroup_tree *tree, const char *run_id,
+                   const struct policy *policy, struct error *error);
+/* Makes it, with those limits. Even after a failure, cgroup_remove() is due. */
+int cgroup_create(struct cgroup *cgroup, const struct policy *policy, struct error *error);
 /* Like fork(), with the child in the cgroup. */
 pid_t cgroup_fork(const struct cgroup *cgroup);
 void cgroup_kill(const struct cgroup *cgroup);
@@ -44,7 +46,9 @@ int64_t cgroup_read_number(const struct cgroup *cgroup, const char *file, const 
 
 /* cgroup_limits.c: the first rule that needs a controller, or NULL. */
 const struct rule *cgroup_first_limit(const struct policy *policy);
-int cgroup_apply_limits(struct cgroup *cgroup, int parent, const struct policy *policy, struct error *error);
+int cgroup_hand_down_controllers(struct cgroup *cgroup, int parent, const struct policy *policy,
+                                 struct error *error);
+int cgroup_apply_limits(const struct cgroup *cgroup, const struct policy *policy, struct error *error);
 /* Leaves the caller's cgroup as it was before the limits. */
 void cgroup_step_back(const struct cgroup *cgroup);
 /* Adds a line for each limit that neither a child of `folder` nor a scope could enforce.

@@ -104,16 +104,29 @@ static int write_limit(int own, const struct limit *limit, const struct rule *ru
 	return r == -ENOENT ? 0 : r;
 }
 
-int cgroup_apply_limits(struct cgroup *cgroup, int parent, const struct policy *policy, struct error *error)
+int cgroup_hand_down_controllers(struct cgroup *cgroup, int parent, const struct policy *policy,
+                                 struct error *error)
+{
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		if (!policy_limit(policy, limits[i].key))
+			continue;
+		int r = check_limit(parent, &limits[i], error);
+		if (r < 0)
+			return r;
+		if ((r = hand_down(cgroup, parent, limits[i].controller)) < 0)
+			return FAIL(error, EPERM, "cannot enable the %s controller: %s", limits[i].controller,
+			            strerror(-r));
+	}
+	return 0;
+}
+
+int cgroup_apply_limits(const struct cgroup *cgroup, const struct policy *policy, struct error *error)
 {
 	for (size_t i = 0; i < COUNT_OF(limits); i++) {
 		const struct rule *rule = policy_limit(policy, limits[i].key);
-		int r = rule ? check_limit(parent, &limits[i], error) : 0;
+		int r = rule ? write_limit(cgroup->fd, &limits[i], rule) : 0;
 
 		if (r < 0)
-			return r;
-		if (rule && ((r = hand_down(cgroup, parent, limits[i].controller)) < 0 ||
-		             (r = write_limit(cgroup->fd, &limits[i], rule)) < 0))
 			return FAIL(error, EPERM, "cannot set %s: %s", limits[i].file, strerror(-r));
 	}
 	return 0;

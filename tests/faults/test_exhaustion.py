@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import resource
 import signal
 
 import pytest
@@ -81,14 +80,17 @@ def test_with_too_few_descriptors_a_run_is_whole_or_does_not_start(any_account, 
     assert all(map(open_record, started_runs(any_account)))
 
 
+def limit_descriptors(account, pid, count):
+    account.run(["prlimit", "--pid", pid, f"--nofile={count}:"], status=0)
+
+
 def test_a_supervisor_out_of_descriptors_refuses_and_recovers(scene, flags):
     jail = scene.start(*flags)
     scene.wait_for_more("answers")
-    usual = resource.prlimit(jail.pid, resource.RLIMIT_NOFILE)
     for limit in range(len(os.listdir(f"/proc/{jail.pid}/fd")) + 4, 3, -3):
-        resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, (limit, usual[1]))
+        limit_descriptors(scene.account, jail.pid, limit)
         scene.wait_for_more("rounds")
-    resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, usual)
+    limit_descriptors(scene.account, jail.pid, 1024)
     scene.wait_for_more("answers")
     scene.stop()
     assert finish(jail)[0] == 0
@@ -100,7 +102,7 @@ def test_a_run_ends_whole_though_the_supervisor_has_no_descriptor_left(scene):
     scene.command = f"setsid -f sleep infinity; {scene.command}"
     jail = scene.start()
     scene.wait_for_more("answers")
-    resource.prlimit(jail.pid, resource.RLIMIT_NOFILE, (12, 12))
+    limit_descriptors(scene.account, jail.pid, 6)
     scene.stop()
     assert finish(jail)[0] == 0
     scene.check_aftermath()
