@@ -73,7 +73,7 @@ def check_nothing_is_left(account):
 
 def open_record(folder):
     """agentjail-report's summary of a run."""
-    result = subprocess.run([BIN / "agentjail-report", "report", "--json", folder], capture_output=True,
+    result = subprocess.run([BIN / "agentjail-report", "report", "--format", "json", folder], capture_output=True,
                             timeout=60 * PATIENCE)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)

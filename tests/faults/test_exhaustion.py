@@ -97,14 +97,15 @@ def test_a_supervisor_out_of_descriptors_refuses_and_recovers(scene, flags):
     scene.check_aftermath()
 
 
-def test_a_run_ends_whole_though_the_supervisor_has_no_descriptor_left(scene):
+def test_a_daemon_that_uses_up_the_supervisors_descriptors_still_ends_with_the_run(scene):
     os.chown(scene.account.cgroup, 0, 0)
-    scene.command = f"setsid -f sleep infinity; {scene.command}"
-    jail = scene.start()
-    scene.wait_for_more("answers")
-    limit_descriptors(scene.account, jail.pid, 6)
-    scene.stop()
-    assert finish(jail)[0] == 0
+    # Each relayed connection costs the supervisor more descriptors than it costs the daemon.
+    scene.account.write("hoard", "for ((i = 0; i < 50; i++)); do exec {fd}<>/dev/tcp/allowed.test/443; done\n"
+                                 "echo >done; exec sleep infinity")
+    argv = scene.account.agentjail_argv(*scene.flags, "--", "bash", "-c",
+                                        "mkfifo done; setsid -f bash hoard; cat done")
+    result = scene.account.run(["prlimit", "--nofile=64", *argv], status=0)
+    assert "allowed.test" in result.stderr
     scene.check_aftermath()
 
 

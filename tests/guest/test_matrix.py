@@ -4,7 +4,28 @@ import pytest
 
 from guest.qemu import KERNELS
 
+JAIL_SUITES = ["launcher", "gate", "faults"]
+OBSERVER_SUITES = ["observer", "tls"]
+SUITE_FOLDERS = [f"tests/{suite}" for suite in JAIL_SUITES + OBSERVER_SUITES]
+
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_essentials_on_an_older_kernel(suite_in_guest, kernel):
-    suite_in_guest(kernel, "tests/guest/inside")
+    """The tests made for guests, and those marked `kernel`. The newer guest boots systemd."""
+    systemd = kernel == KERNELS[-1]
+    suite_in_guest(kernel, "tests/guest/inside", *SUITE_FOLDERS, "-m", "kernel and not full",
+                   *([] if systemd else ["--ignore=tests/guest/inside/test_systemd.py"]), systemd=systemd)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suite", JAIL_SUITES + OBSERVER_SUITES)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_suite_on_an_older_kernel(suite_in_guest, kernel, suite):
+    suite_in_guest(kernel, f"tests/{suite}", "-m", "not kernel and not full")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suite", JAIL_SUITES + OBSERVER_SUITES)
+@pytest.mark.parametrize("host", ["docker", "ubuntu"])
+def test_suite_on_a_stricter_host(suite_on_host, host, suite):
+    suite_on_host(host, f"tests/{suite}", "-m", "not full")

@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from harness.machine import cgroup_root, landlock_abi
+
+pytestmark = pytest.mark.kernel
 
 
 def test_kernel_is_the_one_asked_for():

@@ -6,6 +6,8 @@ import pytest
 
 from guest.inside.loads import FORK_40, SPIN, allocate
 
+pytestmark = pytest.mark.kernel
+
 
 def test_memory_limit_kills_what_passes_it_and_nothing_else(account):
     account.run(allocate("96M"), status=0)

@@ -6,6 +6,8 @@ import pytest
 
 from harness.machine import landlock_abi
 
+pytestmark = pytest.mark.kernel
+
 NO_GATE = ("--no-gate", "--allow-port", "*")
 
 

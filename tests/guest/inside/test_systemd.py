@@ -9,7 +9,7 @@ from guest.inside.loads import FORK_40, allocate
 from guest.inside.login import Login, as_root, needs_systemd
 from harness.machine import BUILD
 
-pytestmark = needs_systemd
+pytestmark = [pytest.mark.kernel, needs_systemd]
 
 
 @pytest.fixture(scope="module")
