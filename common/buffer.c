@@ -25,32 +25,60 @@ char *buffer_reserve(struct buffer *buffer, size_t length)
 	return buffer->data + buffer->length;
 }
 
-void buffer_commit(struct buffer *buffer, size_t length)
+/* Apart from buffer_commit(), which position-independent code may not inline. */
+static void advance(struct buffer *buffer, size_t length)
 {
 	buffer->length += length;
 	buffer->data[buffer->length] = '\0';
 }
 
+void buffer_commit(struct buffer *buffer, size_t length)
+{
+	advance(buffer, length);
+}
+
+/* The usual case, which is worth sparing a call: events are written a few bytes at a time. */
+static bool has_room(const struct buffer *buffer, size_t length)
+{
+	return !buffer->overflowed && length < buffer->capacity - buffer->length &&
+	       length <= buffer->limit - buffer->length;
+}
+
 bool buffer_append(struct buffer *buffer, const void *bytes, size_t length)
 {
-	char *room = buffer_reserve(buffer, length);
+	char *room =
+	        has_room(buffer, length) ? buffer->data + buffer->length : buffer_reserve(buffer, length);
 
 	if (!room)
 		return false;
 	if (length > 0)
 		memcpy(room, bytes, length);
-	buffer_commit(buffer, length);
+	advance(buffer, length);
 	return true;
 }
 
 bool buffer_append_char(struct buffer *buffer, char byte)
 {
-	return buffer_append(buffer, &byte, 1);
+	if (!has_room(buffer, 1))
+		return buffer_append(buffer, &byte, 1);
+	buffer->data[buffer->length] = byte;
+	advance(buffer, 1);
+	return true;
 }
 
 bool buffer_append_text(struct buffer *buffer, const char *text)
 {
 	return buffer_append(buffer, text, strlen(text));
+}
+
+bool buffer_append_decimal(struct buffer *buffer, uint64_t number)
+{
+	char digits[20];
+	size_t count = 0;
+
+	for (; number > 0 || count == 0; number /= 10)
+		digits[sizeof(digits) - ++count] = (char)('0' + number % 10);
+	return buffer_append(buffer, digits + sizeof(digits) - count, count);
 }
 
 bool buffer_printf(struct buffer *buffer, const char *format, ...)
@@ -75,7 +103,7 @@ bool buffer_printf(struct buffer *buffer, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(room, length + 1, format, args);
 	va_end(args);
-	buffer_commit(buffer, length);
+	advance(buffer, length);
 	return true;
 }
 

@@ -23,6 +23,8 @@ struct buffer {
 bool buffer_append(struct buffer *buffer, const void *bytes, size_t length);
 bool buffer_append_char(struct buffer *buffer, char byte);
 bool buffer_append_text(struct buffer *buffer, const char *text);
+/* Several times faster than printf. */
+bool buffer_append_decimal(struct buffer *buffer, uint64_t number);
 __attribute__((format(printf, 2, 3))) bool buffer_printf(struct buffer *buffer, const char *format, ...);
 /* Returns room for `length` bytes at the end, or NULL. Follow it with buffer_commit(). */
 char *buffer_reserve(struct buffer *buffer, size_t length);

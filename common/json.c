@@ -1,6 +1,5 @@
 #include "common/json.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "common/cleanup.h"
@@ -21,7 +20,7 @@ static size_t append_special(struct buffer *out, const char *bytes, size_t lengt
 	if (width == 0)
 		buffer_append_text(out, "\\ufffd");
 	else if (code == '"' || code == '\\')
-		buffer_printf(out, "\\%c", (char)code);
+		buffer_append(out, (char[]){ '\\', (char)code }, 2);
 	else if (code == '\n')
 		buffer_append_text(out, "\\n");
 	else if (unicode_is_deceptive(code))
@@ -50,7 +49,7 @@ static void begin_value(struct json_writer *json, const char *key)
 {
 	struct buffer *out = &json->out;
 
-	if (out->length > 0 && !strchr("{[", out->data[out->length - 1]))
+	if (out->length > 0 && out->data[out->length - 1] != '{' && out->data[out->length - 1] != '[')
 		buffer_append_char(out, ',');
 	if (key) {
 		append_quoted(out, key, strlen(key));
@@ -116,7 +115,9 @@ void json_put_strings(struct json_writer *json, const char *key, char *const *va
 void json_put_int(struct json_writer *json, const char *key, int64_t value)
 {
 	begin_value(json, key);
-	buffer_printf(&json->out, "%" PRId64, value);
+	if (value < 0)
+		buffer_append_char(&json->out, '-');
+	buffer_append_decimal(&json->out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
 void json_put_bool(struct json_writer *json, const char *key, bool value)

@@ -1,7 +1,5 @@
 #include "common/record.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -29,12 +27,21 @@ int64_t time_monotonic_us(void)
 
 void time_format(int64_t time_us, char text[TIME_TEXT_SIZE])
 {
+	/* Events come in bursts, so the text of the last second is kept. */
+	static _Thread_local char kept[TIME_TEXT_SIZE];
+	static _Thread_local time_t kept_seconds;
 	time_t seconds = time_us / 1000000;
-	struct tm utc = { 0 };
 
-	gmtime_r(&seconds, &utc);
-	size_t used = strftime(text, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S", &utc);
-	snprintf(text + used, TIME_TEXT_SIZE - used, ".%06dZ", (int)(time_us % 1000000));
+	if (!kept[0] || seconds != kept_seconds) {
+		struct tm utc = { 0 };
+
+		gmtime_r(&seconds, &utc);
+		strftime(kept, sizeof(kept), "%Y-%m-%dT%H:%M:%S.000000Z", &utc);
+		kept_seconds = seconds;
+	}
+	char *digit = stpcpy(text, kept) - strlen("0Z");
+	for (int64_t fraction = time_us % 1000000; fraction > 0; fraction /= 10)
+		*digit-- = (char)('0' + fraction % 10);
 }
 
 struct json_writer event_begin(const struct redactor *redactor, int64_t time_us, const char *type,
@@ -54,7 +61,9 @@ struct json_writer event_begin(const struct redactor *redactor, int64_t time_us,
 
 void event_put_conn(struct json_writer *event, uint64_t cookie)
 {
-	buffer_printf(&event->out, ",\"conn\":\"%" PRIu64 "\"", cookie);
+	buffer_append_text(&event->out, ",\"conn\":\"");
+	buffer_append_decimal(&event->out, cookie);
+	buffer_append_char(&event->out, '"');
 }
 
 bool event_finish(struct json_writer *event)

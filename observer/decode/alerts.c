@@ -193,6 +193,8 @@ static bool belongs_at(const struct finding *finding, struct destination to)
 void findings_put_alerts(const struct findings *findings, const struct connection *connection,
                          const char *host, struct json_writer *event)
 {
+	if (findings->count == 0)
+		return;
 	const struct decode_origin *origin = &connection->origin;
 	struct target_host sni = target_host_of(origin->sni ? origin->sni : host);
 	struct destination named = { &connection->decoder->config, host, origin->tls };

@@ -132,8 +132,6 @@ void llm_read_request(struct llm_call *call, struct view request)
 /* The APIs agree on errors: {"error": {"message": ...}}, or a string, or an event of that type. */
 static void read_error(struct llm_call *call, struct view message)
 {
-	if (!memmem(message.bytes, message.length, "\"error\"", strlen("\"error\"")))
-		return;
 	struct view error = view_is(view_get(message, "type"), "error")
 	                            ? view_either(view_get(message, "error"), message)
 	                            : view_get(message, "error");
@@ -151,9 +149,12 @@ void llm_read_message(struct llm_call *call, struct view message)
 	for (size_t i = 0; i < COUNT_OF(apis) && !call->api; i++)
 		if (apis[i]->recognises(message))
 			call->api = apis[i];
+	size_t deltas_before = call->deltas.count;
 	if (call->api)
 		call->api->read(call, message);
-	read_error(call, message);
+	/* Nearly every message is a delta, and need not be read twice. */
+	if (call->deltas.count == deltas_before)
+		read_error(call, message);
 	charge_memory(call);
 }
 

@@ -99,7 +99,8 @@ static const char *end_of_opening(const char *script, const char *command)
 	const char *end = back_over_spaces(script, command);
 	const char *line = memrchr(script, '\n', (size_t)(end - script));
 
-	if (line && text_after(line + strspn(line, SPACES), "trap ") && memchr(end, '\n', (size_t)(command - end)))
+	if (line && text_after(line + strspn(line, SPACES), "trap ") &&
+	    memchr(end, '\n', (size_t)(command - end)))
 		return back_over_spaces(script, line);
 	return end;
 }

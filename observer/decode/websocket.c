@@ -106,7 +106,9 @@ static const char *put_inline(struct json_writer *event, struct connection *conn
 		return NULL;
 	if (!connection_may_store(connection, text.length))
 		return CUT_BY_RUN_LIMIT;
+	event->redactor = NULL;
 	json_put_bytes(event, "text", buffer_text(&text), text.length);
+	event->redactor = pass.redactor;
 	return NULL;
 }
 

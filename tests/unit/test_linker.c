@@ -59,7 +59,8 @@ static void each_agents_wrapper_is_seen_through(void **state)
 		  "source /s.sh && eval 'echo '\"'\"'a b'\"'\"' \"$c\" | wc' < /dev/null && pwd -P >| /f" },
 		{ "/bin/zsh", "-l", "-c", ". ~/.zshrc\neval \"echo 'a b' \\\"\\$c\\\" | wc\"" },
 		{ "bash", "-c", "shopt -u extglob; { echo 'a b' \"$c\" | wc\n}; __code=$?; exit $__code;" },
-		{ "bash", "-c", "shopt -u extglob; (\n  trap 'jobs -p' EXIT\necho 'a b' \"$c\" | wc\n)\nexit $?" },
+		{ "bash", "-c",
+		  "shopt -u extglob; (\n  trap 'jobs -p' EXIT\necho 'a b' \"$c\" | wc\n)\nexit $?" },
 		{ "sandbox", "--", "sh", "-c",
 		  ". /snapshot; exec '/bin/bash' -c 'echo '\\''a b'\\'' \"$c\" | wc'" },
 	};
