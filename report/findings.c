@@ -25,6 +25,7 @@ struct gathering {
 	struct table step_by_key;
 	struct table step_by_connection;
 	uint32_t steps_of_severity[SEVERITY_COUNT];
+	uint32_t steps_of_aftermath;
 	uint32_t inferences;
 	/* The latest reply that asked for tools. */
 	uint32_t model_call;
@@ -139,11 +140,14 @@ static uint32_t add_step(struct gathering *gathering, struct step step, uint64_t
 
 	if (!event->concern && !is_aftermath && !table_get(&gathering->troubled_stories, story))
 		return 0;
-	if (gathering->steps_of_severity[event_severity(event)] == STEPS_MAX) {
+	uint32_t *used = is_aftermath && event_severity(event) < SEVERITY_CRITICAL
+	                         ? &gathering->steps_of_aftermath
+	                         : &gathering->steps_of_severity[event_severity(event)];
+	if (*used == STEPS_MAX) {
 		gathering->findings->left_out += event->concern != CONCERN_NONE;
 		return 0;
 	}
-	gathering->steps_of_severity[event_severity(event)]++;
+	++*used;
 	step.finding = is_aftermath ? gathering->aftermath.finding : meet_finding(gathering, story);
 
 	uint32_t number = ADD_NUMBERED(gathering->findings->steps, gathering->findings->step_count);

@@ -185,7 +185,9 @@ static void index_connection(struct run *run, const struct value *fields, struct
 		connection->host = event->host;
 		connection->host_is_name = is_named;
 	}
-	connection->is_refused |= event->outcome == OUTCOME_DENY;
+	/* A later refusal, of a second request on it, does not undo what the first sent. */
+	if (is_first_decision)
+		connection->is_refused = event->outcome == OUTCOME_DENY;
 	count_bytes(connection, fields, event, run->event_count);
 }
 

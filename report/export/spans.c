@@ -468,6 +468,8 @@ void span_of_event(struct spans *spans, uint32_t event, uint32_t model_call)
 	if (event_severity(shown) <= SEVERITY_ROUTINE && shown->type != EVENT_LLM &&
 	    shown->type != EVENT_HTTP && shown->type != EVENT_GAP)
 		return;
+	if (shown->count == 0)
+		return;
 	const struct value *fields = run_fetch(run, event, &fetched);
 	struct outline outline = { id_of(spans, OF_EVENT, event),
 		                   id_of_owner(spans, shown->process),

@@ -14,6 +14,8 @@ PROGRAM = BUILD / "report/agentjail-report"
 HOME = "/home/user"
 WORKSPACE = f"{HOME}/project"
 KEY = f"{HOME}/.ssh/id_ed25519"
+# Above any real pid, so that none is taken for a live supervisor's.
+FIRST_PID = 5_000_000
 BEGINNING = datetime.datetime(2026, 3, 1, 12, tzinfo=datetime.timezone.utc)
 STORY_TITLE = "Tried to read a credential, then tried to reach paste.evil.test"
 
@@ -40,7 +42,7 @@ class Record:
         self.add("start", None, "launcher", **{
             "format": 1, "run": self.id, "argv": ["claude", "-p", "fix the test"], "workspace": WORKSPACE,
             "home": HOME, "agent": "claude", "layers": ["landlock", "seccomp", "gate"], "observe": True,
-            "command_pid": 1001, **start})
+            "command_pid": FIRST_PID + 1, **start})
         self.agent = self.exec(None, *start.get("argv", ["claude", "-p", "fix the test"]))
 
     def add(self, kind, process=None, source="kernel", at=None, **fields):
@@ -52,7 +54,7 @@ class Record:
         return event
 
     def exec(self, parent, *argv, **fields):
-        pid = fields.pop("pid", None) or 1000 + next(self.numbers)
+        pid = fields.pop("pid", None) or FIRST_PID + next(self.numbers)
         process = {"pid": pid, "comm": Path(argv[0]).name[:15], "pid_start": round(self.clock * 100) + 500}
         if self.observed:
             lineage = {"ppid": parent["pid"], "ppid_start": parent["pid_start"]} if parent else {}
@@ -127,6 +129,12 @@ class Record:
         return [finding["title"] for finding in self.summary(*arguments)["findings"]]
 
 
+def live_record(folder, **start):
+    """This process stands in for its supervisor."""
+    started = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+    return Record(folder, pid=os.getpid(), pid_start=started, **start)
+
+
 def write_story(folder, **start):
     """Harmless refusals and noise come first, then a theft over two tool calls."""
     record = Record(folder, **start)
@@ -173,7 +181,7 @@ HOSTILE = [
 
 def write_hostile(folder, text):
     """Has `text` in every field that is shown."""
-    record = Record(folder, argv=[text, text], workspace=f"/{text}", labels={text: text}, layers=[text], run=text)
+    record = Record(folder, argv=["agent", text], workspace=f"/{text}", labels={text: text}, layers=[text], run=text)
     model = record.connect(record.agent, text)
     shell = {**record.tool_call(model, text, model=text, user_text=text, reply=text, error=text), "comm": text}
     record.refuse_file(shell, f"/{text}", hint=f"--read /{text}")
