@@ -56,11 +56,14 @@ def browser_in(folder):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     options.ignore_local_proxy_environment_variables()
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
     for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
                  "--disable-background-networking", "--disable-component-update", "--hide-scrollbars",
                  "--window-size=1100,1000", f"--user-data-dir={folder}/profile",
                  *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
         options.add_argument(flag)
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        # Its own start page may have had things to say.
+        driver.get("about:blank")
+        driver.get_log("browser")
         yield Browser(driver, folder)
