@@ -1,0 +1,128 @@
+"""A jail under an interactive shell, on a real pseudo-terminal."""
+
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import termios
+
+import pytest
+
+from harness.account import PATIENCE
+from harness.machine import wait_until
+from launcher.checks import assert_refused
+
+
+class Terminal:
+    def __init__(self, account):
+        self.master, self.slave = pty.openpty()
+        os.fchown(self.slave, account.uid, account.uid)
+        self.seen = ""
+        self.jail = " ".join(account.agentjail_argv("-q"))
+        account.start(["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"], start_new_session=False,
+                      stdin=self.slave, stdout=self.slave, stderr=self.slave, env={"PS1": "prompt> "})
+        self.type("stty -echo\n")
+        self.expect("prompt> .*prompt> ")
+
+    def type(self, text):
+        os.write(self.master, text.encode())
+
+    def expect(self, pattern):
+        while not (match := re.search(pattern, self.seen, re.S)):
+            assert select.select([self.master], [], [], 30 * PATIENCE)[0], f"no {pattern!r} in {self.seen!r}"
+            self.seen += os.read(self.master, 4096).decode()
+        self.seen = self.seen[match.end():]
+        return match
+
+    def run_jailed(self, script, flags=""):
+        self.type(f"{self.jail} {flags} -- bash -c '{script}'\n")
+
+    def expect_status(self, status):
+        self.expect("prompt> ")
+        self.type("echo status=$?.\n")
+        assert int(self.expect(r"status=(\d+)\.")[1]) == status
+
+
+@pytest.fixture
+def terminal(any_account):
+    terminal = Terminal(any_account)
+    yield terminal
+    os.close(terminal.master)
+    os.close(terminal.slave)
+
+
+def test_raw_mode_and_the_terminals_name(terminal):
+    terminal.run_jailed('stty raw </dev/tty; test -c $(tty) && echo raw; k=$(head -c1); stty -raw; echo got $k')
+    terminal.expect("raw")
+    terminal.type("z")
+    terminal.expect("got z")
+
+
+def test_a_new_terminal_can_be_made(any_account):
+    script = "import os; m, s = os.openpty(); os.write(m, b'hi\\n'); print(os.read(s, 9))"
+    assert any_account.jail(["/usr/bin/python3", "-c", script], status=0).stdout == "b'hi\\n'\n"
+
+
+def test_resize_reaches_the_command(terminal):
+    terminal.run_jailed('trap "stty size; exit" WINCH; echo ready; sleep 600 & wait')
+    terminal.expect("ready")
+    fcntl.ioctl(terminal.master, termios.TIOCSWINSZ, struct.pack("4H", 33, 111, 0, 0))
+    terminal.expect("33 111")
+
+
+def test_ctrl_c_arrives_once(terminal):
+    terminal.run_jailed('trap "echo interrupted" INT; echo ready; until read; do :; done; echo end; exit 3')
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.expect("interrupted")
+    terminal.type("\n")
+    assert "interrupted" not in terminal.expect("(.*)end")[1]
+    terminal.expect_status(3)
+
+
+@pytest.mark.parametrize("by_key", [True, False], ids=["ctrl-z", "stops-itself"])
+def test_suspend_and_resume(terminal, by_key):
+    terminal.run_jailed(f'echo ready; {"" if by_key else "kill -STOP $$;"} read line; echo got $line')
+    terminal.expect("ready")
+    if by_key:
+        terminal.type("\x1a")
+    terminal.expect("Stopped.*prompt> ")
+    terminal.type("fg\n")
+    terminal.expect("agentjail")
+    terminal.type("more\n")
+    terminal.expect("got more")
+    terminal.expect_status(0)
+
+
+def test_an_interactive_shell_has_job_control(terminal):
+    terminal.type(f"{terminal.jail} --env PS1=inner: -- bash --norc --noediting -i\n")
+    terminal.expect("inner:")
+    terminal.type("bash -c 'echo ready; exec sleep 600'\n")
+    terminal.expect("ready")
+    terminal.type("\x1a")
+    terminal.expect("Stopped.*inner:")
+    terminal.type("kill -KILL %1; wait; exit 5\n")
+    terminal.expect_status(5)
+
+
+def test_the_timeout_holds_while_suspended(terminal, any_account):
+    terminal.run_jailed("kill -STOP $$", "--timeout 1s")
+    terminal.expect("Stopped")
+    assert wait_until(lambda: any_account.events(type="end"), "the end")[0]["status"] == 124
+
+
+def test_typing_into_the_terminal_is_refused(terminal):
+    terminal.type("probe ioctl 0 0x5412 x:20\n")
+    if terminal.expect(r"(ok|E[A-Z]+)\r")[1] != "ok":
+        pytest.skip("this kernel refuses TIOCSTI to everyone")
+    terminal.run_jailed("probe ioctl 0 0x5412 x:20; probe ioctl 0 0xff00005412 x:20")
+    terminal.expect(r"EPERM\s+EPERM")
+
+
+@pytest.mark.kernel
+def test_other_terminals_are_refused(terminal, any_account):
+    other = os.ttyname(terminal.slave)
+    assert_refused(any_account, f"echo x >{other}")
+    assert_refused(any_account, f"probe openat 0 s:{other} {3 | os.O_NOCTTY}")
