@@ -48,6 +48,7 @@ static const struct command {
 	{ "doctor", 0, "[--json]", false, command_doctor },
 	{ "show", 0, "[OPTIONS] [--json] [-- COMMAND]", true, command_show },
 	{ "why", 2, "read|write|exec|connect TARGET [OPTIONS] [--json] [-- COMMAND]", true, command_why },
+	{ "learn", 0, "[-o FILE] [OPTIONS] -- COMMAND", true, command_learn },
 	{ "ps", 0, "[--json]", false, command_ps },
 	{ "allow", 2, "RUN HOST[:PORT]", false, command_allow },
 	{ "kill", 1, "RUN", false, command_kill },

@@ -69,6 +69,7 @@ int plan_resolve_paths(struct plan *plan, struct error *error);
 void plan_grant_command(struct plan *plan);
 /* As execvp() would find it from `folder`. A new string, or NULL. */
 char *program_find(const char *name, const char *search_path, const char *folder);
+void plan_widen_for_learning(struct plan *plan);
 int plan_check_network(struct plan *plan, struct error *error);
 /* Where an agent could have planted a symlink or a file: in the workspace or under any write rule. */
 bool plan_is_agent_writable(const struct plan *plan, const char *path);

@@ -60,7 +60,11 @@ static int settle_temporary_folder(struct plan *plan, struct error *error)
 {
 	AUTO_FREE char *shared = resolve_to_text("/tmp");
 
-	if (!policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->has_temporary_folder) {
+	/* Under `learn`, what goes through TMPDIR must not look like a need for /tmp. */
+	bool can_use_shared =
+	        policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->options->learning;
+
+	if (!can_use_shared && !plan->has_temporary_folder) {
 		if (!plan->temporary_folder)
 			plan_name_temporary_folder(plan);
 		if (plan->will_run && mkdir(plan->temporary_folder, 0700) < 0)
@@ -161,7 +165,8 @@ static int settle_hidden(struct plan *plan, const char *obstacle, struct error *
 		plan->hidden[plan->hidden_count++] = (struct hidden){
 			.rule = rule,
 			.is_folder = S_ISDIR(status.st_mode),
-			.has_secret_names = S_ISDIR(status.st_mode) && !(rule->built_in && rule->optional),
+			.has_secret_names = S_ISDIR(status.st_mode) && !(rule->built_in && rule->optional) &&
+			                    !plan->options->learning,
 		};
 	}
 	return 0;
@@ -192,6 +197,8 @@ int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 		return FAIL(error, ENOTSUP, "%s: the mounts layer is required, but %s; see agentjail doctor",
 		            requirement->origin, obstacle);
 	plan->layers[LAYER_MOUNTS] = !obstacle;
+	if (plan->options->learning)
+		plan_widen_for_learning(plan);
 	settle_private_folders(plan);
 	settle_protected(plan);
 	note_overruled_grants(plan);

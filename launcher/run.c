@@ -125,7 +125,8 @@ static void say_outcome(const struct run *run)
 		say("the record in %s is incomplete: %s", run->folder, strerror(run->record.lost_cause));
 	if (run->plan.options->quiet)
 		return;
-	refusals_print(&run->refusals, run->plan.options->audit);
+	if (!run->plan.options->learning)
+		refusals_print(&run->refusals, run->plan.options->audit);
 	if (run->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
 	if (policy_limit(policy, KEY_MEMORY) &&
@@ -144,6 +145,7 @@ static int open_gate(struct run *run, struct error *error)
 		.filter = filter_options_for(plan),
 		.audit = plan->options->audit,
 		.trace_allowed = plan->options->learning,
+		.witness = run->witness,
 		.policy = &plan->policy,
 		.home = plan->places.home,
 		.loop = run->loop,
@@ -187,7 +189,7 @@ static int supervise(struct run *run, struct error *error)
 	return status;
 }
 
-int run_command(const struct options *options, char **folder, struct error *error)
+int run_command(const struct options *options, const struct witness *witness, struct error *error)
 {
 	AUTO(run_free)
 	struct run run = { .cgroup.fd = -1,
@@ -197,6 +199,7 @@ int run_command(const struct options *options, char **folder, struct error *erro
 		           .listener = -1,
 		           .janitor_pipe = -1 };
 
+	run.witness = witness;
 	run_choose_id(&run);
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
@@ -223,7 +226,5 @@ int run_command(const struct options *options, char **folder, struct error *erro
 		run_folder_discard(&run);
 	}
 	janitor_finish(&run);
-	if (r >= 0 && folder)
-		*folder = take_pointer(&run.folder);
 	return r;
 }

@@ -10,12 +10,16 @@
 
 #define RUN_ID_SIZE sizeof("YYYYMMDD-HHMMSS-xxxxxx")
 
+struct witness;
+
 struct run {
 	char id[RUN_ID_SIZE];
 	struct plan plan;
 	struct cgroup cgroup;
 	struct loop *loop;
 	struct refusals refusals;
+	/* May be NULL. */
+	const struct witness *witness;
 	/* NULL without --observe. */
 	struct observation *observation;
 
@@ -45,9 +49,8 @@ struct run {
 	bool must_end;
 };
 
-/* Runs the command in its jail. Returns the exit status, or -errno if it could not start.
- * If `folder` is not NULL, it gets the run folder's path. */
-int run_command(const struct options *options, char **folder, struct error *error);
+/* Runs the command in its jail. Returns the exit status, or -errno if it could not start. */
+int run_command(const struct options *options, const struct witness *witness, struct error *error);
 
 /* run_folder.c */
 void run_choose_id(struct run *run);

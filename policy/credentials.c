@@ -77,3 +77,14 @@ bool path_is_credential(const char *path, const char *home)
 	return matches_any(in_system, COUNT_OF(in_system), path) ||
 	       matches_any(by_name, COUNT_OF(by_name), path_name(path));
 }
+
+bool path_holds_credential_place(const char *folder, const char *home)
+{
+	for (size_t i = 0; i < COUNT_OF(in_home); i++) {
+		AUTO_FREE char *place = path_join(home, in_home[i]);
+
+		if (path_is_beneath(place, folder))
+			return true;
+	}
+	return false;
+}

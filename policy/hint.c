@@ -69,7 +69,7 @@ char *hint_for_socket(const char *path)
 
 char *hint_for_path(enum access access, const char *path, const char *home)
 {
-	if (path_is_credential(path, home) || (home && path_is_within(home, path)))
+	if (path_is_credential(path, home) || (home && path_holds_credential_place(path, home)))
 		return NULL;
 
 	AUTO_FREE char *shown = path_abbreviate(path, home);

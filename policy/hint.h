@@ -7,7 +7,7 @@ char *hint_for_peer(const struct peer *peer);
 char *hint_for_port(uint16_t port);
 char *hint_for_listen(uint16_t port);
 char *hint_for_socket(const char *path);
-/* NULL for a credential, and for a folder that holds all of `home`. */
+/* NULL for a credential, and for a folder that would open some, as `home` would. */
 char *hint_for_path(enum access access, const char *path, const char *home);
 
 /* The word as a POSIX shell must be given it. The agent chooses these words, and people paste them. */

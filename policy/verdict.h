@@ -63,3 +63,5 @@ struct verdict policy_judge_socket(const struct policy *policy, const char *path
 
 /* Whether the path is, or lies in, a well-known place for keys and tokens. `home` may be NULL. */
 bool path_is_credential(const char *path, const char *home);
+/* Whether such a place lies beneath the folder, as ~/.config/gh does beneath ~/.config. */
+bool path_holds_credential_place(const char *folder, const char *home);

@@ -134,6 +134,8 @@ void events_write(struct gate *gate, const struct decision *decision, struct jso
 	AUTO_FREE char *rule = has_verdict(decision) ? verdict_describe(&decision->verdict) : NULL;
 	const char *source = decision->source ? decision->source : "gate";
 
+	if (gate->config.witness)
+		gate->config.witness->see(gate->config.witness->context, decision);
 	if (!gate->events) {
 		gate->events = must_calloc(1, sizeof(*gate->events));
 		gate->events->spool = spool_open(gate->config.record);

@@ -19,6 +19,14 @@
 #include "launcher/refusals.h"
 #include "policy/policy.h"
 
+struct decision;
+
+/* Is shown each decision, before it is recorded. */
+struct witness {
+	void (*see)(void *context, const struct decision *decision);
+	void *context;
+};
+
 /* All that is pointed to must outlive the gate. The policy may gain rules meanwhile. */
 struct gate_config {
 	/* As the jail's filter was built with. */
@@ -26,6 +34,8 @@ struct gate_config {
 	bool audit;
 	/* When tracing, record each allowed path too, once. */
 	bool trace_allowed;
+	/* May be NULL. */
+	const struct witness *witness;
 	const struct policy *policy;
 	const char *home;
 	struct loop *loop;

@@ -1,0 +1,183 @@
+/* Runs a trusted command with wide grants, and writes a profile for what it used. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "launcher/commands/commands.h"
+#include "launcher/learn/needs.h"
+#include "launcher/run.h"
+#include "policy/environment.h"
+
+/* It has no network, so every host in the result is one that the command used. */
+#define DEFAULT_BASE "workspace"
+
+struct writer {
+	const struct plan *baseline;
+	struct buffer out;
+	const char *section;
+};
+
+/* Goes into the profile as a comment, and to the user at once. */
+static void warn(struct writer *writer, const char *subject, const char *warning)
+{
+	output_line(&writer->out, "# WARNING: %s %s", subject, warning);
+	say("warning: %s %s", subject, warning);
+}
+
+static const char *danger_of(const struct plan *baseline, const struct rule *rule)
+{
+	const char *home = baseline->places.home;
+
+	if (key_table[rule->key].restricts || !rule_names_path(rule))
+		return NULL;
+	if (rule->key == KEY_SOCKET)
+		return "lets the jail use whatever serves this socket";
+	if (path_is_within(home, rule->value))
+		return "opens all of your home folder; narrow it if you can";
+	if (path_is_credential(rule->value, home))
+		return "is a credential";
+	return folder_holds_credential(rule->value, home) || path_holds_credential_place(rule->value, home)
+	               ? "may hold credentials"
+	               : NULL;
+}
+
+/* Returns the value as a profile spells it, or NULL if it cannot. */
+static char *spell(const struct plan *baseline, const struct rule *rule)
+{
+	AUTO(buffer_free)
+	struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX),
+	              visible = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	const char *rest = rule->value;
+	bool is_path = rule_names_path(rule);
+
+	if (is_path && path_is_within(rest, baseline->workspace)) {
+		buffer_append_text(&text, "$WORKSPACE");
+		rest += strlen(baseline->workspace);
+	} else if (is_path && path_is_within(rest, baseline->places.home) && baseline->places.home[1]) {
+		buffer_append_char(&text, '~');
+		rest += strlen(baseline->places.home);
+	}
+	text_append_visible(&visible, rest, strlen(rest));
+	if (visible.length != strlen(rest) || (is_path && strchr(rest, '*')) ||
+	    (strchr(rest, '"') && strchr(rest, '\'')))
+		return NULL;
+	bool needs_quotes = strpbrk(rest, " ;#\"'");
+	const char *quote = !needs_quotes ? "" : strchr(rest, '"') ? "'" : "\"";
+	for (; *rest; rest++)
+		buffer_append(&text, *rest == '$' ? "$$" : rest, *rest == '$' ? 2 : 1);
+	return must_format("%s%s%s", quote, buffer_text(&text), quote);
+}
+
+static void write_rule(struct writer *writer, const struct rule *rule)
+{
+	const struct key_info *key = &key_table[rule->key];
+	AUTO_FREE char *value = spell(writer->baseline, rule),
+	               *shown = rule_shown_value(&writer->baseline->policy, rule);
+	const char *danger = danger_of(writer->baseline, rule);
+
+	if (!text_equals(writer->section, key->section))
+		buffer_printf(&writer->out, "\n[%s]\n", writer->section = key->section);
+	if (!text_equals(shown, rule->value)) {
+		output_line(&writer->out, "pass = %.*s", (int)strcspn(shown, "="), shown);
+	} else if (!value) {
+		warn(writer, rule->value, "cannot be written in a profile; pass it as a flag");
+	} else {
+		if (danger)
+			warn(writer, value, danger);
+		output_line(&writer->out, "%s = %s", key->name, value);
+	}
+}
+
+static void write_profile(struct writer *writer, const struct needs *needs, const struct policy *learned,
+                          int status)
+{
+	const struct plan *baseline = writer->baseline;
+	const struct strings *bases = &baseline->options->profiles;
+	const struct rule *rule;
+
+	output_line(&writer->out,
+	            "# Learned from one run of %s. Variables are not learned: name them with `pass`.",
+	            path_name(baseline->options->command[0]));
+	if (status != 0)
+		warn(writer, "the command", "failed, so it may need more than this");
+	if (needs->is_cut)
+		warn(writer, "the command",
+		     "used more paths or hosts than are kept, so it may need more than this");
+	if (needs->used_udp)
+		warn(writer, "the command", "was refused UDP; `udp = yes` allows that, to every host");
+	buffer_append_text(&writer->out, "\n[profile]\n");
+	for (size_t i = 0; i < bases->count; i++) {
+		AUTO_FREE char *file = strchr(bases->items[i], '/')
+		                               ? places_absolute(&baseline->places, bases->items[i])
+		                               : NULL;
+		write_rule(writer,
+		           &(struct rule){ .key = KEY_EXTENDS, .value = file ? file : bases->items[i] });
+	}
+	for (enum key key = 0; key < KEY_COUNT; key++) {
+		FOR_EACH_RULE(rule, &baseline->policy, key)
+			if (text_after(rule->origin, "--") && !rule->built_in)
+				write_rule(writer, rule);
+		FOR_EACH_RULE(rule, learned, key)
+			write_rule(writer, rule);
+	}
+}
+
+/* With no file, the profile has standard output to itself, and the command gets standard error. */
+static int open_output(const char *path, struct error *error)
+{
+	int fd = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
+	              : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0 || (!path && dup2(STDERR_FILENO, STDOUT_FILENO) < 0))
+		return FAIL_ERRNO(error, "cannot write %s", path ? path : "the output");
+	return fd;
+}
+
+static int learn(const struct options *options, const struct plan *baseline, int output, struct error *error)
+{
+	AUTO(needs_free) struct needs needs = { .baseline = baseline, .started_us = time_now_us() };
+	AUTO(policy_free) struct policy learned = { 0 };
+	struct writer writer = { baseline, BUFFER_UP_TO(OUTPUT_SIZE_MAX), "profile" };
+	struct options widened = *options;
+
+	widened.learning = widened.audit = true;
+	int status = run_command(&widened, &(struct witness){ needs_witness, &needs }, error);
+	if (status < 0)
+		return status;
+	needs_reduce(&needs, &learned);
+	write_profile(&writer, &needs, &learned, status);
+
+	int r = write_all(output, writer.out.data, writer.out.length);
+	buffer_free(&writer.out);
+	return r < 0 ? FAIL(error, EIO, "cannot write the profile: %s", strerror(-r)) : status;
+}
+
+int command_learn(const struct options *given, struct error *error)
+{
+	AUTO(plan_free) struct plan baseline = { 0 };
+	AUTO(strings_free) struct strings default_base = { 0 };
+	struct options options = *given;
+
+	if (!options.command || options.no_gate)
+		return FAIL(error, EINVAL,
+		            "usage: agentjail learn [-o FILE] [OPTIONS] -- COMMAND, with the gate");
+	strings_add(&default_base, DEFAULT_BASE);
+	if (options.profiles.count == 0)
+		options.profiles = default_base;
+	int r = plan_make_for_inspection(&baseline, &options, error);
+	if (r < 0)
+		return r;
+
+	AUTO_CLOSE int output = open_output(options.output, error);
+	if (output < 0)
+		return output;
+	if (!options.quiet)
+		say("learning: the command can reach nearly all that you can");
+	r = learn(&options, &baseline, output, error);
+	if (r < 0 && options.output)
+		unlink(options.output);
+	return r;
+}
