@@ -5,6 +5,7 @@
  * and the link itself is watched. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/cleanup.h"
 #include "common/file.h"
@@ -182,6 +183,17 @@ static int settle_missing(struct resolver *resolver, struct pending *pending)
 	return 0;
 }
 
+/* The built-in rules for /etc make root like anyone. For others, the modes inside a folder that anyone
+ * may list do that already, and hiding it without mounts would cost them files that are replaced. */
+static bool is_hidden_for_root_only(const struct rule *rule)
+{
+	struct stat status;
+
+	return rule->key == KEY_HIDE && rule->built_in && rule->optional &&
+	       path_is_beneath(rule->value, "/etc") && geteuid() != 0 && stat(rule->value, &status) == 0 &&
+	       (status.st_mode & S_IROTH);
+}
+
 static int accept_path(struct resolver *resolver, struct pending *pending)
 {
 	struct plan *plan = resolver->plan;
@@ -190,6 +202,8 @@ static int accept_path(struct resolver *resolver, struct pending *pending)
 	/* Such as JAVA_HOME=$HOME: a built-in profile promises to keep the home folder closed. */
 	if (rule->built_in && rule->optional && rule->key == KEY_READ &&
 	    path_is_within(plan->places.home, rule->value))
+		pending->dropped = true;
+	if (!pending->resolved.missing && is_hidden_for_root_only(rule))
 		pending->dropped = true;
 	if (pending->dropped)
 		return 0;

@@ -170,6 +170,11 @@ static void grant_standard_streams(const struct ruleset *ruleset)
 		/* This fails for pipes and sockets, which Landlock does not restrict. */
 		(void)grant_fd(ruleset, fd, rights);
 	}
+	/* With a private /dev/pts the terminal is /dev/console, which ttyname(3) finds by listing /dev. */
+	if (ruleset->plan->layers[LAYER_MOUNTS]) {
+		AUTO_CLOSE int devices = open("/dev", O_PATH | O_CLOEXEC);
+		(void)grant_fd(ruleset, devices, RIGHT_READ_DIR);
+	}
 }
 
 static int grant_ports(const struct ruleset *ruleset, enum key key, uint64_t right, struct error *error)

@@ -34,7 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (policy_merge_addon(&policy, "input", &source, &error) < 0 && !strchr(error.text, ':'))
 		abort();
 	policy_judge_path(&policy, ACCESS_WRITE, "/home/me/x");
-	policy_judge_peer(&policy, &(struct peer){ .name = "a.example.org", .address = &(struct address){ 0 }, .port = 443 });
+	policy_judge_peer(
+	        &policy,
+	        &(struct peer){ .name = "a.example.org", .address = &(struct address){ 0 }, .port = 443 });
 	environment_build(&policy, variables, &inside);
 	policy_put_json(&policy, &json, NULL);
 	return 0;

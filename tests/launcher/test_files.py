@@ -57,7 +57,7 @@ def test_proc_self_and_standard_streams_reopen(any_account):
     log = any_account.write("~/elsewhere/log", "")
     with open(log, "a") as stderr:
         result = any_account.jail("bash -c 'grep -c stack /proc/self/maps; :'; cat <(echo x); "
-                                  "echo y >/dev/stderr; cat /dev/stderr 2>/dev/null || echo unreadable",
+                                  "echo y >/dev/stderr; cat /dev/fd/3 3>&2 2>/dev/null || echo unreadable",
                                   "-q", stderr=stderr, status=0)
     assert result.stdout == "1\nx\nunreadable\n"
     assert log.read_text() == "y\n"

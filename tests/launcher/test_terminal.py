@@ -103,7 +103,7 @@ def test_an_interactive_shell_has_job_control(terminal):
     terminal.expect("ready")
     terminal.type("\x1a")
     terminal.expect("Stopped.*inner:")
-    terminal.type("kill -KILL %1; wait; exit 5\n")
+    terminal.type("kill -KILL %1; disown; exit 5\n")
     terminal.expect_status(5)
 
 
@@ -125,4 +125,5 @@ def test_typing_into_the_terminal_is_refused(terminal):
 def test_other_terminals_are_refused(terminal, any_account):
     other = os.ttyname(terminal.slave)
     assert_refused(any_account, f"echo x >{other}")
-    assert_refused(any_account, f"probe openat 0 s:{other} {3 | os.O_NOCTTY}")
+    assert_refused(any_account, f"/usr/bin/python3 -c 'import os; "
+                                f"os.get_terminal_size(os.open(\"{other}\", os.O_ACCMODE | os.O_NOCTTY))'")

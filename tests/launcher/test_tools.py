@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import STAGE, sh
+from harness.machine import CACHE, STAGE, sh
 from launcher.checks import SECRET, assert_refused, without_gate
 
 
@@ -67,7 +67,8 @@ def test_python_locks_and_asyncio_work_offline(any_account, gate):
 
 
 def test_npm_install(any_account, internet):
-    from agents.installed import NODE_BIN
+    tools = expose(shutil.which("node", path=f"{CACHE}/agents/node/bin" if (
+        CACHE / "agents/node/bin/npm").exists() else None), "node")
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         for name, text in (("package.json", b'{"name": "dep", "version": "1.0.0"}'), ("index.js", b"exports.n=7")):
@@ -77,8 +78,8 @@ def test_npm_install(any_account, internet):
     internet.http("packages.test", lambda request: packed.getvalue())
     any_account.write("package.json", "{}")
     result = any_account.jail("npm install --no-audit --no-update-notifier http://packages.test/dep.tgz >&2 && "
-                              "node -p 'require(\"dep\").n'", "--allow-host", "packages.test", "--read",
-                              NODE_BIN.parent, env={"PATH": f"{NODE_BIN}:{any_account.env['PATH']}"}, status=0)
+                              "node -p 'require(\"dep\").n'", "--allow-host", "packages.test",
+                              env={"PATH": f"{tools}:{any_account.env['PATH']}"}, status=0)
     assert result.stdout == "7\n" and files_outside_the_jails_own(any_account) == []
 
 

@@ -56,7 +56,8 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "i386") == 0)
 		result = call_i386_getpid();
 	else
-		result = syscall(number ? number : seccomp_syscall_resolve_name(argv[1]), a[0], a[1], a[2], a[3], a[4], a[5]);
+		result = syscall(number ? number : seccomp_syscall_resolve_name(argv[1]), a[0], a[1], a[2],
+		                 a[3], a[4], a[5]);
 	const char *outcome = result < 0 ? strerrorname_np(errno) : "ok";
 	/* The call may have been a clone. */
 	if (getpid() == self)

@@ -5,6 +5,7 @@
 
 #include "common/cleanup.h"
 #include "launcher/confine/filter.h"
+#include "launcher/gate/traps.h"
 #include "tests/unit/unit.h"
 
 static bool compare(uint16_t code, uint32_t a, uint32_t b)
@@ -71,7 +72,8 @@ static struct seccomp_data call_near(const struct refusal *row, uint64_t *seed)
 	for (size_t i = 0; i < 6; i++)
 		call.args[i] = random_below(seed, 20);
 	for (size_t i = 0; i < 2 && row->tests[i].kind != TEST_NONE; i++)
-		call.args[row->tests[i].index] = row->tests[i].value + (random_below(seed, 2) ? 0 : random_below(seed, 5) - 2);
+		call.args[row->tests[i].index] =
+		        row->tests[i].value + (random_below(seed, 2) ? 0 : random_below(seed, 5) - 2);
 	if (random_below(seed, 4) == 0)
 		call.args[random_below(seed, 4)] |= random_next(seed) << 32;
 	return call;
@@ -86,7 +88,8 @@ static void check_call(const struct filter *filter, const struct filter_options 
 	if (call->nr < 0 || call->nr >= SYSCALL_NUMBER_LIMIT || !present[call->nr])
 		assert_int_equal(action, SECCOMP_RET_ERRNO | ENOSYS);
 	else if (refusal && action == SECCOMP_RET_ALLOW)
-		fail_msg("%s(%#llx, %#llx, %#llx) gets through", refusal->name, call->args[0], call->args[1], call->args[2]);
+		fail_msg("%s(%#llx, %#llx, %#llx) gets through", refusal->name, call->args[0], call->args[1],
+		         call->args[2]);
 	else if (!refusal && action != SECCOMP_RET_USER_NOTIF)
 		assert_int_equal(action, SECCOMP_RET_ALLOW);
 	if (!options->holds[WHEN_GATED])
@@ -104,6 +107,8 @@ static void the_program_does_what_the_tables_say(void **state)
 
 		for (int i = 0; i < CONDITION_COUNT; i++)
 			options.holds[i] = random_below(&seed, 2);
+		for (size_t i = 0; i < trap_count; i++)
+			options.holds[traps[i].when] &= options.holds[WHEN_GATED];
 		assert_int_equal(filter_build(&options, &filter), 0);
 		syscalls_mark_present(&options, present);
 		for (int number = -1; number < 1100; number++) {
@@ -116,7 +121,8 @@ static void the_program_does_what_the_tables_say(void **state)
 			assert_int_equal(interpret(&filter, &call), SECCOMP_RET_ERRNO | ENOSYS);
 		}
 		for (size_t i = 0; i < 40 * refused_syscall_count; i++) {
-			struct seccomp_data call = call_near(&refused_syscalls[i % refused_syscall_count], &seed);
+			struct seccomp_data call =
+			        call_near(&refused_syscalls[i % refused_syscall_count], &seed);
 			check_call(&filter, &options, present, &call);
 		}
 	}

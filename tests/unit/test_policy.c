@@ -24,19 +24,39 @@ static bool reaches(const struct policy *policy, const char *name, const char *a
 	struct address address;
 
 	assert_true(!address_text || address_parse(address_text, &address));
-	return policy_judge_peer(policy, &(struct peer){ name, address_text ? &address : NULL, port, false }).allowed;
+	return policy_judge_peer(policy, &(struct peer){ name, address_text ? &address : NULL, port, false })
+	        .allowed;
 }
 
 static const char *const inward[] = {
-	"127.0.0.1", "127.9.9.9", "0.0.0.0", "::", "::1", "::ffff:127.0.0.1", "10.0.0.1", "172.31.255.255",
-	"192.168.1.1", "100.64.0.1", "100.100.100.200", "169.254.169.254", "::ffff:169.254.169.254", "168.63.129.16",
-	"64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1", "::10.0.0.1", "fd00:ec2::254", "fe80::1", "ff02::1", "224.0.0.1",
+	"127.0.0.1",
+	"127.9.9.9",
+	"0.0.0.0",
+	"::",
+	"::1",
+	"::ffff:127.0.0.1",
+	"10.0.0.1",
+	"172.31.255.255",
+	"192.168.1.1",
+	"100.64.0.1",
+	"100.100.100.200",
+	"169.254.169.254",
+	"::ffff:169.254.169.254",
+	"168.63.129.16",
+	"64:ff9b::a9fe:a9fe",
+	"2002:a9fe:a9fe::1",
+	"::10.0.0.1",
+	"fd00:ec2::254",
+	"fe80::1",
+	"ff02::1",
+	"224.0.0.1",
 	"255.255.255.255",
 };
 
 static void wildcards_reach_only_public_addresses(void **state)
 {
-	const char *public[] = { "203.0.113.5", "172.32.0.1", "100.128.0.1", "2001:db8::1", "64:ff9b::cb00:7105" };
+	const char *public[] = { "203.0.113.5", "172.32.0.1", "100.128.0.1", "2001:db8::1",
+		                 "64:ff9b::cb00:7105" };
 	AUTO(policy_free) struct policy policy = { 0 };
 	struct address own;
 
@@ -68,23 +88,27 @@ static void names_ports_and_networks(void **state)
 	add(&policy, KEY_HOST, "localhost:8080");
 	add(&policy, KEY_DENY_HOST, "10.1.2.3");
 	assert_true(reaches(&policy, "a.b.example.org", NULL, 443));
-	assert_false(reaches(&policy, "example.org", NULL, 443) || reaches(&policy, "badexample.org", NULL, 443));
+	assert_false(reaches(&policy, "example.org", NULL, 443) ||
+	             reaches(&policy, "badexample.org", NULL, 443));
 	assert_false(reaches(&policy, "a.example.org", NULL, 80));
 	assert_true(reaches(&policy, "db.test", NULL, 5432));
 	assert_false(reaches(&policy, "db.test", NULL, 443));
 	assert_true(reaches(&policy, NULL, "::ffff:10.1.127.1", 443));
 	assert_false(reaches(&policy, NULL, "10.1.128.1", 443));
-	assert_false(reaches(&policy, "db.test", "10.1.2.3", 5432) || reaches(&policy, "db.test", "64:ff9b::a01:203", 5432));
+	assert_false(reaches(&policy, "db.test", "10.1.2.3", 5432) ||
+	             reaches(&policy, "db.test", "64:ff9b::a01:203", 5432));
 	assert_true(reaches(&policy, NULL, "2001:db8::1", 25));
 	assert_false(reaches(&policy, NULL, "203.0.113.1", 25));
 	assert_true(reaches(&policy, NULL, "0.0.0.0", 8080) && reaches(&policy, NULL, "::1", 8080));
-	assert_false(reaches(&policy, NULL, "127.0.0.1", 443) || reaches(&policy, NULL, "64:ff9b::7f00:1", 8080));
+	assert_false(reaches(&policy, NULL, "127.0.0.1", 443) ||
+	             reaches(&policy, NULL, "64:ff9b::7f00:1", 8080));
 }
 
 static void bad_patterns_are_refused(void **state)
 {
-	const char *bad[] = { "a..b", ".a", "a b", "*a.org", "*.", "a.*", "a:0", "a:65536", "a:", "[::1", "[::1]x",
-		              "127.1", "0x7f000001", "10.0.0.0/33", "::/129", "a.org/8", "*.1.2.3.4", "bücher.de" };
+	const char *bad[] = { "a..b",       ".a",          "a b",    "*a.org",  "*.",        "a.*",
+		              "a:0",        "a:65536",     "a:",     "[::1",    "[::1]x",    "127.1",
+		              "0x7f000001", "10.0.0.0/33", "::/129", "a.org/8", "*.1.2.3.4", "bücher.de" };
 	struct host_pattern pattern;
 	struct error error;
 
@@ -99,19 +123,37 @@ static const struct {
 	enum key key;
 	const char *value;
 } stock[] = {
-	{ KEY_HOST, "*" }, { KEY_HOST, "*.a.test" }, { KEY_HOST, "b.a.test" }, { KEY_HOST, "c.test:22" },
-	{ KEY_HOST, "10.0.0.0/8" }, { KEY_HOST, "[2001:db8::/32]:80" }, { KEY_HOST, "localhost:80" },
-	{ KEY_PORT, "443" }, { KEY_PORT, "80" }, { KEY_PORT, "*" }, { KEY_PROVIDER, "c.test" },
-	{ KEY_ALLOW_PROVIDER, "yes" }, { KEY_DENY_HOST, "*.a.test" }, { KEY_DENY_HOST, "c.test:443" },
-	{ KEY_DENY_HOST, "203.0.113.0/24" }, { KEY_OFFLINE, "yes" }, { KEY_OFFLINE, "no" }, { KEY_READ, "/a" },
-	{ KEY_WRITE, "/a/b" }, { KEY_WRITE, "/" }, { KEY_STATE, "/c" }, { KEY_HIDE, "/a/b/c" }, { KEY_PROTECT, "/a/b" },
+	{ KEY_HOST, "*" },
+	{ KEY_HOST, "*.a.test" },
+	{ KEY_HOST, "b.a.test" },
+	{ KEY_HOST, "c.test:22" },
+	{ KEY_HOST, "10.0.0.0/8" },
+	{ KEY_HOST, "[2001:db8::/32]:80" },
+	{ KEY_HOST, "localhost:80" },
+	{ KEY_PORT, "443" },
+	{ KEY_PORT, "80" },
+	{ KEY_PORT, "*" },
+	{ KEY_PROVIDER, "c.test" },
+	{ KEY_ALLOW_PROVIDER, "yes" },
+	{ KEY_DENY_HOST, "*.a.test" },
+	{ KEY_DENY_HOST, "c.test:443" },
+	{ KEY_DENY_HOST, "203.0.113.0/24" },
+	{ KEY_OFFLINE, "yes" },
+	{ KEY_OFFLINE, "no" },
+	{ KEY_READ, "/a" },
+	{ KEY_WRITE, "/a/b" },
+	{ KEY_WRITE, "/" },
+	{ KEY_STATE, "/c" },
+	{ KEY_HIDE, "/a/b/c" },
+	{ KEY_PROTECT, "/a/b" },
 	{ KEY_READONLY, "yes" },
 };
 
 /* The verdicts on a fixed set of questions. */
 static void ask_everything(const struct policy *policy, bool answers[256])
 {
-	const char *names[] = { NULL, "a.test", "b.a.test", "c.test" }, *paths[] = { "/a", "/ab", "/a/b/c/d", "/a/b/x", "/c" };
+	const char *names[] = { NULL, "a.test", "b.a.test", "c.test" },
+	           *paths[] = { "/a", "/ab", "/a/b/c/d", "/a/b/x", "/c" };
 	const char *addresses[] = { "203.0.113.1", "10.0.0.1", "127.0.0.1", "2001:db8::1" };
 	uint16_t ports[] = { 22, 80, 443 };
 	size_t n = 0;
@@ -150,7 +192,8 @@ static void order_never_matters_and_rules_act_one_way(void **state)
 		add(&backward, stock[extra].key, stock[extra].value);
 		ask_everything(&backward, second);
 		for (size_t i = 0; i < sizeof(first); i++)
-			assert_true(key_table[stock[extra].key].restricts ? second[i] <= first[i] : second[i] >= first[i]);
+			assert_true(key_table[stock[extra].key].restricts ? second[i] <= first[i]
+			                                                  : second[i] >= first[i]);
 	}
 }
 
@@ -165,14 +208,17 @@ static void a_network_holds_exactly_its_prefix(void **state)
 		struct error error;
 		char text[64];
 
-		snprintf(text, sizeof(text), "%u.%u.%u.%u/%u:8", base >> 24, base >> 16 & 255, base >> 8 & 255, base & 255, bits);
+		snprintf(text, sizeof(text), "%u.%u.%u.%u/%u:8", base >> 24, base >> 16 & 255,
+		         base >> 8 & 255, base & 255, bits);
 		assert_int_equal(host_pattern_parse(text, &pattern, &error), 0);
 		struct address address = address_from_ipv4(&(uint32_t){ htonl(other) });
-		assert_int_equal(host_pattern_matches_address(&pattern, &address), (uint64_t)(base ^ other) >> (32 - bits) == 0);
+		assert_int_equal(host_pattern_matches_address(&pattern, &address),
+		                 (uint64_t)(base ^ other) >> (32 - bits) == 0);
 
 		AUTO_FREE char *formatted = host_pattern_format(&pattern);
 		assert_int_equal(host_pattern_parse(formatted, &again, &error), 0);
-		assert_true(again.prefix == pattern.prefix && again.port == 8 && address_equals(&again.network, &pattern.network));
+		assert_true(again.prefix == pattern.prefix && again.port == 8 &&
+		            address_equals(&again.network, &pattern.network));
 	}
 }
 
@@ -202,7 +248,8 @@ static void a_hint_allows_what_was_refused(void **state)
 
 static void variables_expand_or_fail(void **state)
 {
-	struct variables variables = { (char *[]){ "HOME=/h[1]", "OWN=", NULL }, (char *[]){ "A=*", "OWN=x", NULL } };
+	struct variables variables = { (char *[]){ "HOME=/h[1]", "OWN=", NULL },
+		                       (char *[]){ "A=*", "OWN=x", NULL } };
 	AUTO(buffer_free) struct buffer out = BUFFER_UP_TO(64);
 	struct error error;
 
@@ -214,11 +261,17 @@ static void variables_expand_or_fail(void **state)
 
 static void git_config_hides_nothing_that_runs(void **state)
 {
-	const char *routine = "[core]\n\tbare = false\n[branch \"a\"]\n\tremote = .\n\tmerge = refs/heads/a\n";
+	const char *routine =
+	        "[core]\n\tbare = false\n[branch \"a\"]\n\tremote = .\n\tmerge = refs/heads/a\n";
 	const char *steering[] = {
-		"[core]\nfsmonitor = payload\n", "[user] name = a\n[core] pager = payload\n", "[include]\npath = payload",
-		"[user]\nname = a\\\n[core]\nname = payload\n", "[branch \"a\"] [core] editor = payload\n",
-		"[CORE]\nHooksPath=payload\n", "[branch \"a\"]\nremote = payload\n", "[alias]\nname = !payload\n",
+		"[core]\nfsmonitor = payload\n",
+		"[user] name = a\n[core] pager = payload\n",
+		"[include]\npath = payload",
+		"[user]\nname = a\\\n[core]\nname = payload\n",
+		"[branch \"a\"] [core] editor = payload\n",
+		"[CORE]\nHooksPath=payload\n",
+		"[branch \"a\"]\nremote = payload\n",
+		"[alias]\nname = !payload\n",
 	};
 
 	for (size_t i = 0; i <= COUNT_OF(steering); i++) {
