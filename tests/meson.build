@@ -11,7 +11,9 @@ fuzz_targets += {'profile': [policy_dep], 'git_config': [policy_dep]}
 test_programs += {'probe': [dependency('libseccomp')]}
 
 # The gate
-test_programs += {'race': [dependency('threads')]}
+test_programs += {'race': [dependency('threads')], 'traffic': [dependency('openssl')]}
+unit_tests += {'gate': [launcher_dep]}
+fuzz_targets += {'dns': [common_dep], 'client_hello': [common_dep], 'request_head': [launcher_dep]}
 
 # The observer's core
 if have_observer

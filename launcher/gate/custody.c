@@ -90,8 +90,7 @@ static void sweep(struct gate *gate, bool only_bound, unsigned misses_allowed)
 	struct table *sockets = &gate->custody->sockets;
 	bool any_moved = false;
 
-	FOR_EACH_ENTRY(entry, sockets)
-	{
+	FOR_EACH_ENTRY(entry, sockets) {
 		struct kept *kept = (struct kept *)entry;
 
 		if (only_bound && !kept->is_bound)
@@ -102,8 +101,7 @@ static void sweep(struct gate *gate, bool only_bound, unsigned misses_allowed)
 	}
 	if (!any_moved || !search_all_processes(gate))
 		return;
-	FOR_EACH_ENTRY(entry, sockets)
-	{
+	FOR_EACH_ENTRY(entry, sockets) {
 		struct kept *kept = (struct kept *)entry;
 
 		if (kept->misses > misses_allowed && (kept->is_bound || !only_bound))
@@ -223,7 +221,7 @@ void custody_close(struct gate *gate)
 	if (!gate->custody)
 		return;
 	FOR_EACH_ENTRY(entry, &gate->custody->sockets)
-	drop((struct kept *)entry);
+		drop((struct kept *)entry);
 	table_free(&gate->custody->sockets);
 	free(take_pointer(&gate->custody));
 }

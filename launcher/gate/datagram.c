@@ -407,6 +407,6 @@ int64_t answer_recvmsg(struct call *call)
 void stand_ins_close(struct gate *gate)
 {
 	FOR_EACH_ENTRY(entry, &gate->stand_ins)
-	destroy((struct stand_in *)entry);
+		destroy((struct stand_in *)entry);
 	table_free(&gate->stand_ins);
 }

@@ -49,8 +49,7 @@ static void prune(struct gate *gate)
 		if (netlink_list_sockets(gate, families[i], families[i] == AF_UNIX, mark_alive, gate) ==
 		    -ENOLINK)
 			return;
-	FOR_EACH_ENTRY(entry, sockets)
-	{
+	FOR_EACH_ENTRY(entry, sockets) {
 		struct listener *listener = (struct listener *)entry;
 
 		if (listener->is_alive) {
@@ -84,8 +83,8 @@ bool listeners_have_inode(const struct gate *gate, uint64_t inode)
 	if (!gate->listeners)
 		return false;
 	FOR_EACH_ENTRY(entry, &gate->listeners->sockets)
-	if (((struct listener *)entry)->inode == inode)
-		return true;
+		if (((struct listener *)entry)->inode == inode)
+			return true;
 	return false;
 }
 

@@ -449,8 +449,7 @@ bool relays_tick(struct gate *gate)
 
 	if (!gate->relays)
 		return false;
-	FOR_EACH_ENTRY(entry, &gate->relays->by_inode)
-	{
+	FOR_EACH_ENTRY(entry, &gate->relays->by_inode) {
 		struct relay *relay = OWNER_OF(entry, struct relay, by_inode);
 
 		is_waiting |= relay->deadline_us > 0;
@@ -465,8 +464,8 @@ bool relays_are_sending(const struct gate *gate)
 	if (!gate->relays)
 		return false;
 	FOR_EACH_ENTRY(entry, &gate->relays->by_inode)
-	if (!OWNER_OF(entry, struct relay, by_inode)->up.is_done)
-		return true;
+		if (!OWNER_OF(entry, struct relay, by_inode)->up.is_done)
+			return true;
 	return false;
 }
 
@@ -476,8 +475,7 @@ void relays_close(struct gate *gate)
 
 	if (!relays)
 		return;
-	FOR_EACH_ENTRY(entry, &relays->by_inode)
-	{
+	FOR_EACH_ENTRY(entry, &relays->by_inode) {
 		struct relay *relay = OWNER_OF(entry, struct relay, by_inode);
 
 		destroy(relay, relay->up.is_done ? 0 : -ECONNABORTED);

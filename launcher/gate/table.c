@@ -25,7 +25,7 @@ static void grow(struct table *table)
 
 	grown.buckets = must_calloc(grown.size, sizeof(void *));
 	FOR_EACH_ENTRY(entry, table)
-	link_in(&grown, entry);
+		link_in(&grown, entry);
 	free(table->buckets);
 	*table = grown;
 }
@@ -77,7 +77,7 @@ struct entry *table_next(const struct table *table, const struct entry *previous
 void table_free(struct table *table)
 {
 	FOR_EACH_ENTRY(entry, table)
-	free(entry);
+		free(entry);
 	free(table->buckets);
 	*table = (struct table){ 0 };
 }

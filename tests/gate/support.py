@@ -1,10 +1,11 @@
 """What the gate's tests share."""
 
+import shutil
 import socket
 import ssl
 import textwrap
 
-from harness.machine import wait_until
+from harness.machine import BIN, CACHE, wait_until
 
 PRELUDE = """
 import errno, os, select, signal, socket, subprocess, sys, threading, time
@@ -51,6 +52,14 @@ def printed(account, script, *flags, **options):
 
 def printed_unconfined(account, script):
     return account.run(python(script), status=0).stdout.split()
+
+
+def stage_node():
+    """Puts node where every account finds it. False if there is none."""
+    node = shutil.which("node", path=f"{CACHE}/agents/node/bin:/usr/local/bin:/usr/bin")
+    if node and not (BIN / "node").exists():
+        shutil.copy(node, BIN / "node")
+    return bool(node)
 
 
 def allow(*hosts):

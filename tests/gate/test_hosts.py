@@ -1,12 +1,11 @@
 """Host rules: the same for every client, by name, address and port."""
 
 import os
-import shutil
 import socket
 
 import pytest
 
-from gate.support import allow, curl, printed, printed_unconfined, python
+from gate.support import allow, curl, printed, printed_unconfined, python, stage_node
 from harness.internet import CA_FILE, MACHINE_ADDRESS
 from harness.machine import BIN, CACHE, SOURCE, sh
 
@@ -27,11 +26,8 @@ def musl_client():
 
 
 def node_client():
-    node = shutil.which("node", path=f"{CACHE}/agents/node/bin:/usr/local/bin:/usr/bin")
-    if not node:
+    if not stage_node():
         pytest.skip("node is not installed")
-    if not (BIN / "node").exists():
-        shutil.copy(node, BIN / "node")
     return ["env", f"NODE_EXTRA_CA_CERTS={CA_FILE}", "node", "-e",
             "fetch(process.argv[1]).then(response => response.text()).then(console.log)"]
 

@@ -1,0 +1,175 @@
+/* The gate's parsers and its table. tests/gate has the rest. */
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/client_hello.h"
+#include "common/dns.h"
+#include "common/memory.h"
+#include "launcher/gate/request_head.h"
+#include "launcher/gate/table.h"
+#include "unit.h"
+
+static int parse_head(const char *text, struct request_head *head)
+{
+	return request_head_parse(text, strlen(text), head);
+}
+
+static void heads_name_their_host(void **state)
+{
+	static const struct {
+		const char *text, *host;
+		uint16_t port;
+	} cases[] = {
+		{ "GET / HTTP/1.1\r\nhOsT: \tA.Test:8080 \r\n\r\n", "a.test", 0 },
+		{ "OPTIONS * HTTP/1.1\r\nHost: [::1]\r\n\r\n", "::1", 0 },
+		{ "GET HTTP://a.test/x@b.test HTTP/1.0\r\n\r\n", "a.test", 80 },
+		{ "CONNECT a.test:22 HTTP/1.1\r\nHost: a.test\r\n\r\n", "a.test", 22 },
+		{ "GET / HTTP/1.0\r\nX-Host: a.test\r\n\r\n", "", 0 },
+	};
+	struct request_head head;
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		assert_int_equal(parse_head(cases[i].text, &head), strlen(cases[i].text));
+		assert_string_equal(head.host, cases[i].host);
+		assert_int_equal(head.port, cases[i].port);
+	}
+}
+
+static void ambiguous_heads_are_refused(void **state)
+{
+	static const char *const lines[] = {
+		"GET http://a.test@b.test/ HTTP/1.1",
+		"GET http://a.test\\@b.test/ HTTP/1.1",
+		"GET http://a.test#b/ HTTP/1.1",
+		"GET ftp://a.test/ HTTP/1.1",
+		"GET  / HTTP/1.1",
+		"GET / HTTP/1.1 ",
+		"GET /",
+		"PRI * HTTP/2.0",
+		"CONNECT a.test HTTP/1.1",
+		"CONNECT a.test:65979 HTTP/1.1",
+		"GET http://b.test/ HTTP/1.1",
+	};
+	static const char *const headers[] = {
+		"Host: b.test",
+		"Host : b.test",
+		" folded",
+		"X: 1\nHost: b.test",
+		"X: 1\rHost: b.test",
+		"Content-Length: 1\r\nContent-Length: 1",
+		"Content-Length: +1",
+		"Content-Length: 1, 1",
+		"Content-Length: 1\r\nTransfer-Encoding: chunked",
+		"Transfer-Encoding: gzip, chunked",
+	};
+	struct request_head head;
+
+	for (size_t i = 0; i < COUNT_OF(lines) + COUNT_OF(headers); i++) {
+		bool is_line = i < COUNT_OF(lines);
+		AUTO_FREE char *text =
+		        must_format("%s\r\nHost: a.test\r\n%s\r\n\r\n", is_line ? lines[i] : "GET / HTTP/1.1",
+		                    is_line ? "X: 1" : headers[i - COUNT_OF(lines)]);
+
+		if (parse_head(text, &head) != -EBADMSG)
+			fail_msg("accepted: %s", text);
+	}
+}
+
+static void a_head_has_a_limit(void **state)
+{
+	struct request_head head;
+
+	for (int extra = 0; extra < 2; extra++) {
+		AUTO_FREE char *text =
+		        must_format("GET /%0*d HTTP/1.0\r\n\r\n", REQUEST_HEAD_MAX - 18 + extra, 0);
+
+		assert_int_equal(parse_head(text, &head), extra ? -EBADMSG : REQUEST_HEAD_MAX);
+	}
+}
+
+static void chunk_sizes_are_plain_hexadecimal(void **state)
+{
+	static const char *const bad[] = {
+		"\r\n", "0x1\r\n", "-1\r\n", "1 \r\n", "1\n", "1;a=\"\r\n", "10000000000000001\r\n"
+	};
+	uint64_t size = 0;
+
+	assert_int_equal(request_chunk_line_parse("aF;x=y\r\nrest", 12, &size), 8);
+	assert_int_equal(size, 0xaf);
+	for (size_t i = 0; i < COUNT_OF(bad); i++)
+		assert_int_equal(request_chunk_line_parse(bad[i], strlen(bad[i]), &size), -EBADMSG);
+}
+
+static int parse_hello_with(const char *extensions, uint8_t length, char name[SERVER_NAME_SIZE])
+{
+	uint8_t hello[256] = { 0x16, 3, 1, 0, 44 + length, 1, 0, 0, 40 + length, [48] = length };
+
+	memcpy(hello + 49, extensions, length);
+	return client_hello_parse(hello, 49 + length, name);
+}
+
+static void a_hello_has_one_name_at_most(void **state)
+{
+#define NAME_A "\0\0\0\6\0\4\0\0\1a"
+	char name[SERVER_NAME_SIZE];
+
+	assert_int_equal(parse_hello_with(NAME_A, 10, name), 59);
+	assert_string_equal(name, "a");
+	assert_int_equal(parse_hello_with("", 0, name), 49);
+	assert_string_equal(name, "");
+	assert_int_equal(parse_hello_with(NAME_A NAME_A, 20, name), -EBADMSG);
+	assert_int_equal(parse_hello_with("\0\0\0\12\0\10\0\0\1a\0\0\1b", 14, name), -EBADMSG);
+	assert_int_equal(parse_hello_with("\0\0\0\10\0\6\0\0\3a\0b", 12, name), -EBADMSG);
+}
+
+static void a_query_spells_its_name_one_way(void **state)
+{
+#define QUERY(name) "\0\7\1\0\0\1\0\0\0\0\0\0" name "\0\0\1\0\1"
+#define PARSES(bytes) dns_query_parse(bytes, sizeof(bytes) - 1, &query)
+	struct dns_query query;
+
+	assert_true(PARSES(QUERY("\1a\4Test") "\0\0\51\4\320"));
+	assert_string_equal(query.name, "a.Test");
+	assert_int_equal(query.reply_limit, 1232);
+	assert_false(PARSES(QUERY("\6a.test")));
+	assert_false(PARSES(QUERY("\3a\0b")));
+	assert_false(PARSES(QUERY("\300\14")));
+}
+
+static void a_table_agrees_with_an_array(void **state)
+{
+	static struct entry entries[1000];
+	bool present[COUNT_OF(entries)] = { false };
+	struct table table = { 0 };
+	uint64_t seed = 1;
+
+	for (int turn = 0; turn < 20000; turn++) {
+		size_t i = random_below(&seed, COUNT_OF(entries));
+
+		entries[i].key = i << 20;
+		assert_ptr_equal(table_find(&table, entries[i].key), present[i] ? &entries[i] : NULL);
+		(present[i] ? table_remove : table_add)(&table, &entries[i]);
+		present[i] = !present[i];
+	}
+	FOR_EACH_ENTRY(entry, &table) {
+		assert_true(present[entry - entries]);
+		table_remove(&table, entry);
+	}
+	assert_int_equal(table.count, 0);
+	table_free(&table);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(heads_name_their_host),
+		cmocka_unit_test(ambiguous_heads_are_refused),
+		cmocka_unit_test(a_head_has_a_limit),
+		cmocka_unit_test(chunk_sizes_are_plain_hexadecimal),
+		cmocka_unit_test(a_hello_has_one_name_at_most),
+		cmocka_unit_test(a_query_spells_its_name_one_way),
+		cmocka_unit_test(a_table_agrees_with_an_array),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
