@@ -19,16 +19,6 @@ struct attempt {
 	int64_t deadline_us;
 };
 
-/* Connecting to no address cannot start a connection. It only reports on an earlier one, as any connect
- * would: 0 or its error once, then EISCONN. -ENOTCONN if there is none. */
-static int earlier_outcome(int fd)
-{
-	int r = socket_connect(
-	        fd, &(struct socket_address){ .any.sa_family = AF_INET, .length = sizeof(sa_family_t) });
-
-	return r == -EINVAL || r == -EAFNOSUPPORT ? -ENOTCONN : r;
-}
-
 static bool is_pending(int result)
 {
 	return result == -EINPROGRESS || result == -EALREADY;
@@ -40,12 +30,8 @@ static int await_handshake(struct attempt *attempt)
 	if (socket_tcp_state(attempt->fd) == TCP_SYN_SENT)
 		return time_monotonic_us() < attempt->deadline_us ? CALL_TAKEN : -EINPROGRESS;
 
-	int r = earlier_outcome(attempt->fd);
-	if (r != -ENOTCONN)
-		return r == -EISCONN ? 0 : r;
-	/* A security module turned the empty address away before TCP saw it. */
-	r = socket_option(attempt->fd, SOL_SOCKET, SO_ERROR);
-	return r > 0 ? -r : socket_tcp_state(attempt->fd) == TCP_CLOSE ? -ECONNABORTED : 0;
+	int r = socket_finish_connect(attempt->fd);
+	return r == -EISCONN ? 0 : r;
 }
 
 static int settle(struct attempt *attempt, int result)
@@ -150,11 +136,13 @@ void gate_release(struct gate *gate, uint64_t ticket)
 static int begin(struct call *call, struct attempt *attempt, const struct socket_address *address)
 {
 	struct connection *connection = &attempt->connection;
-	int r = earlier_outcome(attempt->fd);
+	int state = socket_tcp_state(attempt->fd);
+	int r = endpoint_parse(address, &connection->peer);
 
-	if (r != -ENOTCONN)
-		return settle(attempt, r);
-	r = endpoint_parse(address, &connection->peer);
+	/* A program that asks again wants to know how the first went. Its address is not used. */
+	if (state != TCP_CLOSE)
+		return settle(attempt,
+		              state == TCP_SYN_SENT ? -EALREADY : socket_finish_connect(attempt->fd));
 	if (r < 0)
 		return r;
 	connection->who = call_identity(call);
@@ -176,11 +164,14 @@ int64_t connect_tcp(struct call *call, int fd, const struct socket_address *addr
 	attempt->fd = fd;
 	attempt->family = address->any.sa_family;
 
+	/* Once for all the steps, each of which would otherwise set the timer twice. */
+	watchdog_arm();
 	int r = begin(call, attempt, address);
-	if (r != CALL_TAKEN) {
+	if (r != CALL_TAKEN)
 		release(&attempt->parked);
+	watchdog_disarm();
+	if (r != CALL_TAKEN)
 		return r;
-	}
 	call_park(call, &attempt->parked);
 	if (!attempt->is_held)
 		parked_watch(&attempt->parked, fd, EPOLLOUT);

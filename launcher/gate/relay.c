@@ -336,32 +336,38 @@ static uint64_t origin_key(const struct endpoint *origin)
 }
 
 /* Any program on the machine can reach the entrance. Only a socket that the gate connected gets further. */
+static bool admit(struct gate *gate, int entrance)
+{
+	struct socket_address address = { .length = sizeof(address.storage) };
+	AUTO_CLOSE int fd = accept4(entrance, &address.any, &address.length, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct endpoint origin;
+
+	if (fd < 0 || endpoint_parse(&address, &origin) < 0)
+		return false;
+
+	struct entry *entry = table_find(&gate->relays->by_origin, origin_key(&origin));
+	if (!entry)
+		return true;
+
+	struct relay *relay = OWNER_OF(entry, struct relay, by_origin);
+	table_remove(&gate->relays->by_origin, entry);
+	relay->deadline_us = 0;
+	relay->client.fd = take_fd(&fd);
+	int r = loop_add(gate->config.loop, &relay->client, SOCKET_EVENTS);
+	if (r < 0)
+		destroy(relay, r);
+	return true;
+}
+
+/* Edge-triggered, so that running out of descriptors does not make the loop spin. */
 static void on_arrival(struct watch *watch, uint32_t epoll_events)
 {
 	struct gate *gate = watch->context;
 
 	(void)epoll_events;
-	for (int i = 0; i < STEPS_MAX; i++) {
-		struct socket_address address = { .length = sizeof(address.storage) };
-		AUTO_CLOSE int fd =
-		        accept4(watch->fd, &address.any, &address.length, SOCK_CLOEXEC | SOCK_NONBLOCK);
-		struct endpoint origin;
-
-		if (fd < 0 || endpoint_parse(&address, &origin) < 0)
+	for (int i = 0; i < STEPS_MAX; i++)
+		if (!admit(gate, watch->fd))
 			return;
-
-		struct entry *entry = table_find(&gate->relays->by_origin, origin_key(&origin));
-		if (!entry)
-			continue;
-
-		struct relay *relay = OWNER_OF(entry, struct relay, by_origin);
-		table_remove(&gate->relays->by_origin, entry);
-		relay->deadline_us = 0;
-		relay->client.fd = take_fd(&fd);
-		int r = loop_add(gate->config.loop, &relay->client, SOCKET_EVENTS);
-		if (r < 0)
-			destroy(relay, r);
-	}
 	(void)loop_change(gate->config.loop, watch, EPOLLIN | EPOLLET);
 }
 
@@ -418,6 +424,8 @@ int relay_start(struct gate *gate, const struct connection *connection, int fd, 
 	table_add(&relays->by_inode, &relay->by_inode);
 	table_add(&relays->by_origin, &relay->by_origin);
 	gate_start_ticking(gate);
+	/* On loopback the handshake is over by now, which saves a turn of the loop. */
+	admit(gate, entrance->watch.fd);
 	return r;
 }
 

@@ -16,6 +16,7 @@
 /* A signal handler is the whole process's, so its timer is too. */
 static timer_t watchdog;
 static bool has_watchdog;
+static unsigned watchdog_depth;
 
 int call_socket(struct call *call)
 {
@@ -86,29 +87,51 @@ static void set_watchdog(long nanoseconds)
 
 void watchdog_arm(void)
 {
-	set_watchdog(WATCHDOG_NS);
+	if (watchdog_depth++ == 0)
+		set_watchdog(WATCHDOG_NS);
 }
 
 void watchdog_disarm(void)
 {
-	set_watchdog(0);
+	if (--watchdog_depth == 0)
+		set_watchdog(0);
 }
 
 /* O_NONBLOCK is shared with the jail, which could clear it just before the call: hence the watchdog. */
+static int connect_briefly(int fd, const struct socket_address *address)
+{
+	watchdog_arm();
+	int r = connect(fd, &address->any, address->length) < 0 ? negative_errno() : 0;
+	watchdog_disarm();
+
+	if (r == -EINTR)
+		return address->any.sa_family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
+	return r;
+}
+
 int socket_connect(int fd, const struct socket_address *address)
 {
 	int flags = fcntl(fd, F_GETFL);
 
 	if (!(flags & O_NONBLOCK))
 		fcntl(fd, F_SETFL, flags | O_NONBLOCK);
-	watchdog_arm();
-	int r = connect(fd, &address->any, address->length) < 0 ? negative_errno() : 0;
-	watchdog_disarm();
+	int r = connect_briefly(fd, address);
 	if (!(flags & O_NONBLOCK))
 		fcntl(fd, F_SETFL, flags);
-	if (r == -EINTR)
-		return address->any.sa_family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
 	return r;
+}
+
+/* Connecting to no address cannot start a connection. It only reports on the earlier one. */
+int socket_finish_connect(int fd)
+{
+	int r = connect_briefly(
+	        fd, &(struct socket_address){ .any.sa_family = AF_INET, .length = sizeof(sa_family_t) });
+
+	if (r != -EINVAL && r != -EAFNOSUPPORT)
+		return r;
+	/* A security module turned the empty address away before TCP saw it. */
+	r = socket_option(fd, SOL_SOCKET, SO_ERROR);
+	return r > 0 ? -r : socket_tcp_state(fd) == TCP_CLOSE ? -ECONNABORTED : 0;
 }
 
 /* The last close of a socket waits as long as its SO_LINGER says. */

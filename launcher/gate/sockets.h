@@ -15,10 +15,13 @@ int call_read_address(const struct call *call, unsigned index, struct socket_add
 int call_write_address(const struct call *call, uint64_t place, uint64_t length_at,
                        const struct socket_address *address);
 
-/* Neither of these waits, whatever flags and options the jail sets meanwhile. */
+/* None of these waits, whatever flags and options the jail sets meanwhile. */
 int socket_connect(int fd, const struct socket_address *address);
 void socket_close(int *fd);
-/* Between these two, a system call that sleeps is soon interrupted. */
+/* Once a TCP handshake has ended, what another connect() would say: 0 or its error, and after that EISCONN.
+ */
+int socket_finish_connect(int fd);
+/* Between these two, a system call that sleeps is soon interrupted. They nest. */
 void watchdog_arm(void);
 void watchdog_disarm(void);
 int watchdog_open(void);
