@@ -174,7 +174,7 @@ static __always_inline bool emit_chunk(const struct chunk_job *job, __u64 start,
 		return false;
 	/* The last eighth of the ring is kept for other events, so that a download hides no process. */
 	__u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-	if (waiting > job->run->ring_size - job->run->ring_size / 8)
+	if (waiting + CHUNK_DATA_MAX > job->run->ring_size - job->run->ring_size / 8)
 		return false;
 	if (length <= 256)
 		return emit_chunk_sized(ring, job, start, length, 256, waiting);

@@ -105,19 +105,25 @@ static bool read_ring(struct worker *worker, size_t byte_limit)
 	return taken >= byte_limit;
 }
 
+/* All that is waiting: a connect that was not held must be known here before the ring tells of it. */
 static void answer_launcher(struct worker *worker)
 {
 	struct worker_message message;
 
-	if (message_receive(worker->launcher, &message, sizeof(message), NULL, 0) < 0 ||
-	    message.kind != WORKER_CONNECT) {
-		close_fd(&worker->launcher);
-		worker->recorder.launcher = -1;
-		return;
+	for (int count = 0; count < ANNOUNCEMENTS_MAX; count++) {
+		int r = message_await(worker->launcher, 0, &message, sizeof(message), NULL, 0);
+
+		if (r == -ETIMEDOUT)
+			return;
+		if (r < 0 || message.kind != WORKER_CONNECT) {
+			close_fd(&worker->launcher);
+			worker->recorder.launcher = -1;
+			return;
+		}
+		recorder_prepare_connect(&worker->recorder, &message);
+		message.kind = WORKER_PROBED;
+		(void)message_send(worker->launcher, &message, sizeof(message), NULL, 0);
 	}
-	recorder_prepare_connect(&worker->recorder, &message);
-	message.kind = WORKER_PROBED;
-	(void)message_send(worker->launcher, &message, sizeof(message), NULL, 0);
 }
 
 static void read_notice(struct worker *worker)
@@ -186,6 +192,8 @@ int worker_main(int core)
 
 	close_standard_streams();
 	signal(SIGXFSZ, SIG_IGN);
+	/* When the service is stopped, the core's end is the cue, and the record still gets finished. */
+	signal(SIGTERM, SIG_IGN);
 	if (message_receive(core, &welcome, sizeof(welcome), from_core, WELCOME_FDS) < 0)
 		return EXIT_OWN_FAILURE;
 	worker.core = core;

@@ -8,6 +8,8 @@ from harness.account import PATIENCE, read_events
 from harness.machine import wait_until
 
 REGISTRANT = (Path(__file__).parent / "registrant.py").read_text()
+# Before ABI 4, Landlock has no rule for a single port.
+NO_GATE = ["--no-gate", "--allow-port", "*"]
 
 
 def python(source, *arguments):

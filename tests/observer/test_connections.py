@@ -6,7 +6,7 @@ import ssl
 
 import pytest
 
-from observer.support import Stepped, observed, only, python
+from observer.support import NO_GATE, Stepped, observed, only, python
 
 pytestmark = pytest.mark.usefixtures("observer")
 
@@ -14,7 +14,7 @@ either_way = pytest.mark.parametrize("gated", [True, False], ids=["gate", "no-ga
 
 
 def allowing(gated, host, port):
-    return ["--allow-host", f"{host}:{port}"] if gated else ["--no-gate", "--allow-port", port]
+    return ["--allow-host", f"{host}:{port}"] if gated else NO_GATE
 
 
 def body(account, event, which):
@@ -74,7 +74,7 @@ def test_a_failed_connect_has_its_error(account, blocking):
         observed(account, python(f"""
             import socket
             socket.create_connection(("127.0.0.1", {port}), timeout={None if blocking else 30})
-            """), *allowing(False, None, port), status=1)
+            """), *NO_GATE, status=1)
     event = only(account.events(type="connect", proto="tcp"))
     assert (event["port"], event["error"], event["bytes_sent"]) == (port, "Connection refused", 0)
 
@@ -91,7 +91,7 @@ def test_udp_is_counted_for_each_destination(account, internet):
             loose.sendto(bytes(10), ("{second.address}", 9002))
             loose.sendmsg([bytes(5), bytes(5)], [], 0, ("{second.address}", 9002))
             loose.sendto(bytes(3), ("{first.address}", 9001))
-        """), "-p", profile, "--no-gate", "--allow-port", 9001, "--allow-port", 9002)
+        """), "-p", profile, *NO_GATE)
     events = account.events(type="connect", proto="udp")
     assert [(event["addr"], event["port"], event["bytes_sent"]) for event in events] == [
         (first.address, 9001, 100), (second.address, 9002, 20), (first.address, 9001, 3)]
@@ -111,7 +111,7 @@ with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as c
     accepted.sendall(b"yes")
     client.recv(100)
 """)
-    jail = Stepped(account, observer, *([] if gated else ["--no-gate"]))
+    jail = Stepped(account, observer, *([] if gated else NO_GATE))
     jail.run("python3 talk.py")
     event = only(jail.wait_for(type="connect", source="kernel"))
     assert (event["proto"], event["comm"]) == ("unix", "python3") and event["path"].endswith("inside.sock")
@@ -172,8 +172,10 @@ def test_bytes_that_bypass_memory_are_an_exact_gap(account, internet):
 def test_https_is_decoded_on_its_connection(account, internet):
     internet.https("secure.test", lambda request: "the answer")
     observed(account, ["curl", "-4sS", "-d", "the question", "https://secure.test/"], "--allow-host", "secure.test")
-    tls, http = only(account.events(type="tls")), only(account.events(type="http"))
-    assert (tls["host"], tls["decoded"], tls["stack"], tls["late"]) == ("secure.test", True, "openssl", False)
+    tls = only(account.events(type="tls"))
+    assert tls["decoded"], tls["reason"]
+    assert (tls["host"], tls["stack"], tls["late"]) == ("secure.test", "openssl", False)
+    http = only(account.events(type="http"))
     assert (body(account, http, "request"), body(account, http, "response")) == (b"the question", b"the answer")
     assert {event["conn"] for event in account.events(type="connect", proto="tcp")} == {tls["conn"], http["conn"]}
 

@@ -1,0 +1,131 @@
+"""What --observe costs, how much it can capture, and how it scales."""
+
+import shutil
+import sys
+import time
+
+from harness.account import Account, read_events
+from harness.figures import figure, heading, seconds, side_by_side
+from harness.internet import Internet
+from harness.machine import SOURCE, private_machine, wait_until
+from harness.observer import Observer, status_of
+
+HOST = ["--allow-host", "bench.test"]
+MEGABYTE = 1_000_000
+
+
+def with_and_without(account, rounds, command, *flags):
+    def measure(*extra):
+        return lambda: seconds(lambda: account.jail(command, *flags, *extra, status=0, timeout=900))
+    times = side_by_side(rounds, plain=measure(), observed=measure("--observe"))
+    return times["plain"], times["observed"]
+
+
+def show_cost(plain, observed, at_most):
+    figure("in a jail", plain, "s")
+    figure("with --observe", observed, "s")
+    figure("cost", (observed / plain - 1) * 100, "%", at_most=at_most)
+
+
+def start(account, internet, observer):
+    heading("Starting and ending a run")
+    plain, observed = with_and_without(account, 41, ["true"])
+    figure("added by --observe", (observed - plain) * 1000, "ms")
+
+
+def compiling(account, internet, observer):
+    heading("Configuring this project, and compiling its launcher")
+    shutil.copytree(SOURCE, account.path("source"), ignore=shutil.ignore_patterns("build", ".git"))
+    script = "rm -rf build; CC=cc meson setup build source && ninja -C build launcher/agentjail"
+    show_cost(*with_and_without(account, 7, script), at_most=2)
+
+
+def short_clients(account, internet, observer):
+    heading("1,000 curl runs in a row, each with one HTTPS request")
+    script = "for i in {1..1000}; do curl -sS -o /dev/null https://bench.test/small || exit; done"
+    show_cost(*with_and_without(account, 3, script, *HOST), at_most=5)
+    account.jail(script, *HOST, "--observe", status=0, timeout=900)
+    gone = seconds(lambda: wait_until(lambda: observer.probes() == 0, "the probes to go"))
+    figure("requests recorded", len(account.events(type="http", status=200)), at_least=1000)
+    figure("until every probe is gone", gone, "s", at_most=1)
+
+
+def throughput(account, internet, observer):
+    heading("Downloading 600 MB over TLS, with the bodies stored")
+    paced = """import http.client, sys, time
+connection, rate, got, began = http.client.HTTPSConnection("bench.test"), float(sys.argv[1]), 0, time.monotonic()
+for _ in range(60):
+    connection.request("GET", "/large")
+    response = connection.getresponse()
+    while data := response.read(1 << 20):
+        got += len(data)
+        time.sleep(max(0, began + got / rate - time.monotonic()))
+print(got / (time.monotonic() - began))
+"""
+    for label, rate, target in (("paced", 105 * MEGABYTE, 100), ("unpaced", "inf", None)):
+        reached = float(account.jail(["python3", "-c", paced, rate], *HOST, "--observe", status=0).stdout)
+        stored = sum(file.stat().st_size for file in account.last_run().glob("bodies/*"))
+        figure(f"{label}: rate", reached / MEGABYTE, "MB/s", at_least=target)
+        figure(f"{label}: missing from the record", 600 - stored / MEGABYTE, "MB", at_most=0 if target else None)
+        shutil.rmtree(account.last_run())
+
+
+def many_runs(account, internet, observer):
+    heading("50 runs at once")
+    jails = [account.start_jail(f"curl -sS -o /dev/null https://bench.test/{n}; echo; read; exit 0", *HOST,
+                                "--observe", "--record", account.base / f"run-{n}", stdin=-1) for n in range(50)]
+    for jail in jails:
+        assert jail.stdout.readline(), jail.stderr.read()
+    core = int(status_of(observer.pid)["VmRSS"].split()[0])
+    worker = max(int(status_of(pid)["RssAnon"].split()[0]) for pid in observer.workers())
+    for jail in jails:
+        jail.communicate("")
+    apart = sum([event["path"] for event in read_events(account.base / f"run-{n}", type="http")] == [f"/{n}"]
+                for n in range(50))
+    figure("records with their own request and no other", apart, at_least=50)
+    figure("the core's resident memory", core / 1024, "MiB", at_most=50)
+    figure("the largest worker's own memory", worker / 1024, "MiB")
+    figure("the ring buffers, in the kernel", 50 * 16, "MiB")
+
+
+def bystander(account, internet, observer):
+    heading("A system call outside every jail")
+    calls = 2_000_000
+
+    def call_often():
+        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}"]
+        return seconds(lambda: account.run(command, status=0)) / calls * 1e9
+
+    def while_idle():
+        wait_until(lambda: observer.probes() == 0, "the programs to be detached")
+        return call_often()
+
+    def during_a_run():
+        jail = account.start_jail("echo; read; exit 0", "--observe", stdin=-1)
+        jail.stdout.readline()
+        time.sleep(0.1)
+        try:
+            return call_often()
+        finally:
+            jail.communicate("")
+
+    times = side_by_side(5, idle=while_idle, busy=during_a_run)
+    figure("with no observed run", times["idle"], "ns")
+    figure("added while there is one", times["busy"] - times["idle"], "ns")
+
+
+PARTS = [start, compiling, short_clients, throughput, many_runs, bystander]
+
+
+def main(wanted):
+    large = bytes(10 * MEGABYTE)
+    with private_machine() as scratch, Internet(scratch) as internet, Observer(scratch) as observer:
+        internet.https("bench.test", lambda request: large if request.path == "/large" else "small")
+        for part in PARTS:
+            if not wanted or part.__name__ in wanted:
+                with observer.in_use(), Account(scratch) as account:
+                    part(account, internet, observer)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
