@@ -20,7 +20,7 @@
 /* Between batches, the worker answers the gate. */
 #define BATCH_BYTES (256 << 10)
 /* An event that is still being written when the run ends gets this long to be finished. */
-#define LAST_EVENT_WAIT_US 1000000
+#define LAST_EVENT_WAIT_MS 1000
 
 struct worker {
 	int core;
@@ -92,20 +92,22 @@ static int start(struct worker *worker, const struct welcome *welcome, const int
 	return 0;
 }
 
-/* Returns whether it stopped for the limit, and not for lack of events. */
-static bool read_ring(struct worker *worker, size_t byte_limit)
+/* Returns false if it stopped short, at an event that is still being written. */
+static bool read_ring(struct worker *worker, size_t bytes)
 {
-	size_t size, taken = 0;
+	size_t size;
 
-	for (const void *event; taken < byte_limit && (event = ring_peek(&worker->ring, &size));
-	     taken += size) {
+	for (uint64_t end = *worker->ring.consumed + bytes; *worker->ring.consumed < end;) {
+		const void *event = ring_peek(&worker->ring, &size);
+
+		if (!event)
+			return ring_waiting(&worker->ring) == 0;
 		recorder_take(&worker->recorder, event, size);
 		ring_drop(&worker->ring, size);
 	}
-	return taken >= byte_limit;
+	return true;
 }
 
-/* All that is waiting: a connect that was not held must be known here before the ring tells of it. */
 static void answer_launcher(struct worker *worker)
 {
 	struct worker_message message;
@@ -139,23 +141,30 @@ static void read_notice(struct worker *worker)
 	worker->is_over = notice.is_last;
 }
 
+/* Reads no further than where the ring ended before the launcher was heard. So the gate's word on a
+ * connect always comes before the kernel's, even if the connect was not held. */
+static bool take_batch(struct worker *worker, size_t limit)
+{
+	size_t waiting = ring_waiting(&worker->ring);
+
+	answer_launcher(worker);
+	return read_ring(worker, waiting < limit ? waiting : limit);
+}
+
 static void work(struct worker *worker)
 {
 	/* The ring counts as readable while its oldest event is unfinished, so it is not always watched. */
-	for (bool has_more = false, is_stuck = false; !worker->is_over;) {
+	for (bool is_stuck = false; !worker->is_over;) {
 		struct pollfd watches[] = {
-			{ worker->launcher, POLLIN, 0 },
 			{ worker->notices, POLLIN, 0 },
+			{ worker->launcher, POLLIN, 0 },
 			{ is_stuck ? -1 : worker->ring.fd, POLLIN, 0 },
 		};
 
-		poll(watches, COUNT_OF(watches), has_more ? 0 : is_stuck ? 1 : LOOK_EVERY_MS);
+		poll(watches, COUNT_OF(watches), is_stuck ? 1 : LOOK_EVERY_MS);
 		if (watches[0].revents)
-			answer_launcher(worker);
-		if (watches[1].revents)
 			read_notice(worker);
-		has_more = read_ring(worker, BATCH_BYTES);
-		is_stuck = !has_more && ring_waiting(&worker->ring) > 0;
+		is_stuck = !take_batch(worker, BATCH_BYTES);
 		output_flush(&worker->recorder.output);
 	}
 }
@@ -164,9 +173,7 @@ static void finish(struct worker *worker)
 {
 	const struct worker_message done = { .kind = WORKER_DONE };
 
-	read_ring(worker, SIZE_MAX);
-	for (int64_t end_us = time_monotonic_us() + LAST_EVENT_WAIT_US;
-	     ring_waiting(&worker->ring) > 0 && time_monotonic_us() < end_us; read_ring(worker, SIZE_MAX))
+	for (int waits = 0; !take_batch(worker, SIZE_MAX) && waits < LAST_EVENT_WAIT_MS; waits++)
 		poll(NULL, 0, 1);
 	recorder_close(&worker->recorder);
 	(void)message_send(worker->launcher, &done, sizeof(done), NULL, 0);
