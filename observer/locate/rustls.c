@@ -30,7 +30,8 @@ static const char *const manglings[][METHODS] = {
 };
 
 /* With this, a program takes the plaintext where it lies, and Reader::read sees none of it. */
-#define READS_IN_PLACE "_ZN69_$LT$rustls..conn..connection..Reader$u20$as$u20$std..io..BufRead$GT$7consume17h*E"
+#define READS_IN_PLACE                                                                                       \
+	"_ZN69_$LT$rustls..conn..connection..Reader$u20$as$u20$std..io..BufRead$GT$7consume17h*E"
 
 static bool compiler_is_recent(const struct binary *binary)
 {

@@ -44,7 +44,9 @@ bool find_stripped_rustls_aead(struct search *search)
 	AUTO_FREE struct reporters *reporters =
 	        find_reporters(search->binary, (struct reporter_query){ .name = "cipher/aead.c" });
 	if (!reporters->name_exists)
-		return refuse(search, "it has rustls without AWS-LC, and no usable symbols for its Reader and Writer");
+		return refuse(
+		        search,
+		        "it has rustls without AWS-LC, and no usable symbols for its Reader and Writer");
 	if (!plan_reporter(search, HOOK_SEAL, reporters,
 	                   REASONS(BUFFER_TOO_SMALL, OUTPUT_ALIASES_INPUT, TOO_LARGE)) ||
 	    !plan_reporter(search, HOOK_OPEN, reporters,

@@ -139,7 +139,7 @@ static struct stream *take_stream(struct tls_capture *capture, const struct chun
 	} else if (chunk->flags & (TLS_ENDING | TLS_ENDED)) {
 		return NULL;
 	} else {
-		if (capture->stream_count == STREAMS_MAX)
+		if (capture->stream_count == STREAMS_MAX && *last)
 			end_stream(capture, last);
 		capture->stream_count++;
 		stream = must_calloc(1, sizeof(*stream));

@@ -15,7 +15,7 @@ SCRIPTS = {"python": ("/usr/bin/python3", "client.py"), "node": (CACHE / "agents
 
 def required(file):
     if not os.path.exists(file):
-        pytest.skip(f"{file} is missing: tests/tls/fetch and tests/agents/fetch make what they have tools for")
+        pytest.skip(f"{file} is missing: scripts/test did not run, or found no tool to make it")
     return file
 
 

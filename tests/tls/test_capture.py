@@ -166,12 +166,13 @@ def test_a_library_that_is_loaded_after_a_first_connection_is_captured(new_scene
     scene.check({"a.tls.test": "openssl"})
 
 
-# No library takes part: it sends a ClientHello that it has put together, and waits for the answer.
+# The client is bash, which has no TLS library. It sends a ClientHello that the wrapper made.
 HANDMADE_HELLO = r"""
 import socket, ssl, subprocess, sys
 outgoing = ssl.MemoryBIO()
+session = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="a.tls.test")
 try:
-    ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="a.tls.test").do_handshake()
+    session.do_handshake()
 except ssl.SSLWantReadError:
     subprocess.run(["bash", "-c", "exec 3<>/dev/tcp/a.tls.test/443; cat >&3; head -c 1 <&3"], check=True,
                    input=outgoing.read())
@@ -279,7 +280,8 @@ def test_a_server_in_the_jail_is_not_mixed_with_its_client(new_scene, internet):
         const server = https.createServer({ cert: read("certificate"), key: read("key") },
                                           (request, response) => response.end(request.url));
         server.listen(0, "127.0.0.1", async () => {
-            const get = async (path) => (await fetch(`https://127.0.0.1:${server.address().port}${path}`)).text();
+            const origin = `https://127.0.0.1:${server.address().port}`;
+            const get = async (path) => (await fetch(origin + path)).text();
             await Promise.all(["/a", "/b", "/c", "/d"].map(get));
             process.exit();
         });"""])

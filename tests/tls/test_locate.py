@@ -95,8 +95,8 @@ def test_go_for_arm64_is_probed_at_its_returns(locate):
 def test_symbols_are_found_in_a_library_for_arm64(locate, tmp_path):
     names = ("SSL_write", "SSL_read", "SSL_do_handshake")
     file = tmp_path / "libssl.so"
-    sh("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", "-o", file, "-x", "c", "-",
-       input="".join(f"void {name}(void) {{}}\n" for name in names))
+    sh("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", "-o", file,
+       "-x", "c", "-", input="".join(f"void {name}(void) {{}}\n" for name in names))
     assert [offset for _, _, offset in locate(file, 0)[0]] == [symbol_offsets(file)[name] for name in names]
 
 

@@ -72,12 +72,13 @@ def test_bun_keeps_connections_apart_at_once_and_when_it_reuses_their_memory(new
 @pytest.mark.parametrize("tls_version", ["TLSv1_3", "TLSv1_2"], indirect=True)
 def test_rustls_on_aws_lc_is_captured_by_its_symbols(account, internet, observer, tls_version):
     rustup = shutil.which("rustup") or Path.home() / ".cargo/bin/rustup"
-    if b" seal " not in subprocess.run([BIN / "agentjail-observer", "locate", rustup], capture_output=True).stdout:
+    located = subprocess.run([BIN / "agentjail-observer", "locate", rustup], capture_output=True)
+    if b" seal " not in located.stdout:
         pytest.skip("no rustup that is built on AWS-LC")
     shutil.copy(rustup, account.path("rustup"))
     answer = b"not a manifest\n" * 5000
     server = internet.https("rust.test", lambda request: Response(answer))
-    account.jail("RUSTUP_HOME=$PWD/state RUSTUP_DIST_SERVER=https://rust.test ./rustup toolchain install stable",
+    account.jail("RUSTUP_HOME=$PWD/state RUSTUP_DIST_SERVER=https://rust.test ./rustup install stable",
                  "--observe", "--allow-host", "rust.test")
     exchanges = account.events(type="http")
     assert [event["path"] for event in exchanges] == [request.path for request in server.requests]
