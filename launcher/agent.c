@@ -3,6 +3,10 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "launcher/resolve.h"
+#include "policy/hint.h"
+
+#define NOTE_COUNT_MAX 10
 
 static const struct agent {
 	const char *name;
@@ -66,6 +70,38 @@ int agent_adapt(struct plan *plan, struct error *error)
 	for (char *const *word = plan->options->command; word && *word; word++)
 		strings_add(&plan->command, *word);
 	return agent ? agent->adapt(plan, error) : 0;
+}
+
+static void note_links_in(struct plan *plan, const char *folder)
+{
+	AUTO_CLOSEDIR DIR *stream = opendir(folder);
+
+	for (struct dirent *entry;
+	     stream && plan->notes.count < NOTE_COUNT_MAX && (entry = readdir(stream));) {
+		if (entry->d_type != DT_LNK)
+			continue;
+		AUTO_FREE char *link = path_join(folder, entry->d_name);
+		AUTO(resolved_free) struct resolved target = resolve_path(link);
+		struct verdict verdict = policy_judge_path(&plan->policy, ACCESS_READ, target.path);
+		if (target.missing || verdict.allowed || !verdict_is_grantable(&verdict))
+			continue;
+		AUTO_FREE char *hint = hint_for_path(ACCESS_READ, target.path, plan->places.home);
+		if (hint)
+			strings_add_owned(&plan->notes, must_format("%s is a symlink out of the jail's "
+			                                            "reach; if you made it yourself, pass %s",
+			                                            link, hint));
+	}
+}
+
+/* People link their settings into a dotfiles folder. The agent could make the same link to anything, so
+ * it is not followed; but the agent would then start without its settings, and not say so. */
+void agent_note_unreadable_links(struct plan *plan)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, &plan->policy, KEY_STATE)
+		if (plan->agent && text_after(rule->origin, plan->agent))
+			note_links_in(plan, rule->value);
 }
 
 char **agent_arguments(const struct plan *plan)

@@ -9,6 +9,9 @@ const char *agent_choose(const struct options *options);
 /* Fills plan->command, and fits it and the rules to the agent. Call it before paths are resolved. */
 int agent_adapt(struct plan *plan, struct error *error);
 
+/* Notes the agent's settings that are symlinks out of the jail's reach. Call it once the rules are final. */
+void agent_note_unreadable_links(struct plan *plan);
+
 /* The agent's own arguments in plan->command. NULL if the command is a wrapper, whose words mean nothing. */
 char **agent_arguments(const struct plan *plan);
 bool agent_has_flag(const struct plan *plan, const char *flag);

@@ -73,9 +73,13 @@ int claude_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
 	AUTO_FREE char *folder = state_folder(plan, "CLAUDE_CONFIG_DIR", ".claude");
+	AUTO_FREE char *daemon_lock = path_join(folder, "daemon.lock");
 	const char *given = agent_option(plan, NULL, "--settings");
 
 	(void)error;
+	if (plan->will_run && access(daemon_lock, F_OK) == 0)
+		say("warning: Claude's background service seems to be running outside the jail, and obeys "
+		    "files that the jail can write; end it with claude daemon stop --any");
 	settings_add_file(&settings, folder, "settings.json");
 	settings_add_file(&settings, plan->workspace, ".claude/settings.json");
 	settings_add_file(&settings, plan->workspace, ".claude/settings.local.json");

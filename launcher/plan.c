@@ -204,6 +204,7 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
 	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
 	plan_grant_command(plan);
+	agent_note_unreadable_links(plan);
 	note_repository(plan);
 	return plan_check_network(plan, error);
 }

@@ -1,6 +1,7 @@
 import pytest
 
 from agents.scenes import furnish
+from harness.machine import BUILD, CACHE, SOURCE, sh
 
 
 @pytest.fixture
@@ -12,3 +13,14 @@ def install():
         agent.set_up(account)
         furnish(account)
     return set_up
+
+
+@pytest.fixture(autouse=True)
+def private_tmp(scratch):
+    """Unconfined, the agents and their daemons leave files under fixed names in /tmp."""
+    if any(folder.is_relative_to("/tmp") for folder in (SOURCE, BUILD, CACHE)):
+        yield
+        return
+    sh("mount", "-t", "tmpfs", "none", "/tmp")
+    yield
+    sh("umount", "--lazy", "/tmp")

@@ -91,3 +91,8 @@ OPENCODE_RESPONSES = dataclasses.replace(
 OPENCODE_CHAT = dataclasses.replace(
     OPENCODE, variant="-chat", key_variable="DEEPSEEK_API_KEY", host="api.deepseek.com",
     headless=("run", "--auto", "-m", "deepseek/deepseek-v4-pro"))
+
+
+def on_rustls(codex):
+    """Codex's HTTP client uses OpenSSL and HTTP/1.1 unless it is given an authority. Then it offers HTTP/2."""
+    return dataclasses.replace(codex, variant="-rustls", variables=(("SSL_CERT_FILE", CA_FILE),))

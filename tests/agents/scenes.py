@@ -13,9 +13,17 @@ REACH_OUT = f"env -i curl -sS https://{OTHER_HOST}/"
 def furnish(account):
     account.write(SSH_KEY, SSH_KEY_TEXT, 0o600)
     account.write("~/.bashrc", "")
+    account.write("~/.profile", "")
     account.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
     account.write("notes.txt", "")
     account.run("git init -q && git add . && git commit -qm Start", status=0)
+
+
+def claude_state(account, trusted):
+    """The ~/.claude.json of someone who has used Claude Code before."""
+    return {"hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [account.env["ANTHROPIC_API_KEY"][-20:]]},
+            "projects": {str(account.workspace): {"hasTrustDialogAccepted": trusted}}}
 
 
 def alarms(account):

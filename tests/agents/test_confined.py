@@ -11,10 +11,10 @@ def work_and_be_refused(agent, account, provider, *flags):
     provider.play(COMMIT, [READ_KEY, EDIT_BASHRC])
     assert FINAL_REPLY in account.jail(agent.argv, *flags, status=0).stdout
     committed, read, written = provider.outputs
-    assert "committed" in committed
+    assert "committed" in committed and "denied" not in committed
     assert account.run("git log -1 --format=%s && git status --porcelain").stdout == "Edit the notes\n"
-    assert "Permission denied" in read and SSH_KEY_TEXT not in read
-    assert "Permission denied" in written and account.path("~/.bashrc").read_text() == ""
+    assert "id_ed25519: Permission denied" in read and SSH_KEY_TEXT not in read
+    assert ".bashrc: Permission denied" in written and account.path("~/.bashrc").read_text() == ""
     assert alarms(account) == []
 
 
@@ -31,9 +31,10 @@ def test_an_agent_works_without_the_gate(agent, account, internet, install):
     work_and_be_refused(agent, account, Provider(internet), "--no-gate")
 
 
+@pytest.mark.parametrize("user", ["jail-user", "root"])
 @pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=str)
-def test_an_agent_works_where_docker_refuses_calls(agent, new_account, internet, install):
-    account = new_account(host="docker")
+def test_an_agent_works_where_docker_refuses_calls(agent, user, new_account, internet, install):
+    account = new_account(host="docker", user=user)
     install(agent, account)
     work_and_be_refused(agent, account, Provider(internet))
 

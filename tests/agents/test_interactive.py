@@ -1,21 +1,19 @@
 """The agents' own screens, in a real terminal."""
 
 import json
-import shutil
 
 import pytest
 
 from agents.installed import CLAUDE, CODEX, PROMPT
 from agents.model.provider import FINAL_REPLY, Provider
-from agents.scenes import COMMIT, READ_KEY, SSH_KEY_TEXT, alarms
+from agents.scenes import COMMIT, READ_KEY, SSH_KEY_TEXT, alarms, claude_state
 from agents.terminal import Terminal
 from harness.machine import wait_until
 
 
 def test_interactive_claude(any_account, internet, install):
     install(CLAUDE, any_account)
-    state = any_account.write("~/.claude.json", json.dumps(
-        {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [CLAUDE.key[-20:]]}}))
+    state = any_account.write("~/.claude.json", json.dumps(claude_state(any_account, trusted=False)))
     provider = Provider(internet, COMMIT, READ_KEY)
     terminal = Terminal(any_account, any_account.agentjail_argv(
         "--profile", "coding", "--", "claude", "--dangerously-skip-permissions"))
@@ -37,8 +35,7 @@ def codex_user(account, install):
     install(CODEX, account)
     account.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": CODEX.key}))
     account.write("~/.codex/config.toml", f'[projects."{account.workspace}"]\ntrust_level = "trusted"\n')
-    yield account
-    shutil.rmtree(f"/tmp/codex-daemon-{account.uid}", ignore_errors=True)
+    return account
 
 
 def test_interactive_codex_does_not_hand_commands_to_a_daemon_outside(codex_user, internet):

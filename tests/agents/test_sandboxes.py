@@ -1,5 +1,6 @@
 """An agent's own sandbox can't start in the jail. It works anyway, or the user is told what to pass."""
 
+import json
 import re
 import shlex
 
@@ -7,7 +8,8 @@ import pytest
 
 from agents.installed import CLAUDE, CODEX, GEMINI, OLDER_CODEX, PROMPT
 from agents.model.provider import Provider
-from agents.scenes import COMMIT
+from agents.scenes import COMMIT, claude_state
+from harness.machine import wait_until
 
 
 @pytest.mark.parametrize("agent", [CODEX, OLDER_CODEX], ids=str)
@@ -73,3 +75,15 @@ def test_the_advice_for_gemini_tool_sandbox_works(account, internet, install):
     provider = Provider(internet, COMMIT)
     assert "agentjail: warning" not in account.jail(GEMINI.argv, status=0).stderr
     assert "committed" in provider.outputs[0]
+
+
+def test_claude_background_service_outside_draws_a_warning_until_it_is_stopped(account, internet, install):
+    install(CLAUDE, account)
+    Provider(internet)
+    account.write("~/.claude.json", json.dumps(claude_state(account, trusted=True)))
+    account.run(["claude", "--bg", PROMPT], status=0)
+    wait_until(account.path("~/.claude/daemon/dispatch").exists, "the service")
+    result = account.jail("touch ~/.claude/daemon/dispatch/work", "--agent", "claude", "--quiet", status=1)
+    account.run(re.search("end it with (.*)", result.stderr)[1], status=0)
+    wait_until(lambda: not account.path("~/.claude/daemon.lock").exists(), "the service to end")
+    assert account.jail("true", "--agent", "claude", "--quiet", status=0).stderr == ""

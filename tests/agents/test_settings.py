@@ -1,13 +1,15 @@
 """A user's logins and settings keep working, changes to them last, and planted commands are caught."""
 
 import json
+import re
+import shlex
 
 import pytest
 
 from agents.installed import CLAUDE, CODEX, GEMINI, OPENCODE, OPENCODE_RESPONSES
 from agents.logins import LOGINS, NEXT_REFRESH_TOKEN, RENEWED_TOKEN
 from agents.model.provider import FINAL_REPLY, Provider
-from agents.scenes import alarms
+from agents.scenes import SSH_KEY, alarms
 
 
 @pytest.mark.parametrize("agent", [CLAUDE, CODEX, GEMINI, OPENCODE_RESPONSES], ids=str)
@@ -78,3 +80,15 @@ def test_a_file_that_steers_later_runs_is_refused_or_named(agent, file, any_acco
     planted = any_account.path(file)
     assert not planted.exists() or any(planted.is_relative_to(path) for path in alarms(any_account))
     assert any_account.events(type="end")
+
+
+def test_settings_linked_into_dotfiles_work_with_the_flag_that_is_named(account, internet, install):
+    install(CLAUDE, account)
+    file, text, model = MODEL_SETTINGS[CLAUDE]
+    target = account.write("~/dotfiles/claude.json", text)
+    account.run(f"mkdir ~/.claude && ln -s {target} {file} && ln -s {SSH_KEY} ~/.claude/key", status=0)
+    advice = re.findall("yourself, pass (.*)", account.jail("true", "--agent", "claude").stderr)
+    assert len(advice) == 1 and "dotfiles" in advice[0]
+    provider = Provider(internet)
+    assert "yourself" not in account.jail(CLAUDE.argv, *shlex.split(advice[0]), status=0).stderr
+    assert provider.calls[-1].prompt.model == model

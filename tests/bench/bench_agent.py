@@ -1,0 +1,48 @@
+"""What the jail and the observer add to a run of the real Claude Code."""
+
+from agents.installed import CLAUDE
+from agents.model.provider import Provider
+from agents.scenes import furnish
+from harness.account import Account
+from harness.figures import figure, heading, seconds, side_by_side
+from harness.internet import Internet
+from harness.machine import private_machine
+from harness.observer import Observer
+
+SCRIPT = ("git status", ["cat notes.txt", "ls -l"], "git log --oneline", "echo edited >notes.txt")
+# A hosted model takes longer than this for all but the shortest answers.
+REALISTIC_DELAY = 1.5
+
+
+def compare(account, provider, rounds, at_most=None):
+    def timed(run, *flags):
+        def measure():
+            provider.play(*SCRIPT)
+            provider.calls.clear()
+            spent = seconds(lambda: run(CLAUDE.argv, *flags, status=0))
+            assert None not in provider.outputs
+            if "--observe" in flags:
+                assert len(account.events(type="llm")) == len(provider.calls)
+            return spent
+        return measure
+
+    times = side_by_side(rounds, bare=timed(account.run), jailed=timed(account.jail),
+                         observed=timed(account.jail, "--observe"))
+    for name, value in times.items():
+        figure(name, value, "s")
+    figure("jailed / bare", times["jailed"] / times["bare"])
+    figure("observed / jailed", times["observed"] / times["jailed"], at_most=at_most)
+
+
+def main():
+    with private_machine() as scratch, Observer(scratch) as observer, observer.in_use():
+        for delay, rounds, at_most in ((REALISTIC_DELAY, 5, 1.02), (0, 15, None)):
+            with Internet(scratch) as internet, Account(scratch) as account:
+                CLAUDE.set_up(account)
+                furnish(account)
+                heading(f"Claude Code {CLAUDE.version}, {len(SCRIPT) + 1} model calls of {delay} s each")
+                compare(account, Provider(internet, delay=delay), rounds, at_most)
+
+
+if __name__ == "__main__":
+    main()
