@@ -42,6 +42,7 @@ endforeach
 if have_report
   subdir('report')
 endif
+subdir('packaging')
 if get_option('tests')
   subdir('tests')
 endif
