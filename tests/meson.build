@@ -6,7 +6,7 @@ fuzz_targets = {}
 test_programs = {'imitate': [dependency('libseccomp')]}
 
 # The policy and the launcher
-unit_tests += {'policy': [policy_dep], 'filter': [launcher_dep]}
+unit_tests += {'policy': [policy_dep], 'filter': [launcher_dep, dependency('libseccomp')]}
 fuzz_targets += {'profile': [policy_dep], 'git_config': [policy_dep]}
 test_programs += {'probe': [dependency('libseccomp')]}
 

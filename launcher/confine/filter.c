@@ -1,139 +1,172 @@
-/* An allowlist of 300 calls takes libseccomp and the kernel milliseconds to compile. So the program
- * has two parts: a short prelude that gives ENOSYS to every range of numbers that the tables do not
- * name, then libseccomp's code for the refusals, with "allow" as its default. The gate's traps go
- * between the two; it looks for a refusal before it answers one. */
+/* The program is a binary search for the call's number. Each leaf holds that call's rows from the
+ * tables, in order: the refusals, the gate's traps, and then "allow".
+ *
+ * libseccomp is not used here: compiling these tables with it, and loading its longer program, took a
+ * quarter of the launch. tests/unit/test_filter.c runs this program against the tables.
+ *
+ * BPF jumps only forward, so the program is written from its end: a jump's targets exist before it does. */
 #include "launcher/confine/filter.h"
 
-#include <seccomp.h>
-#include <sys/mman.h>
+#include <errno.h>
+#include <linux/audit.h>
+#include <string.h>
 
 #include "common/cleanup.h"
-#include "common/error.h"
 #include "launcher/gate/traps.h"
 
-static void emit(struct filter *filter, struct sock_filter instruction)
-{
-	filter->code[filter->length++] = instruction;
-}
+#if defined(__x86_64__) && !defined(__ILP32__)
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
+#else
+#error "the tables of system calls are for x86-64 and little-endian arm64"
+#endif
 
-/* The prelude's last instruction returns ENOSYS. Jumps there, or past it, are patched in afterwards. */
-enum {
-	TO_NEXT,
-	TO_ABSENT,
-	TO_PRESENT
+/* A conditional jump skips 255 instructions at most, and one detour may come between. */
+#define REACH 254
+
+/* An instruction's index in the program while it is written. */
+typedef uint16_t label;
+
+struct compiler {
+	struct sock_filter *code;
+	/* The instruction written last. */
+	label first;
+	bool overflowed;
+	/* The latest unconditional jump to each instruction, or 0. */
+	label detours[FILTER_LENGTH_MAX];
+	/* Where to go for each number. The last entry stands for all higher ones, x32's among them. */
+	label leaves[SYSCALL_NUMBER_LIMIT + 1];
 };
 
-static void emit_jump(struct filter *filter, uint16_t comparison, uint32_t value, uint8_t if_false)
+static label emit(struct compiler *compiler, uint16_t code, uint32_t value)
 {
-	emit(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | comparison | BPF_K, value, 0, if_false));
+	compiler->overflowed |= compiler->first == 0;
+	compiler->first -= !compiler->overflowed;
+	compiler->code[compiler->first] = (struct sock_filter)BPF_STMT(code, value);
+	return compiler->first;
 }
 
-static void emit_prelude(const struct filter_options *options, struct filter *filter)
+static label emit_load(struct compiler *compiler, size_t offset)
 {
-	bool present[SYSCALL_NUMBER_LIMIT];
+	return emit(compiler, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);
+}
+
+static label emit_return(struct compiler *compiler, uint32_t action)
+{
+	for (label at = FILTER_LENGTH_MAX; at-- > compiler->first;)
+		if (compiler->code[at].code == (BPF_RET | BPF_K) && compiler->code[at].k == action)
+			return at;
+	return emit(compiler, BPF_RET | BPF_K, action);
+}
+
+static label within_reach(struct compiler *compiler, label target)
+{
+	label *detour = &compiler->detours[target];
+
+	if (target - compiler->first <= REACH)
+		return target;
+	if (*detour == 0 || *detour - compiler->first > REACH)
+		*detour = emit(compiler, BPF_JMP | BPF_JA, (uint32_t)(target - compiler->first));
+	return *detour;
+}
+
+static label emit_branch(struct compiler *compiler, uint16_t comparison, uint32_t value, label yes, label no)
+{
+	yes = within_reach(compiler, yes);
+	no = within_reach(compiler, no);
+	label at = emit(compiler, BPF_JMP | comparison | BPF_K, value);
+	compiler->code[at].jt = (uint8_t)(yes - at - 1);
+	compiler->code[at].jf = (uint8_t)(no - at - 1);
+	return at;
+}
+
+static label emit_test(struct compiler *compiler, const struct argument_test *test, label yes, label no)
+{
+	size_t low_half = offsetof(struct seccomp_data, args) + test->index * sizeof(uint64_t);
+
+	switch (test->kind) {
+	case TEST_NONE:
+		return yes;
+	case TEST_MASKED:
+		emit_branch(compiler, BPF_JEQ, test->value, yes, no);
+		if (test->mask != UINT32_MAX)
+			emit(compiler, BPF_ALU | BPF_AND | BPF_K, test->mask);
+		return emit_load(compiler, low_half);
+	case TEST_NOT:
+		emit_branch(compiler, BPF_JEQ, test->value, no, yes);
+		break;
+	case TEST_ABOVE:
+		emit_branch(compiler, BPF_JGT, test->value, yes, no);
+		break;
+	}
+	emit_branch(compiler, BPF_JEQ, 0, emit_load(compiler, low_half), yes);
+	return emit_load(compiler, low_half + sizeof(uint32_t));
+}
+
+/* Puts a row in front of those that its call already has. */
+static void emit_row(struct compiler *compiler, int number, const struct argument_test *tests, size_t count,
+                     uint32_t action)
+{
+	label next = emit_return(compiler, action);
+
+	while (count-- > 0)
+		next = emit_test(compiler, &tests[count], next, compiler->leaves[number]);
+	compiler->leaves[number] = next;
+}
+
+static void emit_leaves(struct compiler *compiler, const struct filter_options *options)
+{
+	label allow = emit_return(compiler, SECCOMP_RET_ALLOW);
+	label absent = emit_return(compiler, SECCOMP_RET_ERRNO | ENOSYS);
+	bool present[SYSCALL_NUMBER_LIMIT + 1] = { 0 };
 
 	syscalls_mark_present(options, present);
-	emit(filter,
-	     (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
-	emit_jump(filter, BPF_JEQ, seccomp_arch_native(), TO_ABSENT);
-	emit(filter,
-	     (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
-	/* One comparison at the end of each run. x32 calls have numbers beyond them all. */
-	for (uint32_t number = 1; number < SYSCALL_NUMBER_LIMIT; number++)
-		if (present[number] != present[number - 1])
-			emit_jump(filter, BPF_JGE, number, present[number - 1] ? TO_PRESENT : TO_ABSENT);
+	for (size_t number = 0; number < COUNT_OF(present); number++)
+		compiler->leaves[number] = present[number] ? allow : absent;
+	for (size_t i = trap_count; i-- > 0;)
+		if (options->holds[traps[i].when] && present[traps[i].number])
+			emit_row(compiler, traps[i].number, &traps[i].test, 1, SECCOMP_RET_USER_NOTIF);
+	for (size_t i = refused_syscall_count; i-- > 0;) {
+		const struct refusal *row = &refused_syscalls[i];
+		/* The gate gives the same error, and records who asked. */
+		uint32_t action = options->holds[WHEN_GATED] && row->error
+		                          ? SECCOMP_RET_USER_NOTIF
+		                          : SECCOMP_RET_ERRNO | (uint32_t)row->error;
 
-	for (unsigned short i = 0; i < filter->length; i++)
-		if (filter->code[i].jf != TO_NEXT)
-			filter->code[i].jf =
-			        (uint8_t)(filter->length - i - (filter->code[i].jf == TO_ABSENT));
-	emit(filter, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS));
-}
-
-static void emit_load(struct filter *filter, size_t offset)
-{
-	emit(filter, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset));
-}
-
-/* Starts and ends with the call's number loaded. Arguments are little-endian on every supported machine. */
-static void emit_trap(struct filter *filter, const struct trap *trap)
-{
-	const struct argument_test *test = &trap->test;
-	size_t low = offsetof(struct seccomp_data, args) + test->index * sizeof(uint64_t);
-	unsigned short start = filter->length;
-
-	emit_jump(filter, BPF_JEQ, (uint32_t)trap->number, 0);
-	if (test->kind == TEST_MASKED) {
-		emit_load(filter, low);
-		emit(filter, (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, test->mask));
-		emit_jump(filter, BPF_JEQ, test->value, 1);
-	} else if (test->kind == TEST_NOT) {
-		emit_load(filter, low);
-		emit_jump(filter, BPF_JEQ, test->value, 2);
-		emit_load(filter, low + sizeof(uint32_t));
-		emit(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0));
+		if (refusal_applies(row, options) && present[row->number])
+			emit_row(compiler, row->number, row->tests, COUNT_OF(row->tests), action);
 	}
-	emit(filter, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
-	if (test->kind != TEST_NONE)
-		emit_load(filter, offsetof(struct seccomp_data, nr));
-	filter->code[start].jf = (uint8_t)(filter->length - start - 1);
 }
 
-static int add_refusal(scmp_filter_ctx context, const struct refusal *refusal,
-                       const struct filter_options *options)
+/* `starts` holds the first number of each run of numbers that share a leaf. */
+static label emit_search(struct compiler *compiler, const uint16_t *starts, size_t count)
 {
-	struct scmp_arg_cmp comparisons[COUNT_OF(refusal->tests)];
-	unsigned count = 0;
+	size_t half = count / 2;
 
-	for (; count < COUNT_OF(refusal->tests) && refusal->tests[count].kind != TEST_NONE; count++) {
-		const struct argument_test *test = &refusal->tests[count];
-
-		if (test->kind == TEST_MASKED)
-			comparisons[count] =
-			        SCMP_CMP(test->index, SCMP_CMP_MASKED_EQ, test->mask, test->value);
-		else
-			comparisons[count] =
-			        SCMP_CMP(test->index, test->kind == TEST_NOT ? SCMP_CMP_NE : SCMP_CMP_GT,
-			                 test->value, 0);
-	}
-	/* The gate gives the same error, and records who asked. */
-	uint32_t action = options->holds[WHEN_GATED] && refusal->error
-	                          ? SCMP_ACT_NOTIFY
-	                          : SCMP_ACT_ERRNO((uint32_t)refusal->error);
-	return seccomp_rule_add_array(context, action, refusal->number, count, comparisons);
-}
-
-static int append_exported(scmp_filter_ctx context, struct filter *filter)
-{
-	AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
-	size_t room = sizeof(filter->code) - filter->length * sizeof(filter->code[0]);
-	int r = fd < 0 ? negative_errno() : seccomp_export_bpf(context, fd);
-
-	if (r < 0)
-		return r;
-	ssize_t size = pread(fd, filter->code + filter->length, room, 0);
-	if (size <= 0 || (size_t)size == room)
-		return -E2BIG;
-	filter->length += (unsigned short)((size_t)size / sizeof(filter->code[0]));
-	return 0;
+	if (count == 1)
+		return compiler->leaves[starts[0]];
+	label upper = emit_search(compiler, starts + half, count - half);
+	label lower = emit_search(compiler, starts, half);
+	return emit_branch(compiler, BPF_JGE, starts[half], upper, lower);
 }
 
 int filter_build(const struct filter_options *options, struct filter *filter)
 {
-	scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
-	int r = context ? 0 : -ENOMEM;
+	struct compiler compiler = { .code = filter->code, .first = FILTER_LENGTH_MAX };
+	uint16_t starts[COUNT_OF(compiler.leaves)] = { 0 };
+	size_t count = 1;
 
-	filter->length = 0;
-	emit_prelude(options, filter);
-	for (size_t i = 0; i < trap_count; i++)
-		if (options->holds[traps[i].when])
-			emit_trap(filter, &traps[i]);
-	for (size_t i = 0; r >= 0 && i < refused_syscall_count; i++)
-		if (refusal_applies(&refused_syscalls[i], options) &&
-		    !refusal_is_absence(&refused_syscalls[i]))
-			r = add_refusal(context, &refused_syscalls[i], options);
-	if (r >= 0)
-		r = append_exported(context, filter);
-	seccomp_release(context);
-	return r;
+	emit_leaves(&compiler, options);
+	for (size_t number = 1; number < COUNT_OF(starts); number++)
+		if (compiler.leaves[number] != compiler.leaves[number - 1])
+			starts[count++] = (uint16_t)number;
+	emit_search(&compiler, starts, count);
+	label search = emit_load(&compiler, offsetof(struct seccomp_data, nr));
+	emit_branch(&compiler, BPF_JEQ, NATIVE_ARCHITECTURE, search, compiler.leaves[SYSCALL_NUMBER_LIMIT]);
+	emit_load(&compiler, offsetof(struct seccomp_data, arch));
+
+	filter->length = FILTER_LENGTH_MAX - compiler.first;
+	memmove(filter->code, filter->code + compiler.first, filter->length * sizeof(filter->code[0]));
+	return compiler.overflowed ? -E2BIG : 0;
 }

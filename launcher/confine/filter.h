@@ -5,8 +5,11 @@
 
 #include "launcher/confine/syscalls.h"
 
+/* Twice what the tables take. */
+#define FILTER_LENGTH_MAX 1024
+
 struct filter {
-	struct sock_filter code[BPF_MAXINSNS];
+	struct sock_filter code[FILTER_LENGTH_MAX];
 	unsigned short length;
 };
 

@@ -13,7 +13,7 @@ bool refusal_is_absence(const struct refusal *refusal)
 	return refusal->error == ENOSYS && refusal->tests[0].kind == TEST_NONE;
 }
 
-static bool test_holds(const struct argument_test *test, const struct seccomp_data *call)
+bool argument_test_holds(const struct argument_test *test, const struct seccomp_data *call)
 {
 	uint64_t argument = call->args[test->index];
 
@@ -35,7 +35,8 @@ const struct refusal *syscall_refusal(const struct seccomp_data *call, const str
 		const struct refusal *refusal = &refused_syscalls[i];
 
 		if (refusal->number == call->nr && refusal_applies(refusal, options) &&
-		    test_holds(&refusal->tests[0], call) && test_holds(&refusal->tests[1], call))
+		    argument_test_holds(&refusal->tests[0], call) &&
+		    argument_test_holds(&refusal->tests[1], call))
 			return refusal;
 	}
 	return NULL;

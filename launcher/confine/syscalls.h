@@ -69,6 +69,7 @@ extern const size_t allowed_syscall_count;
 extern const struct refusal refused_syscalls[];
 extern const size_t refused_syscall_count;
 
+bool argument_test_holds(const struct argument_test *test, const struct seccomp_data *call);
 bool refusal_applies(const struct refusal *refusal, const struct filter_options *options);
 /* Whether it holds for any arguments, and says that the call does not exist. */
 bool refusal_is_absence(const struct refusal *refusal);

@@ -101,7 +101,7 @@ const struct refusal refused_syscalls[] = {
 	REFUSE_IF(socket, EPROTONOSUPPORT, family, IS(0, AF_NETLINK), NOT(2, NETLINK_ROUTE)),
 	REFUSE_IF(socketpair, EAFNOSUPPORT, family, NOT(0, AF_UNIX)),
 	/* Landlock's port rules miss MPTCP and SCTP. Types 4 to 7 pick SCTP or DCCP by themselves, and
-	 * raw sockets need a capability. libseccomp takes rows that overlap only if their errors agree. */
+	 * raw sockets need a capability. */
 	REFUSE_IF(socket, EPROTONOSUPPORT, protocol, ABOVE(2, IPPROTO_UDP)),
 	REFUSE_IF(socket, EACCES, protocol, IS(0, AF_INET), IS(2, IPPROTO_ICMP)),
 	REFUSE_IF(socket, EACCES, protocol, IS(0, AF_INET), HAS(1, 4)),

@@ -79,19 +79,31 @@ static struct seccomp_data call_near(const struct refusal *row, uint64_t *seed)
 	return call;
 }
 
+static uint32_t expected_action(const struct filter_options *options, const bool *present,
+                                const struct seccomp_data *call)
+{
+	const struct refusal *refusal = syscall_refusal(call, options);
+
+	if (call->nr < 0 || call->nr >= SYSCALL_NUMBER_LIMIT || !present[call->nr])
+		return SECCOMP_RET_ERRNO | ENOSYS;
+	if (refusal)
+		return options->holds[WHEN_GATED] && refusal->error ? SECCOMP_RET_USER_NOTIF
+		                                                    : SECCOMP_RET_ERRNO | refusal->error;
+	for (size_t i = 0; i < trap_count; i++)
+		if (traps[i].number == call->nr && options->holds[traps[i].when] &&
+		    argument_test_holds(&traps[i].test, call))
+			return SECCOMP_RET_USER_NOTIF;
+	return SECCOMP_RET_ALLOW;
+}
+
 static void check_call(const struct filter *filter, const struct filter_options *options, const bool *present,
                        const struct seccomp_data *call)
 {
-	const struct refusal *refusal = syscall_refusal(call, options);
-	uint32_t action = interpret(filter, call);
+	uint32_t action = interpret(filter, call), expected = expected_action(options, present, call);
 
-	if (call->nr < 0 || call->nr >= SYSCALL_NUMBER_LIMIT || !present[call->nr])
-		assert_int_equal(action, SECCOMP_RET_ERRNO | ENOSYS);
-	else if (refusal && action == SECCOMP_RET_ALLOW)
-		fail_msg("%s(%#llx, %#llx, %#llx) gets through", refusal->name, call->args[0], call->args[1],
-		         call->args[2]);
-	else if (!refusal && action != SECCOMP_RET_USER_NOTIF)
-		assert_int_equal(action, SECCOMP_RET_ALLOW);
+	if (action != expected)
+		fail_msg("call %d (%#llx, %#llx, %#llx) gets %#x, not %#x", call->nr, call->args[0],
+		         call->args[1], call->args[2], action, expected);
 	if (!options->holds[WHEN_GATED])
 		assert_int_not_equal(action, SECCOMP_RET_USER_NOTIF);
 }
@@ -101,7 +113,7 @@ static void the_program_does_what_the_tables_say(void **state)
 	static struct filter filter;
 	uint64_t seed = 5;
 
-	for (int round = 0; round < 24; round++) {
+	for (int round = 0; round < 200; round++) {
 		struct filter_options options = { 0 };
 		bool present[SYSCALL_NUMBER_LIMIT];
 
@@ -123,6 +135,13 @@ static void the_program_does_what_the_tables_say(void **state)
 		for (size_t i = 0; i < 40 * refused_syscall_count; i++) {
 			struct seccomp_data call =
 			        call_near(&refused_syscalls[i % refused_syscall_count], &seed);
+			check_call(&filter, &options, present, &call);
+		}
+		for (size_t i = 0; i < 20 * trap_count; i++) {
+			const struct trap *trap = &traps[i % trap_count];
+			struct seccomp_data call = call_near(
+			        &(struct refusal){ .number = trap->number, .tests = { trap->test } }, &seed);
+
 			check_call(&filter, &options, present, &call);
 		}
 	}
