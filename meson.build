@@ -12,7 +12,7 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-Wconversion', '-Wshadow', '-Wformat=2', '-Wundef', '-Wvla', '-Wwrite-strings',
     '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wimplicit-fallthrough',
-    '-fstack-protector-strong', '-fstack-clash-protection'),
+    '-fvisibility=hidden', '-fstack-protector-strong', '-fstack-clash-protection'),
   language: 'c')
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')

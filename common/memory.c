@@ -39,11 +39,18 @@ char *must_strndup(const char *text, size_t length)
 
 char *must_format(const char *format, ...)
 {
-	char *text;
+	char small[256], *text;
 	va_list args;
 
+	/* vasprintf() costs several allocations, and most texts are short. */
 	va_start(args, format);
-	int length = vasprintf(&text, format, args);
+	int length = vsnprintf(small, sizeof(small), format, args);
+	va_end(args);
+	if (length >= 0 && (size_t)length < sizeof(small))
+		return memcpy(must_resize(NULL, (size_t)length + 1, 1), small, (size_t)length + 1);
+
+	va_start(args, format);
+	length = vasprintf(&text, format, args);
 	va_end(args);
 	return or_exit(length < 0 ? NULL : text);
 }

@@ -34,7 +34,10 @@ char *path_join(const char *directory, const char *name)
 {
 	if (name[0] == '/')
 		return must_strdup(name);
-	return must_format("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", name);
+	char *path = must_resize(NULL, strlen(directory) + strlen(name) + sizeof("/"), 1);
+
+	stpcpy(stpcpy(stpcpy(path, directory), text_ends_with(directory, "/") ? "" : "/"), name);
+	return path;
 }
 
 char *path_parent(const char *path)

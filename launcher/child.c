@@ -8,10 +8,11 @@
 
 #include "common/cleanup.h"
 #include "common/message.h"
+#include "common/path.h"
 #include "launcher/confine/confine.h"
 #include "launcher/run.h"
 
-/* What the child tells the supervisor, once. */
+/* What the child tells the supervisor: after the mounts, and when it is confined. */
 struct outcome {
 	int result;
 	struct error error;
@@ -35,8 +36,12 @@ static int drop_descriptors(struct confinement *confinement, struct error *error
 
 /* Order matters: mounts need the capabilities that a later step drops, Landlock must see the paths as
  * mounted, and the filter comes last because it refuses calls that the others use. */
-static int (*const steps[])(struct confinement *, struct error *) = {
-	drop_descriptors, mounts_enter, capabilities_drop, enter_workspace, landlock_enforce, seccomp_install,
+static const struct step {
+	int (*take)(struct confinement *, struct error *);
+	bool is_reported;
+} steps[] = {
+	{ drop_descriptors, false }, { mounts_enter, true },      { capabilities_drop, false },
+	{ enter_workspace, false },  { landlock_enforce, false }, { seccomp_install, true },
 };
 
 static _Noreturn void become_command(const struct run *run)
@@ -57,24 +62,29 @@ static _Noreturn void become_command(const struct run *run)
 
 static _Noreturn void child_main(const struct run *run, int channel)
 {
-	struct confinement confinement = { .plan = &run->plan, .staging = run->live_folder, .listener = -1 };
+	AUTO_FREE char *control_folder = path_parent(run->control_fifo);
+	struct confinement confinement = { .plan = &run->plan, .staging = control_folder, .listener = -1 };
 	struct outcome outcome = { 0 };
 	char go;
 
-	for (size_t i = 0; outcome.result >= 0 && i < COUNT_OF(steps); i++)
-		outcome.result = steps[i](&confinement, &outcome.error);
+	for (size_t i = 0; i < COUNT_OF(steps); i++) {
+		outcome.result = steps[i].take(&confinement, &outcome.error);
+		if (outcome.result >= 0 && !steps[i].is_reported)
+			continue;
+		int sent = message_send(channel, &outcome, sizeof(outcome), &confinement.listener,
+		                        confinement.listener >= 0);
+		if (sent < 0 || outcome.result < 0)
+			_exit(EXIT_OWN_FAILURE);
+	}
 	/* A change of credentials clears this, so it comes after the steps. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (message_send(channel, &outcome, sizeof(outcome), &confinement.listener,
-	                 confinement.listener >= 0) < 0 ||
-	    outcome.result < 0 || read(channel, &go, 1) != 1)
+	if (read(channel, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
 	become_command(run);
 }
 
-int child_spawn(struct run *run, struct error *error)
+int child_start(struct run *run, struct error *error)
 {
-	struct outcome outcome;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -88,7 +98,12 @@ int child_spawn(struct run *run, struct error *error)
 		close(run->channel);
 		child_main(run, child_end);
 	}
-	close_fd(&child_end);
+	return 0;
+}
+
+static int await_outcome(struct run *run, struct error *error)
+{
+	struct outcome outcome;
 
 	if (message_receive(run->channel, &outcome, sizeof(outcome), &run->listener, 1) < 0)
 		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
@@ -97,6 +112,19 @@ int child_spawn(struct run *run, struct error *error)
 		child_abandon(run);
 	}
 	return outcome.result;
+}
+
+int child_await_mounts(struct run *run, struct error *error)
+{
+	return await_outcome(run, error);
+}
+
+int child_await_confined(struct run *run, struct error *error)
+{
+	int r = run->is_confined ? 0 : await_outcome(run, error);
+
+	run->is_confined = r >= 0;
+	return r;
 }
 
 void child_release(struct run *run)

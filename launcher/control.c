@@ -13,7 +13,6 @@
 
 struct control {
 	struct run *run;
-	int folder;
 	struct watch requests;
 };
 
@@ -97,9 +96,10 @@ static void answer_request(struct control *control, char *line)
 	else
 		r = FAIL(&error, EINVAL, "the run's agentjail does not know '%s'", verb);
 
-	AUTO_FREE char *name = must_format(CONTROL_REPLY_PREFIX "%s", asker_text);
+	AUTO_FREE char *name =
+	        must_format("%s" CONTROL_REPLY_PREFIX "%s", control->run->control_fifo, asker_text);
 	AUTO_FREE char *reply = r < 0 ? must_format("no %s", error.text) : must_strdup("ok");
-	AUTO_CLOSE int fd = openat(control->folder, name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 	if (fd >= 0)
 		(void)write_all(fd, reply, strlen(reply));
 }
@@ -115,10 +115,11 @@ static void on_request(struct watch *watch, uint32_t events)
 		answer_request(watch->context, line);
 }
 
-static int write_summary(const struct run *run, int folder)
+static int write_summary(const struct run *run)
 {
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
-	AUTO_CLOSE int fd = openat(folder, CONTROL_SUMMARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	AUTO_FREE char *path = must_format("%s" CONTROL_SUMMARY, run->control_fifo);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	char started[TIME_TEXT_SIZE];
 
 	time_format(time_now_us(), started);
@@ -129,20 +130,36 @@ static int write_summary(const struct run *run, int folder)
 	return fd < 0 ? negative_errno() : write_all(fd, summary.data, summary.length);
 }
 
+static int link_record(const struct run *run)
+{
+	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, run->control_fifo);
+	/* A short target fits in the link's inode, and takes no block. */
+	AUTO_FREE char *nearby = must_format("../runs/%s", run->id);
+
+	return symlink(run->plan.options->record ? run->folder : nearby, link);
+}
+
 int control_open(struct control **opened, struct run *run, struct error *error)
 {
 	struct control *control = *opened = must_calloc(1, sizeof(*control));
 
 	*control = (struct control){ .run = run, .requests = { -1, on_request, control } };
-	control->folder = open(run->live_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	/* Open for writing too, so that the FIFO never reports an end. */
-	if (control->folder < 0 || symlinkat(run->folder, control->folder, CONTROL_RECORD_LINK) < 0 ||
-	    write_summary(run, control->folder) < 0 || mkfifoat(control->folder, CONTROL_FIFO, 0600) < 0 ||
-	    (control->requests.fd = openat(control->folder, CONTROL_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC)) <
-	            0 ||
+	if (link_record(run) < 0 || write_summary(run) < 0 || mkfifo(run->control_fifo, 0600) < 0 ||
+	    (control->requests.fd = open(run->control_fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
 	    loop_add(run->loop, &control->requests, EPOLLIN) < 0)
-		return FAIL_ERRNO(error, "cannot set up the control folder %s", run->live_folder);
+		return FAIL_ERRNO(error, "cannot set up the control FIFO %s", run->control_fifo);
 	return 0;
+}
+
+void control_remove_files(const struct run *run)
+{
+	static const char *const endings[] = { "", CONTROL_SUMMARY, CONTROL_RECORD_LINK };
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++) {
+		AUTO_FREE char *path = must_format("%s%s", run->control_fifo, endings[i]);
+		unlink(path);
+	}
 }
 
 void control_close(struct control **control)
@@ -150,7 +167,6 @@ void control_close(struct control **control)
 	if (*control) {
 		loop_remove((*control)->run->loop, &(*control)->requests);
 		close_fd(&(*control)->requests.fd);
-		close_fd(&(*control)->folder);
 	}
 	free(take_pointer(control));
 }

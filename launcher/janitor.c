@@ -8,15 +8,14 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
-#include "launcher/run.h"
+#include "launcher/control.h"
 
 static void clean_up(const struct run *run)
 {
 	cgroup_remove(&run->cgroup);
 	if (run->plan.temporary_folder)
 		(void)remove_tree_at(AT_FDCWD, run->plan.temporary_folder);
-	if (run->live_folder)
-		(void)remove_tree_at(AT_FDCWD, run->live_folder);
+	control_remove_files(run);
 }
 
 static _Noreturn void janitor_main(const struct run *run, int pipe_end)

@@ -178,7 +178,7 @@ static int settle_missing(struct resolver *resolver, struct pending *pending)
 		return FAIL(resolver->error, ENOENT, "%s: %s: %s", rule->origin, rule->value,
 		            strerror(missing));
 	if (rule->key == KEY_PROTECT)
-		rule->key = KEY_WATCH;
+		policy_change_key(&plan->policy, rule, KEY_WATCH);
 	pending->dropped = rule->key != KEY_WATCH;
 	return 0;
 }

@@ -108,7 +108,7 @@ static void settle_protected(struct plan *plan)
 		    !(plan_is_writable_outside(plan, rule->value) || holds_write_grant(plan, rule->value)))
 			policy_remove(policy, i);
 		else if (!plan->layers[LAYER_MOUNTS])
-			rule->key = KEY_WATCH;
+			policy_change_key(policy, rule, KEY_WATCH);
 	}
 }
 

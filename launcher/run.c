@@ -26,7 +26,7 @@ static void run_free(struct run *run)
 	close_fd(&run->channel);
 	close_fd(&run->listener);
 	free(run->folder);
-	free(run->live_folder);
+	free(run->control_fifo);
 }
 
 /* A folder's descriptor would be a way around the mounts. */
@@ -82,16 +82,23 @@ static int make_cgroup(struct run *run, struct error *error)
 	return 0;
 }
 
-/* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
-static int spawn_confined(struct run *run, struct error *error)
+static int start_child(struct run *run, const char *obstacle_to_mounts, struct error *error)
 {
-	int r = plan_settle(&run->plan, NULL, error);
+	int r = plan_settle(&run->plan, obstacle_to_mounts, error);
 
-	if (r < 0 || (r = child_spawn(run, error)) != MOUNTS_UNAVAILABLE)
+	return r < 0 ? r : child_start(run, error);
+}
+
+/* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
+static int settle_mounts(struct run *run, struct error *error)
+{
+	int r = child_await_mounts(run, error);
+
+	if (r != MOUNTS_UNAVAILABLE)
 		return r;
 	struct error obstacle = *error;
-	r = plan_settle(&run->plan, obstacle.text, error);
-	return r < 0 ? r : child_spawn(run, error);
+	r = start_child(run, obstacle.text, error);
+	return r < 0 ? r : child_await_mounts(run, error);
 }
 
 static void say_notes(const struct plan *plan)
@@ -153,13 +160,25 @@ static int open_gate(struct run *run, struct error *error)
 		.refusals = &run->refusals,
 	};
 
-	if (!plan->layers[LAYER_GATE])
-		return 0;
-	int r = gate_check_reach(run->command, error);
+	int r = child_await_confined(run, error);
+
+	if (r < 0 || !plan->layers[LAYER_GATE])
+		return r;
+	r = gate_check_reach(run->command, error);
 	return r < 0 ? r : gate_open(&config, take_fd(&run->listener), &run->gate, error);
 }
 
-/* The child is confined and waiting. Nothing of the agent's runs unless all of this works. */
+/* The observer takes only a confined process, and may make the cgroup that the first event names. */
+static int begin_record(struct run *run, struct error *error)
+{
+	int r = run->observation ? child_await_confined(run, error) : 0;
+
+	if (r >= 0)
+		r = observe_begin(run, error);
+	return r < 0 ? r : run_record_start(run, error);
+}
+
+/* Meanwhile the child confines itself. Nothing of the agent's runs unless all of this works. */
 static int supervise(struct run *run, struct error *error)
 {
 	AUTO(guard_free) struct guard guard = { 0 };
@@ -168,9 +187,10 @@ static int supervise(struct run *run, struct error *error)
 	int r = loop_open(&run->loop);
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
-	if ((r = control_open(&control, run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
-	    (r = open_gate(run, error)) < 0 || (r = guard_begin(&guard, &run->plan.policy, error)) < 0 ||
-	    (r = observe_begin(run, error)) < 0 || (r = run_record_start(run, error)) < 0)
+	if ((r = run_folder_open(run, error)) < 0 || (r = control_open(&control, run, error)) < 0 ||
+	    (r = settle_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
+	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = begin_record(run, error)) < 0 ||
+	    (r = open_gate(run, error)) < 0)
 		return r;
 	if (run->gate)
 		observe_hold_connects(run->observation, run->gate);
@@ -211,14 +231,14 @@ int run_command(const struct options *options, const struct witness *witness, st
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	/* The janitor learns every name before the thing is made, so no kill can leave one behind. */
-	run_name_transient_folders(&run);
+	run_name_transient_files(&run);
 	r = janitor_start(&run, error);
 	if (r >= 0)
 		r = make_cgroup(&run, error);
 	if (r >= 0)
-		r = run_folder_create(&run, error);
+		r = run_folder_prepare(&run, error);
 	if (r >= 0)
-		r = spawn_confined(&run, error);
+		r = start_child(&run, NULL, error);
 	if (r >= 0)
 		r = supervise(&run, error);
 	if (r < 0) {

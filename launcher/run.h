@@ -26,10 +26,11 @@ struct run {
 	char *folder;
 	int folder_fd;
 	struct record record;
-	/* The control folder, which exists while the run lives. */
-	char *live_folder;
+	/* It exists while the run lives. */
+	char *control_fifo;
 
 	pid_t command;
+	bool is_confined;
 	pid_t janitor;
 	/* Closing it sets the janitor to work. */
 	int janitor_pipe;
@@ -54,16 +55,23 @@ int run_command(const struct options *options, const struct witness *witness, st
 
 /* run_folder.c */
 void run_choose_id(struct run *run);
-/* The control folder and the private TMPDIR, which end with the run. */
-void run_name_transient_folders(struct run *run);
-int run_folder_create(struct run *run, struct error *error);
+/* The control FIFO and the private TMPDIR, which end with the run. */
+void run_name_transient_files(struct run *run);
+/* Makes the folders that must exist before the jail does, to be hidden from it. */
+int run_folder_prepare(struct run *run, struct error *error);
+int run_folder_open(struct run *run, struct error *error);
 /* For a run that never started. */
 void run_folder_discard(struct run *run);
 int run_record_start(struct run *run, struct error *error);
 void run_record_end(struct run *run, int status);
 
-/* child.c: starts the child and waits until it is confined. It runs the command at child_release(). */
-int child_spawn(struct run *run, struct error *error);
+/* child.c: the child confines itself while the supervisor gets ready, and runs the command at
+ * child_release(). */
+int child_start(struct run *run, struct error *error);
+/* Returns MOUNTS_UNAVAILABLE, with the child gone, if this host refuses them. */
+int child_await_mounts(struct run *run, struct error *error);
+/* May be called again. */
+int child_await_confined(struct run *run, struct error *error);
 void child_release(struct run *run);
 void child_abandon(struct run *run);
 

@@ -11,6 +11,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "launcher/control.h"
 #include "launcher/process.h"
 #include "launcher/resolve.h"
 #include "launcher/run.h"
@@ -53,25 +54,35 @@ static int choose_named_folder(struct run *run, struct error *error)
 	return 0;
 }
 
-void run_name_transient_folders(struct run *run)
+void run_name_transient_files(struct run *run)
 {
-	run->live_folder = must_format("%s/live/%s", run->plan.places.state, run->id);
+	run->control_fifo = must_format("%s/" CONTROL_FOLDER "/%s", run->plan.places.state, run->id);
 	plan_name_temporary_folder(&run->plan);
 }
 
-int run_folder_create(struct run *run, struct error *error)
+int run_folder_prepare(struct run *run, struct error *error)
 {
 	struct plan *plan = &run->plan;
-	int r = make_directories(run->live_folder, 0700);
+	AUTO_FREE char *control_folder = path_parent(run->control_fifo);
+	int r = make_directories(control_folder, 0700);
 
 	if (r < 0)
 		return FAIL(error, EACCES,
 		            "cannot make %s: %s; set XDG_STATE_HOME to a folder that you can write",
-		            run->live_folder, strerror(-r));
-	if (!plan->options->record)
+		            control_folder, strerror(-r));
+	environment_set(&plan->environment, "AGENTJAIL_RUN", run->id);
+	if (!plan->options->record) {
 		run->folder = must_format("%s/runs/%s", plan->places.state, run->id);
-	else if ((r = choose_named_folder(run, error)) < 0)
-		return r;
+		return 0;
+	}
+	if ((r = choose_named_folder(run, error)) >= 0 && make_directories(run->folder, 0700) < 0)
+		return FAIL_ERRNO(error, "cannot make the run folder %s", run->folder);
+	return r;
+}
+
+int run_folder_open(struct run *run, struct error *error)
+{
+	const struct plan *plan = &run->plan;
 
 	if (make_directories(run->folder, 0700) < 0 ||
 	    (run->folder_fd = open(run->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
@@ -87,7 +98,6 @@ int run_folder_create(struct run *run, struct error *error)
 	                        O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 	if (run->record.fd < 0)
 		return FAIL_ERRNO(error, "cannot make %s/%s", run->folder, RECORD_EVENTS_FILE);
-	environment_set(&plan->environment, "AGENTJAIL_RUN", run->id);
 	return 0;
 }
 

@@ -69,19 +69,14 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 	AUTO(buffer_free) struct buffer choices = BUFFER_UP_TO(512);
 	const struct key_info *meant = NULL;
 
-	for (enum key each = 0; each < KEY_COUNT; each++) {
-		const struct key_info *info = &key_table[each];
-		bool in_section = same_word(section, info->section);
-
-		if (each == KEY_PRIVATE)
-			continue;
-		if (in_section && same_word(name, info->name)) {
-			*key = each;
+	for (*key = 0; *key < KEY_COUNT; (*key)++)
+		if (same_word(name, key_table[*key].name) && same_word(section, key_table[*key].section) &&
+		    *key != KEY_PRIVATE)
 			return 0;
-		}
-		if (same_word(name, info->name) || (info->flag && same_word(name, info->flag)))
+	for (const struct key_info *info = key_table; info < key_table + KEY_COUNT; info++)
+		if (info != &key_table[KEY_PRIVATE] &&
+		    (same_word(name, info->name) || (info->flag && same_word(name, info->flag))))
 			meant = info;
-	}
 	if (meant)
 		return FAIL(error, EINVAL, "unknown key '%s' %s%s%s; '%s' belongs in [%s]", name,
 		            *section ? "in [" : "outside any section", section, *section ? "]" : "",

@@ -25,6 +25,8 @@ static struct rule *rule_new(enum key key, const char *origin)
 
 static struct rule *append(struct policy *policy, struct rule *rule)
 {
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		policy->skippable[key] += policy->skippable[key] == policy->count && key != rule->key;
 	policy->rules = must_grow(policy->rules, policy->count, sizeof(struct rule *));
 	return policy->rules[policy->count++] = rule;
 }
@@ -54,8 +56,16 @@ struct rule *policy_add_path(struct policy *policy, enum key key, const char *pa
 	return append(policy, rule);
 }
 
+void policy_change_key(struct policy *policy, struct rule *rule, enum key key)
+{
+	rule->key = key;
+	policy->skippable[key] = 0;
+}
+
 void policy_remove(struct policy *policy, size_t index)
 {
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		policy->skippable[key] -= policy->skippable[key] > index;
 	rule_free(policy->rules[index]);
 	policy->count--;
 	memmove(policy->rules + index, policy->rules + index + 1,
@@ -73,6 +83,8 @@ void policy_free(struct policy *policy)
 
 const struct rule *policy_next(const struct policy *policy, enum key key, size_t *index)
 {
+	if (*index < policy->skippable[key])
+		*index = policy->skippable[key];
 	while (*index < policy->count) {
 		const struct rule *rule = policy->rules[(*index)++];
 

@@ -72,7 +72,7 @@ int store_list_live(struct strings *folders, struct error *error)
 
 	for (size_t i = 0; i < entries.count; i++)
 		if (store_has_supervisor(path_name(entries.items[i])))
-			strings_add_owned(folders, path_join(entries.items[i], "record"));
+			strings_add_owned(folders, must_format("%s.record", entries.items[i]));
 	return r;
 }
 
@@ -148,7 +148,7 @@ int store_find_run(const char *name, char **folder, struct error *error)
 		return 0;
 	}
 	if (name && store_has_supervisor(name)) {
-		AUTO_FREE char *link = must_format("live/%s/record", name);
+		AUTO_FREE char *link = must_format("live/%s.record", name);
 		AUTO_FREE char *path = store_path(link, error);
 
 		if (path && (*folder = realpath(path, NULL)))
@@ -174,9 +174,9 @@ bool store_has_supervisor(const char *id)
 	struct error ignored;
 	struct stat status;
 
-	if (!*id || strchr(id, '/') || path_is_dot_entry(id))
+	if (!*id || strpbrk(id, "/."))
 		return false;
-	AUTO_FREE char *name = must_format("live/%s/control", id);
+	AUTO_FREE char *name = must_format("live/%s", id);
 	AUTO_FREE char *path = store_path(name, &ignored);
 	AUTO_CLOSE int control = path ? open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY) : -1;
 	return control >= 0 && fstat(control, &status) == 0 && S_ISFIFO(status.st_mode);

@@ -1,6 +1,5 @@
 /* ps, allow and kill: the asking side of launcher/control.h. */
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,21 +10,27 @@
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/control.h"
+#include "launcher/resolve.h"
 
 #define REPLY_WAIT_MS 10000
 #define END_WAIT_MS 30000
 #define COMMAND_COLUMN 80
 
 /* Opening a FIFO to write, without waiting, works only while its supervisor has it open. */
-static int open_control(const char *folder)
+static int open_control(const char *fifo)
 {
-	AUTO_FREE char *path = path_join(folder, CONTROL_FIFO);
-
-	return open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+	return open(fifo, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* Lists the control folders of the live runs, oldest first. */
-static int list_live(struct strings *folders, struct error *error)
+static int read_summary(const char *fifo, struct buffer *summary)
+{
+	AUTO_FREE char *path = must_format("%s" CONTROL_SUMMARY, fifo);
+
+	return read_file_at(AT_FDCWD, path, summary);
+}
+
+/* Lists the FIFOs of the live runs, oldest first. */
+static int list_live(struct strings *fifos, struct error *error)
 {
 	AUTO(places_free) struct places places = { 0 };
 	struct dirent **entries;
@@ -36,40 +41,37 @@ static int list_live(struct strings *folders, struct error *error)
 	int r = places_find(&places, error);
 	if (r < 0)
 		return r;
-	AUTO_FREE char *live = path_join(places.state, "live");
+	AUTO_FREE char *live = path_join(places.state, CONTROL_FOLDER);
 	int count = scandir(live, &entries, NULL, alphasort);
 	if (count < 0)
 		return errno == ENOENT ? 0 : FAIL_ERRNO(error, "cannot list %s", live);
 	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *folder = path_join(live, entries[i]->d_name);
-		AUTO_CLOSE int control = open_control(folder);
+		AUTO_FREE char *fifo = path_join(live, entries[i]->d_name);
+		AUTO_CLOSE int control = strchr(entries[i]->d_name, '.') ? -1 : open_control(fifo);
 
 		if (control >= 0)
-			strings_add(folders, folder);
+			strings_add(fifos, fifo);
 		free(entries[i]);
 	}
 	free(entries);
 	return 0;
 }
 
-static void put_run(const char *folder, struct json_writer *json, struct buffer *text)
+static void put_run(const char *fifo, struct json_writer *json, struct buffer *text)
 {
 	AUTO(buffer_free)
-	struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX),
-	              command = BUFFER_UP_TO(RECORD_LINE_MAX);
+	struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX), command = BUFFER_UP_TO(RECORD_LINE_MAX);
 	AUTO(strings_free) struct strings fields = { 0 };
-	AUTO_CLOSE int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	char record[PATH_MAX] = "";
+	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, fifo), *record = resolve_to_text(link);
 
-	if (read_file_at(fd, CONTROL_SUMMARY, &summary) < 0 ||
-	    readlinkat(fd, CONTROL_RECORD_LINK, record, sizeof(record) - 1) < 0)
+	if (read_summary(fifo, &summary) < 0)
 		return;
 	for (size_t at = 0; at < summary.length; at += strlen(summary.data + at) + 1)
 		strings_add(&fields, summary.data + at);
 	if (fields.count < 3)
 		return;
 	json_open_object(json, NULL);
-	json_put_string(json, "run", path_name(folder));
+	json_put_string(json, "run", path_name(fifo));
 	json_put_int(json, "pid", strtol(fields.items[0], NULL, 10));
 	json_put_string(json, "started", fields.items[1]);
 	json_put_string(json, "record", record);
@@ -78,7 +80,7 @@ static void put_run(const char *folder, struct json_writer *json, struct buffer 
 
 	for (size_t i = 2; i < fields.count; i++)
 		buffer_printf(&command, " %s", fields.items[i]);
-	output_line(text, "%-22s  %7s  %.19sZ %.*s", path_name(folder), fields.items[0], fields.items[1],
+	output_line(text, "%-22s  %7s  %.19sZ %.*s", path_name(fifo), fields.items[0], fields.items[1],
 	            COMMAND_COLUMN, buffer_text(&command));
 }
 
@@ -86,16 +88,16 @@ int command_ps(const struct options *options, struct error *error)
 {
 	AUTO(json_writer_free) struct json_writer json = JSON_WRITER_UP_TO(OUTPUT_SIZE_MAX);
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
-	AUTO(strings_free) struct strings folders = { 0 };
-	int r = list_live(&folders, error);
+	AUTO(strings_free) struct strings fifos = { 0 };
+	int r = list_live(&fifos, error);
 
 	if (r < 0)
 		return r;
 	output_line(&text, "%-22s  %7s  %-20s  %s", "RUN", "PID", "STARTED", "COMMAND");
 	json_open_object(&json, NULL);
 	json_open_array(&json, "runs");
-	for (size_t i = 0; i < folders.count; i++)
-		put_run(folders.items[i], &json, &text);
+	for (size_t i = 0; i < fifos.count; i++)
+		put_run(fifos.items[i], &json, &text);
 	json_close_array(&json);
 	json_close_object(&json);
 	return options->json ? output_json(&json, 0, error) : output_text(&text, 0, error);
@@ -104,37 +106,34 @@ int command_ps(const struct options *options, struct error *error)
 /* Either end of an id will do, if only one run has it. */
 static int find_live(const char *id, char **found, struct error *error)
 {
-	AUTO(strings_free) struct strings folders = { 0 };
-	int r = list_live(&folders, error);
+	AUTO(strings_free) struct strings fifos = { 0 };
+	int r = list_live(&fifos, error);
 
-	for (size_t i = 0; r >= 0 && *id && i < folders.count; i++) {
-		const char *name = path_name(folders.items[i]);
+	for (size_t i = 0; r >= 0 && *id && i < fifos.count; i++) {
+		const char *name = path_name(fifos.items[i]);
 
 		if (!text_after(name, id) && !text_ends_with(name, id))
 			continue;
 		if (*found)
 			return FAIL(error, EINVAL, "'%s' matches several live runs; see agentjail ps", id);
-		*found = must_strdup(folders.items[i]);
+		*found = must_strdup(fifos.items[i]);
 	}
 	return r < 0 || *found ? r : FAIL(error, ESRCH, "no live run is '%s'; see agentjail ps", id);
 }
 
 /* A run that was suspended with Ctrl-Z reads nothing until it is woken. */
-static void wake(const char *folder)
+static void wake(const char *fifo)
 {
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
-	AUTO_FREE char *path = path_join(folder, CONTROL_SUMMARY);
-	pid_t pid = read_file_at(AT_FDCWD, path, &summary) < 0
-	                    ? 0
-	                    : (pid_t)strtol(buffer_text(&summary), NULL, 10);
+	pid_t pid = read_summary(fifo, &summary) < 0 ? 0 : (pid_t)strtol(buffer_text(&summary), NULL, 10);
 
 	if (pid > 1)
 		kill(pid, SIGCONT);
 }
 
-static int exchange(int control, const char *folder, const char *request, struct error *error)
+static int exchange(int control, const char *fifo, const char *request, struct error *error)
 {
-	AUTO_FREE char *path = must_format("%s/" CONTROL_REPLY_PREFIX "%d", folder, getpid());
+	AUTO_FREE char *path = must_format("%s" CONTROL_REPLY_PREFIX "%d", fifo, getpid());
 	AUTO_FREE char *line = must_format("%d %s\n", getpid(), request);
 	char reply[sizeof(error->text)] = "";
 
@@ -154,16 +153,16 @@ static int exchange(int control, const char *folder, const char *request, struct
 
 static int ask(const char *id, const char *request, bool ends_run, struct error *error)
 {
-	AUTO_FREE char *folder = NULL;
-	int r = find_live(id, &folder, error);
+	AUTO_FREE char *fifo = NULL;
+	int r = find_live(id, &fifo, error);
 
 	if (r < 0)
 		return r;
 	signal(SIGPIPE, SIG_IGN);
-	AUTO_CLOSE int control = open_control(folder);
+	AUTO_CLOSE int control = open_control(fifo);
 	if (ends_run && control >= 0)
-		wake(folder);
-	r = exchange(control, folder, request, error);
+		wake(fifo);
+	r = exchange(control, fifo, request, error);
 	/* The FIFO reports an error once its reader is gone. */
 	if (r >= 0 && ends_run && poll(&(struct pollfd){ control, 0, 0 }, 1, END_WAIT_MS) == 0)
 		return FAIL(error, ETIMEDOUT, "the run was told to end, but has not yet");

@@ -12,14 +12,14 @@ int capabilities_drop(struct confinement *confinement, struct error *error)
 
 	/* The library remembers the process it last looked at, which after a raw clone is the parent. */
 	capng_setpid(0);
-	if (capng_get_caps_process() < 0)
-		return FAIL_ERRNO(error, "cannot read the capabilities");
-	bool may_empty_bounding_set = capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP);
-	capng_select_t sets = may_empty_bounding_set ? CAPNG_SELECT_BOTH : CAPNG_SELECT_CAPS;
+	/* Directly, since the library reads /proc three times to do it. Without CAP_SETPCAP the first call
+	 * fails, and then no_new_privs alone keeps the bounding set out of reach. */
+	for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0; capability++)
+		continue;
 
 	/* The ambient set empties along with the permitted one. */
-	capng_clear(sets);
-	if (capng_apply(sets) < 0)
+	capng_clear(CAPNG_SELECT_CAPS);
+	if (capng_apply(CAPNG_SELECT_CAPS) < 0)
 		return FAIL_ERRNO(error, "cannot drop the capabilities");
 	return 0;
 }

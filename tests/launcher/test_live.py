@@ -63,7 +63,7 @@ def test_kill_ends_a_run(any_account, live, suspended):
 
 @pytest.mark.kernel
 def test_none_works_from_inside_a_jail(any_account, live):
-    control = f"~/.local/state/agentjail/live/{live.run_id}/control"
+    control = f"~/.local/state/agentjail/live/{live.run_id}"
     for script in ("agentjail ps", f"env -u AGENTJAIL_RUN agentjail allow {live.run_id} a.test",
                    f"echo >{control}", f"env -u AGENTJAIL_RUN agentjail kill {live.run_id}"):
         assert_refused(any_account, script, "--read", "~", "--write", any_account.runs.parent)
