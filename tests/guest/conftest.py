@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from guest.qemu import Guest, leave_private_machine, why_unavailable
-from guest.relay import inner_pytest, replay
+from guest.relay import compile_ahead, inner_pytest, replay
 
 # What is in inside/ needs a guest's kernel, or changes the machine that it runs on.
 collect_ignore = [] if "AGENTJAIL_TEST_GUEST" in os.environ else ["inside"]
@@ -18,10 +18,11 @@ def check_inner_run(status, count, output):
 @pytest.fixture
 def suite_in_guest(request):
     """Runs a selection of the tests in a guest, and counts each of them in this run."""
-    def run(kernel, *selection, systemd=False):
+    def run(kernel, *selection, systemd=False, variables=()):
         if reason := why_unavailable(kernel):
             pytest.skip(reason)
         argv, env = inner_pytest(selection, "/exchange/reports")
+        env = {**compile_ahead(argv, env), **dict(variables)}
         with Guest(kernel, systemd) as guest:
             try:
                 status = guest.run(argv, env, timeout=3 * 3600)

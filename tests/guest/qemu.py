@@ -24,8 +24,9 @@ SHARED = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "
 VIRTIOFSD = ("/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd")
 # Emulation makes these features dearer than going without.
 CPU = "max,la57=off,erms=off,fsrm=off,smap=off,pku=off,pks=off"
+# With norandmaps a program comes back at the same addresses, where QEMU has its code translated already.
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests nosoftlockup "
-                  "rcupdate.rcu_cpu_stall_suppress=1 no_timer_check tsc=reliable init_on_alloc=0 "
+                  "rcupdate.rcu_cpu_stall_suppress=1 no_timer_check tsc=reliable init_on_alloc=0 norandmaps "
                   "lsm=landlock,yama,apparmor,bpf")
 
 JOB = """\

@@ -5,8 +5,9 @@ The inner pytest loads this module as a plugin, and writes a report a line. The 
 
 import json
 import os
+import subprocess
 
-from harness.machine import SOURCE
+from harness.machine import BUILD, SOURCE, give_back
 
 DESTINATION = "AGENTJAIL_TEST_REPORTS"
 
@@ -30,6 +31,17 @@ def inner_pytest(arguments, destination):
     return (["/usr/bin/python3", "-B", "-m", "pytest", "-p", "guest.relay", *arguments],
             {"PYTHONPATH": str(SOURCE / "tests"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
              DESTINATION: str(destination)})
+
+
+def compile_ahead(argv, env):
+    """Collects the tests at this machine's speed, and returns the variables that let a guest reuse the
+    bytecode. Compiling it under emulation takes most of a minute."""
+    env = {**env, "PYTHONPYCACHEPREFIX": str(BUILD / "bytecode")}
+    subprocess.run([*(word for word in argv if word != "-B"), "--collect-only"], cwd=SOURCE,
+                   env={**os.environ, **env, "AGENTJAIL_TEST_GUEST": "", "PYTHONDONTWRITEBYTECODE": ""},
+                   capture_output=True)
+    give_back(BUILD / "bytecode")
+    return env
 
 
 def replay(session, file, place):

@@ -31,7 +31,7 @@ class Account:
 
     def __init__(self, scratch, user="jail-user", host=None):
         """`host` is a stricter host for tests/programs/imitate.c to imitate around each jail."""
-        self.user, self.uid = user, USERS[user]
+        self.user, self.uid, self.groups = user, USERS[user], []
         self.host = host or os.environ.get("AGENTJAIL_TEST_HOST")
         self.base = Path(tempfile.mkdtemp(dir=scratch))
         self.base.chmod(0o755)
@@ -82,7 +82,7 @@ class Account:
     def become(self):
         """For a forked child: joins the account's cgroup and takes its ids."""
         (self.cgroup / "cgroup.procs").write_text("0")
-        os.setgroups([])
+        os.setgroups(self.groups)
         os.setgid(self.uid)
         os.setuid(self.uid)
 

@@ -50,6 +50,11 @@ def wait_until(condition, what, seconds=30):
     return value
 
 
+def give_back(folder):
+    """The tests run as root, but what they build in the checkout is its owner's to delete."""
+    sh("chown", "-R", f"--reference={SOURCE}", folder)
+
+
 def landlock_abi():
     return max(libc.syscall(444, None, 0, 1), 0)
 
