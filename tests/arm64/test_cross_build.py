@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness.machine import CACHE, SOURCE, give_back, sh
+from harness.machine import CACHE, SOURCE, sh
 
 SYSROOT = CACHE / "arm64/sysroot"
 FOLDER = SOURCE / "build/arm64"
@@ -41,9 +41,10 @@ def build():
         sh("meson", "setup", FOLDER, SOURCE, "--cross-file", FOLDER / "cross.ini", "--werror",
            "-Dtests=true", "-Dobserver=enabled", "-Dreport=enabled")
     result = subprocess.run(["ninja", "-C", FOLDER, "-k", "0"], capture_output=True, text=True)
-    give_back(FOLDER)
     assert result.returncode == 0, result.stdout
-    return FOLDER
+    yield FOLDER
+    # The tests run as root, but the checkout is its owner's to delete.
+    sh("chown", "-R", f"--reference={SOURCE}", FOLDER)
 
 
 def emulate(*argv):

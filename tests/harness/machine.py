@@ -71,7 +71,7 @@ def remove_cgroup(cgroup):
         os.rmdir(folder)
 
 
-def _overlay(target, scratch):
+def overlay(target, scratch):
     upper, work = scratch / f"upper-{target.name}", scratch / f"work-{target.name}"
     upper.mkdir()
     work.mkdir()
@@ -110,7 +110,7 @@ def private_machine():
     sh("mount", "-t", "tmpfs", "none", layers)
     try:
         for target in ("/etc", "/opt"):
-            _overlay(Path(target), layers)
+            overlay(Path(target), layers)
         Path("/etc/resolv.conf").unlink(missing_ok=True)
         Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:1 attempts:1\n")
         _add_users()

@@ -1,6 +1,10 @@
-"""A login session's cgroup belongs to root. Its user gets one of their own from systemd."""
+"""agentjail installed on a machine that runs systemd, for someone who is logged in there.
+
+A login session's cgroup belongs to root, so its user gets one of their own from systemd.
+"""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -11,12 +15,28 @@ from harness.machine import BUILD
 
 pytestmark = [pytest.mark.kernel, needs_systemd]
 
+PACKAGES = os.environ.get("AGENTJAIL_TEST_PACKAGES")
+INSTALL = f"dpkg --no-triggers --install {PACKAGES}/*.deb" if PACKAGES else f"""
+    meson install -C {BUILD} --no-rebuild && systemd-sysusers &&
+    systemctl enable --now agentjail-observer.socket"""
+# The jail's own server, so that nothing else has to be started.
+FETCH_OVER_TLS = """
+openssl req -x509 -nodes -newkey ed25519 -subj /CN=localhost -keyout key -out certificate 2>/dev/null
+echo -n answer >page
+exec 3< <(openssl s_server -key key -cert certificate -accept 127.0.0.1:8443 -naccept 1 -WWW 2>&1)
+grep -qm1 ACCEPT <&3
+curl -sS --cacert certificate https://localhost:8443/page
+"""
+
 
 @pytest.fixture(scope="module")
 def user():
-    as_root(f"install -D {BUILD}/launcher/agentjail /usr/local/bin/agentjail")
-    yield Login("ordinary")
-    as_root("rm /usr/local/bin/agentjail")
+    as_root(INSTALL)
+    return Login("ordinary", groups="agentjail")
+
+
+def observer_state():
+    return as_root("systemctl is-active agentjail-observer.{socket,service}", status=None).stdout.split()
 
 
 def test_a_plain_run_stays_in_the_session_and_says_so(user):
@@ -57,3 +77,37 @@ def test_limits_refuse_to_start_when_systemd_is_out_of_reach(user):
 def test_root_gets_a_system_scope(user):
     result = as_root(f"cd {user.home}/project; agentjail --pids 10 -- bash -c {shlex.quote(FORK_40)}; exit")
     assert result.stdout == "9"
+
+
+def test_the_socket_unit_starts_the_observer(user):
+    assert observer_state() == ["active", "inactive"]
+    script = shlex.quote(f"cat ~/.profile; {FETCH_OVER_TLS}")
+    assert user.run(f"agentjail --observe -- bash -c {script}").stdout == "answer"
+    assert observer_state() == ["active", "active"]
+    assert "/user@" in user.events(type="start")[0]["cgroup"]
+    assert user.events(type="file", verdict="deny", comm="cat", path=f"{user.home}/.profile")
+    [exchange] = user.events(type="http", comm="curl")
+    assert (user.last_run() / exchange["response_body"]).read_text() == "answer"
+    assert user.events(type="gap") == []
+
+
+def test_the_service_makes_a_cgroup_for_a_user_whom_systemd_gives_none(user):
+    user.run("unset XDG_RUNTIME_DIR; agentjail --observe -- /bin/true seen")
+    assert "/session-" in user.events(type="start")[0]["cgroup"]
+    assert user.events(type="exec", argv=["/bin/true", "seen"])
+
+
+@pytest.mark.full
+def test_the_socket_is_for_its_group_alone(user):
+    result = Login("stranger").run("agentjail --observe -- echo ran", status=125)
+    assert "group" in result.stderr and result.stdout == ""
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not PACKAGES, reason="agentjail was not installed from packages")
+def test_an_upgrade_keeps_the_observer_and_a_removal_stops_it(user):
+    as_root(INSTALL)
+    user.run("agentjail --observe -- true")
+    as_root("dpkg --no-triggers --purge agentjail-observer")
+    assert observer_state() == ["inactive", "inactive"]
+    as_root("test ! -e /run/agentjail/observer.sock")
