@@ -42,6 +42,7 @@ endforeach
 if have_report
   subdir('report')
 endif
+subdir('man')
 subdir('packaging')
 if get_option('tests')
   subdir('tests')
