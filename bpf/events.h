@@ -4,6 +4,8 @@
 #include <linux/types.h>
 
 #define RUNS_MAX 1024
+/* The core keeps one set of a run's maps ready. */
+#define RUN_MAPS_MAX (RUNS_MAX + 1)
 /* A run's cgroup lies at most this deep in the tree. Those below it may go deeper. */
 #define CGROUP_LEVEL_MAX 31
 #define COMM_SIZE 16

@@ -26,7 +26,7 @@ struct {
 /* By the run's serial number. Each run has a ring of its own, so a noisy one loses only its own events. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
-	__uint(max_entries, RUNS_MAX);
+	__uint(max_entries, RUN_MAPS_MAX);
 	__type(key, __u64);
 	__array(
 	        values, struct {

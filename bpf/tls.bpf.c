@@ -174,12 +174,12 @@ static __always_inline void prepare_session(struct run_state *run, struct thread
 static __always_inline void free_session(struct run_state *run, __u64 address)
 {
 	struct place place = place_of(address, 0);
-	const struct session *session = bpf_map_lookup_elem(&tls_sessions, &place);
+	const struct session *session = find_at(&tls_sessions, run, &place);
 
 	if (!session)
 		return;
 	end_stream(run, session);
-	bpf_map_delete_elem(&tls_sessions, &place);
+	delete_at(&tls_sessions, run, &place);
 }
 
 static __always_inline void enter_call(struct run_state *run, const struct pt_regs *registers, __u32 probe)
@@ -266,7 +266,7 @@ static __always_inline void finish_call(struct run_state *run, struct thread *th
 	bool is_new;
 	struct session *session = hook == HOOK_OPEN ? session_at(run, &call->session,
 	                                                         PROBE_STACK(call->argument), false, &is_new)
-	                                            : bpf_map_lookup_elem(&tls_sessions, &call->session);
+	                                            : find_at(&tls_sessions, run, &call->session);
 
 	if (!session) {
 		count_loss(run, EVENT_TLS_BYTES);

@@ -90,15 +90,16 @@ static __always_inline void await_data(struct thread *thread, const struct place
 	}
 }
 
-static __always_inline struct session *session_in_call(const struct pt_regs *registers, struct thread *thread)
+static __always_inline struct session *session_in_call(struct run_state *run, const struct pt_regs *registers,
+                                                       struct thread *thread)
 {
 	const struct call *call = innermost_call(thread);
 
 	if (call && call->frame > REGISTER(STACK_POINTER))
-		return bpf_map_lookup_elem(&tls_sessions, &call->session);
+		return find_at(&tls_sessions, run, &call->session);
 	struct place goroutine = place_of(REGISTER(GOROUTINE), 0);
-	const struct go_call *go_call = bpf_map_lookup_elem(&tls_go_calls, &goroutine);
-	return go_call ? bpf_map_lookup_elem(&tls_sessions, &go_call->session) : NULL;
+	const struct go_call *go_call = find_at(&tls_go_calls, run, &goroutine);
+	return go_call ? find_at(&tls_sessions, run, &go_call->session) : NULL;
 }
 
 static __always_inline void note_send(struct run_state *run, const struct socket_reference *socket)
@@ -109,7 +110,7 @@ static __always_inline void note_send(struct run_state *run, const struct socket
 
 	if (!thread)
 		return;
-	struct session *calling = session_in_call(registers, thread);
+	struct session *calling = session_in_call(run, registers, thread);
 	if (calling ? calling->socket.cookie == socket->cookie : thread->awaits == AWAITS_NOTHING)
 		return;
 	bool is_tls = peek_at_send(registers, &record);
@@ -124,7 +125,7 @@ static __always_inline void note_send(struct run_state *run, const struct socket
 		bind_session(run, calling, socket, flags | TLS_BOUND_EXACTLY);
 		thread->awaits = AWAITS_NOTHING;
 	} else if (is_tls && thread->awaits != AWAITS_NOTHING && is_awaited(thread, &record)) {
-		struct session *waiting = bpf_map_lookup_elem(&tls_sessions, &thread->unbound);
+		struct session *waiting = find_at(&tls_sessions, run, &thread->unbound);
 
 		if (waiting && !waiting->socket.cookie)
 			bind_session(run, waiting, socket, flags);

@@ -46,7 +46,7 @@ static __always_inline void enter_go(struct run_state *run, const struct pt_regs
 		.frame = top - REGISTER(STACK_POINTER),
 		.on_stack = bytes >= REGISTER(STACK_POINTER) && bytes < top,
 	};
-	const struct go_call *earlier = bpf_map_lookup_elem(&tls_go_calls, &goroutine);
+	const struct go_call *earlier = find_at(&tls_go_calls, run, &goroutine);
 	bool is_new;
 
 	/* A function starts over after its stack has grown. */
@@ -58,14 +58,14 @@ static __always_inline void enter_go(struct run_state *run, const struct pt_regs
 		call.captured = readable_length(bytes, go_argument(registers, 2));
 		capture(run, session, CHUNK_SENT, bytes, call.captured);
 	}
-	bpf_map_update_elem(&tls_go_calls, &goroutine, &call, BPF_ANY);
+	put_at(&tls_go_calls, run, &goroutine, &call, BPF_ANY);
 }
 
 static __always_inline void leave_go(struct run_state *run, const struct pt_regs *registers, __u32 probe)
 {
 	struct place goroutine = place_of(REGISTER(GOROUTINE), 0);
-	const struct go_call *call = bpf_map_lookup_elem(&tls_go_calls, &goroutine);
-	struct session *session = call ? bpf_map_lookup_elem(&tls_sessions, &call->session) : NULL;
+	const struct go_call *call = find_at(&tls_go_calls, run, &goroutine);
+	struct session *session = call ? find_at(&tls_sessions, run, &call->session) : NULL;
 	__u32 moved = go_argument(registers, 0);
 
 	if (session && moved > call->captured) {
@@ -76,5 +76,5 @@ static __always_inline void leave_go(struct run_state *run, const struct pt_regs
 	} else if (!session && moved) {
 		count_loss(run, EVENT_TLS_BYTES);
 	}
-	bpf_map_delete_elem(&tls_go_calls, &goroutine);
+	delete_at(&tls_go_calls, run, &goroutine);
 }

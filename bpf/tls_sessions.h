@@ -34,13 +34,23 @@ struct session {
 	__u32 unused;
 };
 
+/* A table for each run, by its serial number, so that no run can evict another's entries. */
+#define TABLES_BY_PLACE(entry, count)                                                                        \
+	struct {                                                                                             \
+		__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);                                                     \
+		__uint(max_entries, RUN_MAPS_MAX);                                                           \
+		__type(key, __u64);                                                                          \
+		__array(                                                                                     \
+		        values, struct {                                                                     \
+			        __uint(type, BPF_MAP_TYPE_LRU_HASH);                                         \
+			        __uint(max_entries, count);                                                  \
+			        __uint(key_size, sizeof(struct place));                                      \
+			        __uint(value_size, sizeof(entry));                                           \
+		        });                                                                                  \
+	}
+
 /* If one is evicted, its next write starts and binds a new stream. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, SESSIONS_MAX);
-	__type(key, struct place);
-	__type(value, struct session);
-} tls_sessions SEC(".maps");
+TABLES_BY_PLACE(struct session, SESSIONS_MAX) tls_sessions SEC(".maps");
 
 struct call {
 	struct place session;
@@ -93,12 +103,31 @@ struct go_call {
 };
 
 /* By goroutine. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, GO_CALLS_MAX);
-	__type(key, struct place);
-	__type(value, struct go_call);
-} tls_go_calls SEC(".maps");
+TABLES_BY_PLACE(struct go_call, GO_CALLS_MAX) tls_go_calls SEC(".maps");
+
+static __always_inline void *find_at(void *tables, struct run_state *run, const struct place *place)
+{
+	void *table = bpf_map_lookup_elem(tables, &run->serial);
+
+	return table ? bpf_map_lookup_elem(table, place) : NULL;
+}
+
+static __always_inline void put_at(void *tables, struct run_state *run, const struct place *place,
+                                   const void *entry, __u64 flags)
+{
+	void *table = bpf_map_lookup_elem(tables, &run->serial);
+
+	if (table)
+		bpf_map_update_elem(table, place, entry, flags);
+}
+
+static __always_inline void delete_at(void *tables, struct run_state *run, const struct place *place)
+{
+	void *table = bpf_map_lookup_elem(tables, &run->serial);
+
+	if (table)
+		bpf_map_delete_elem(table, place);
+}
 
 static __always_inline struct place place_of(__u64 address, __u32 salt)
 {
@@ -191,7 +220,7 @@ static __noinline void bind_session(struct run_state *run, struct session *sessi
 static __noinline struct session *session_at(struct run_state *run, const struct place *place, __u32 stack,
                                              bool may_linger, bool *is_new)
 {
-	struct session *session = bpf_map_lookup_elem(&tls_sessions, place);
+	struct session *session = find_at(&tls_sessions, run, place);
 
 	*is_new = !session || (session->socket.cookie && !may_linger && !socket_is_open(&session->socket));
 	if (!*is_new)
@@ -203,8 +232,8 @@ static __noinline struct session *session_at(struct run_state *run, const struct
 	}
 	struct session fresh;
 	begin_stream(&fresh, stack);
-	bpf_map_update_elem(&tls_sessions, place, &fresh, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&tls_sessions, place);
+	put_at(&tls_sessions, run, place, &fresh, BPF_NOEXIST);
+	return find_at(&tls_sessions, run, place);
 }
 
 static __noinline void capture(struct run_state *run, struct session *session, enum chunk_direction direction,

@@ -15,3 +15,5 @@ struct bpf_object *object_open(const char *name, const char *start, const char *
 int object_load(struct bpf_object *object, struct error *error);
 /* The descriptor of a loaded map, which stays open for good; -ENOENT if there is none. */
 int object_map(const char *name);
+/* Makes a map of the kind that this map of maps holds, and returns its descriptor. */
+int object_make_inner_map(const char *name);

@@ -17,7 +17,6 @@
 
 static pthread_mutex_t runs_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct run *runs;
-static uint64_t last_serial;
 static volatile struct switches *switches;
 
 int runs_prepare(struct error *error)
@@ -57,7 +56,7 @@ static int publish_locked(struct run *run, struct error *error)
 	const struct run_terms *terms = &run->terms;
 	const struct run_state state = {
 		.cgroup = terms->cgroup->id,
-		.serial = run->serial,
+		.serial = run->maps.serial,
 		.uid = terms->uid,
 		.gid = terms->gid,
 		.flags = terms->flags,
@@ -98,15 +97,6 @@ static void withdraw(struct run *run)
 	run->is_published = false;
 }
 
-static int make_ring(struct run *run, struct error *error)
-{
-	run->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "agentjail_ring", 0, 0, run->terms.ring_size, NULL);
-	if (run->ring < 0 ||
-	    bpf_map_update_elem(object_map("rings"), &run->serial, &run->ring, BPF_NOEXIST) < 0)
-		return FAIL_ERRNO(error, "cannot make the run's ring buffer");
-	return 0;
-}
-
 static int make_pair(int *ours, int *theirs)
 {
 	int pair[2];
@@ -134,7 +124,7 @@ static int start_worker(struct run *run)
 		snprintf(welcome.denials_missing, sizeof(welcome.denials_missing), "%s",
 		         hooks_denials_missing());
 	const int fds[WELCOME_FDS] = {
-		[WELCOME_RING] = run->ring,
+		[WELCOME_RING] = run->maps.ring,
 		[WELCOME_NOTICES] = notices,
 		[WELCOME_LAUNCHER] = worker_end,
 		[WELCOME_CACHE] = run->terms.cache,
@@ -145,8 +135,7 @@ static int start_worker(struct run *run)
 
 int run_open(struct run *run, const struct run_terms *terms, struct error *error)
 {
-	*run = (struct run){ .terms = *terms, .ring = -1, .requests = -1, .notices = -1 };
-	run->serial = __atomic_add_fetch(&last_serial, 1, __ATOMIC_RELAXED);
+	*run = (struct run){ .terms = *terms, .maps = NO_RUN_MAPS, .requests = -1, .notices = -1 };
 	if (terms->cgroup->level == 0 || terms->cgroup->level > CGROUP_LEVEL_MAX)
 		return FAIL(error, EINVAL, "an observed cgroup must lie 1 to %d levels below the root",
 		            CGROUP_LEVEL_MAX);
@@ -155,7 +144,7 @@ int run_open(struct run *run, const struct run_terms *terms, struct error *error
 		return r;
 	run->holds_hooks = true;
 	run->uprobes = uprobe_set_new();
-	r = make_ring(run, error);
+	r = run_maps_take(&run->maps, error);
 	if (r == 0)
 		r = publish(run, error);
 	if (r < 0)
@@ -174,7 +163,7 @@ void run_read_losses(const struct run *run, uint64_t lost[EVENT_KINDS])
 
 void run_stop(struct run *run, uint64_t lost[EVENT_KINDS])
 {
-	hooks_sweep_run(run->serial);
+	hooks_sweep_run(run->maps.serial);
 	run_read_losses(run, lost);
 	withdraw(run);
 }
@@ -183,13 +172,11 @@ void run_close(struct run *run)
 {
 	if (run->is_published) {
 		withdraw(run);
-		hooks_sweep_run(run->serial);
+		hooks_sweep_run(run->maps.serial);
 	}
 	if (run->uprobes)
 		uprobe_set_free(take_pointer(&run->uprobes));
-	if (run->ring >= 0)
-		(void)bpf_map_delete_elem(object_map("rings"), &run->serial);
-	close_fd(&run->ring);
+	run_maps_free(&run->maps);
 	close_fd(&run->requests);
 	close_fd(&run->notices);
 	if (run->holds_hooks) {

@@ -4,6 +4,7 @@
 
 #include "bpf/events.h"
 #include "observer/core/cgroups.h"
+#include "observer/core/run_maps.h"
 
 struct run_terms {
 	/* It must outlive the run. */
@@ -12,7 +13,7 @@ struct run_terms {
 	uid_t uid;
 	gid_t gid;
 	enum run_flags flags;
-	/* A power of two. */
+	/* The size that run_maps_prepare() was given. */
 	uint32_t ring_size;
 	/* See WELCOME_CACHE. */
 	int cache;
@@ -20,8 +21,7 @@ struct run_terms {
 
 struct run {
 	struct run_terms terms;
-	uint64_t serial;
-	int ring;
+	struct run_maps maps;
 	/* The core's ends of the sockets to the worker. */
 	int requests;
 	int notices;

@@ -138,6 +138,8 @@ int serve(const struct serve_options *options, struct error *error)
 		r = load(options, error);
 	if (r == 0)
 		r = privileges_keep_for_core(error);
+	if (r == 0)
+		r = run_maps_prepare(options->limits.ring_size, error);
 	if (r == 0) {
 		say("listening on %s", owns_path ? options->socket_path : "the socket that was passed");
 		r = take_clients(listener, &options->limits, error);

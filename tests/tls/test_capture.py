@@ -253,6 +253,34 @@ def test_a_loss_at_the_end_is_counted_where_no_free_is_probed(account, internet,
     assert lost > 0 and (jail.record / exchange["response_body"]).stat().st_size + lost == size
 
 
+MANY_SESSIONS = """
+import ctypes, socket
+library = ctypes.CDLL("libssl.so.3")
+library.TLS_method.restype = library.SSL_CTX_new.restype = library.SSL_new.restype = ctypes.c_void_p
+socket.create_connection(("slow.test", 443))
+context = ctypes.c_void_p(library.SSL_CTX_new(ctypes.c_void_p(library.TLS_method())))
+for _ in range(40_000):
+    library.SSL_read(ctypes.c_void_p(library.SSL_new(context)), None, 0)
+print("made")
+"""
+
+
+def test_a_flood_of_sessions_costs_another_run_nothing(account, internet, observer):
+    is_flooded = threading.Event()
+    server = internet.https("slow.test", lambda request: is_flooded.wait() and "the answer")
+    account.write("flood.py", MANY_SESSIONS)
+    noisy, quiet = (Stepped(account, observer, "--allow-host", "slow.test") for _ in range(2))
+    quiet.run("curl -sS -o /dev/null https://slow.test/ &")
+    wait_until(lambda: server.requests, "the request")
+    assert noisy.run("python3 flood.py") == "made"
+    is_flooded.set()
+    quiet.run("wait")
+    quiet.end()
+    [exchange] = quiet.events(type="http")
+    assert (quiet.record / exchange["response_body"]).read_text() == "the answer"
+    assert not quiet.events(type="gap")
+
+
 def test_tls_through_a_proxy_is_captured(new_scene, internet):
     scene = new_scene()
 
