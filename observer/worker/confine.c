@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "common/cleanup.h"
@@ -56,10 +57,13 @@ static int restrict_calls(void)
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(allowed_calls); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
-	/* Only to write, which Landlock guards on every ABI; O_PATH it does not guard at all. */
+	/* Only to write, which Landlock guards on every ABI; O_PATH it does not guard at all. And only at a
+	 * file's end, so that what is in the record, the gate's decisions above all, stays as it is. */
 	if (r == 0)
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
-		                     SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC | O_PATH, O_WRONLY));
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 2,
+		                     SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_APPEND | O_TRUNC | O_PATH,
+		                             O_WRONLY | O_APPEND),
+		                     SCMP_A3(SCMP_CMP_MASKED_EQ, ALLPERMS & ~(S_IRUSR | S_IWUSR), 0));
 	/* libelf asks this of each descriptor. Other commands could aim signals at another process. */
 	if (r == 0)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,

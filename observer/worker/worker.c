@@ -37,7 +37,7 @@ static int check_events_file(int folder, int events, struct error *error)
 	struct stat given, named;
 	int flags = fcntl(events, F_GETFL);
 
-	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || !(flags & O_APPEND) ||
+	if (flags < 0 || (flags & O_ACCMODE) != O_WRONLY || !(flags & O_APPEND) ||
 	    fstat(events, &given) < 0 ||
 	    fstatat(folder, RECORD_EVENTS_FILE, &named, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(given.st_mode) ||
 	    given.st_dev != named.st_dev || given.st_ino != named.st_ino)

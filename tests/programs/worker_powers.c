@@ -27,9 +27,11 @@ int main(int argc, char **argv)
 		say("%s", error.text);
 		return 1;
 	}
-	report("write-inside", openat(folder, "body", O_WRONLY | O_CREAT, 0600) >= 0);
+	report("write-inside", openat(folder, "body", O_WRONLY | O_CREAT | O_APPEND, 0600) >= 0);
+	report("overwrite-inside", openat(folder, "body", O_WRONLY) >= 0);
+	report("make-setuid", openat(folder, "program", O_WRONLY | O_CREAT | O_APPEND, 04755) >= 0);
 	report("read", open(argv[3], O_RDONLY) >= 0);
-	report("write", open(argv[3], O_WRONLY) >= 0);
+	report("write", open(argv[3], O_WRONLY | O_APPEND) >= 0);
 	report("truncate", truncate(argv[3], 0) == 0);
 	report("chmod", chmod(argv[3], 0600) == 0);
 	report("socket", socket(AF_UNIX, SOCK_STREAM, 0) >= 0);
