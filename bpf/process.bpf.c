@@ -16,6 +16,8 @@ static __always_inline __u32 emit_arguments(struct run_state *run, const struct 
 
 static __always_inline void list_ancestors(struct exec_event *event, const struct task_struct *task)
 {
+	/* The draft's last use may have been for another user's run. */
+	__builtin_memset(event->ancestors, 0, sizeof(event->ancestors));
 	event->ancestor_count = 0;
 	for (int i = 0; i < ANCESTORS_MAX && task->tgid > 1; i++) {
 		task = task->real_parent;

@@ -59,12 +59,22 @@ int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error)
 	return 0;
 }
 
-int cgroup_make_for(struct cgroup *cgroup, const char *parent, pid_t pid, struct error *error)
+/* The kernel takes only a number, and making a cgroup can take long enough for that to become another's. */
+static int move_into(const struct cgroup *cgroup, const struct process *process)
 {
-	AUTO_FREE char *number = must_format("%d", pid);
-	AUTO_FREE char *name = must_format("agentjail-observed-%d", pid);
-	AUTO_FREE char *path = path_join(parent, name);
-	AUTO_CLOSE int above = open_in_tree(parent);
+	AUTO_FREE char *number = must_format("%d", process->pid);
+	AUTO_CLOSE int members = openat(cgroup->fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+
+	if (members < 0)
+		return negative_errno();
+	return pidfd_has_ended(process->pidfd) ? -ESRCH : write_all(members, number, strlen(number));
+}
+
+int cgroup_make_for(struct cgroup *cgroup, const struct process *process, struct error *error)
+{
+	AUTO_FREE char *name = must_format("agentjail-observed-%d", process->pid);
+	AUTO_FREE char *path = path_join(process->cgroup, name);
+	AUTO_CLOSE int above = open_in_tree(process->cgroup);
 
 	/* An observer that was killed may have left an empty one. */
 	if (above >= 0)
@@ -81,7 +91,7 @@ int cgroup_make_for(struct cgroup *cgroup, const char *parent, pid_t pid, struct
 	if (fstat(cgroup->fd, &details) < 0 || details.st_uid != 0)
 		return FAIL(error, EPERM, "the cgroup %s was replaced", path);
 	cgroup->is_ours = true;
-	r = write_text_at(cgroup->fd, "cgroup.procs", number);
+	r = move_into(cgroup, process);
 	return r < 0 ? FAIL(error, -r, "cannot move the process to %s: %s", path, strerror(-r)) : 0;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "observer/core/process.h"
 
 struct cgroup {
 	int fd;
@@ -23,8 +24,9 @@ struct cgroup {
 int cgroups_find(struct error *error);
 
 int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error);
-/* Makes a child of `parent`, so that the limits there still hold, and moves the process into it. */
-int cgroup_make_for(struct cgroup *cgroup, const char *parent, pid_t pid, struct error *error);
+/* Makes a child of the process's cgroup, so that the limits there still hold, and moves the process into it.
+ */
+int cgroup_make_for(struct cgroup *cgroup, const struct process *process, struct error *error);
 /* Whether it holds this process and no other, and has no cgroups below it. */
 bool cgroup_holds_only(const struct cgroup *cgroup, pid_t pid);
 bool cgroup_is_populated(const struct cgroup *cgroup);

@@ -64,7 +64,7 @@ static int check_process(const struct client *client, const struct process *proc
 static int claim_cgroup(struct cgroup *cgroup, const struct process *process, uint32_t flags,
                         struct error *error)
 {
-	int r = flags & OBSERVER_MAKE_CGROUP ? cgroup_make_for(cgroup, process->cgroup, process->pid, error)
+	int r = flags & OBSERVER_MAKE_CGROUP ? cgroup_make_for(cgroup, process, error)
 	                                     : cgroup_open(cgroup, process->cgroup, error);
 
 	if (r == 0 && !cgroup_holds_only(cgroup, process->pid))

@@ -79,7 +79,7 @@ static int read_cgroup(struct process *process)
 	return 0;
 }
 
-static bool has_ended(int pidfd)
+bool pidfd_has_ended(int pidfd)
 {
 	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) != 0;
 }
@@ -99,7 +99,7 @@ int process_open(struct process *process, pid_t pid)
 	if (r == 0)
 		r = read_cgroup(process);
 	/* If it is still there, its number has meant it all along. */
-	return has_ended(process->pidfd) ? -ESRCH : r;
+	return pidfd_has_ended(process->pidfd) ? -ESRCH : r;
 }
 
 int process_open_pidfd(struct process *process, int pidfd)
@@ -112,7 +112,7 @@ int process_open_pidfd(struct process *process, int pidfd)
 	if (read_file_at(AT_FDCWD, path, &details) < 0 || !read_field(&details, "\nPid:", 10, &pid, 1))
 		return -EBADF;
 	int r = pid > 0 && pid <= INT_MAX ? process_open(process, (pid_t)pid) : -ESRCH;
-	return r == 0 && has_ended(pidfd) ? -ESRCH : r;
+	return r == 0 && pidfd_has_ended(pidfd) ? -ESRCH : r;
 }
 
 void process_close(struct process *process)

@@ -30,6 +30,7 @@ struct process {
 int process_open(struct process *process, pid_t pid);
 int process_open_pidfd(struct process *process, int pidfd);
 void process_close(struct process *process);
+bool pidfd_has_ended(int pidfd);
 
 /* The test that bpf/run.h makes of every task: these ids, no privilege, and no way to gain any. */
 int process_check_owner(const struct process *process, uid_t uid, gid_t gid, struct error *error);

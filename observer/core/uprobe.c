@@ -5,7 +5,6 @@
 
 #include <bpf/btf.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -14,6 +13,7 @@
 #include "common/cleanup.h"
 #include "common/memory.h"
 #include "observer/core/objects.h"
+#include "observer/core/process.h"
 #include "observer/core/uprobe_backends.h"
 
 /* Definitions are kept for the next process, up to this many files that none is using. */
@@ -92,11 +92,6 @@ struct bpf_object *uprobes_load(struct error *error)
 	for (size_t i = 0; i < TLS_PROGRAMS; i++)
 		programs[i] = bpf_program__fd(bpf_object__find_program_by_name(object, names[i]));
 	return object;
-}
-
-static bool has_ended(int pidfd)
-{
-	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) != 0;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -251,7 +246,7 @@ static int place(struct uprobe_set *set, const struct probe_job *job, struct att
 {
 	for (const struct attachment *other = set->attachments; other; other = other->next)
 		if (other->pid == job->pid && is_same_file(&other->status, &job->status) &&
-		    !has_ended(other->pidfd))
+		    !pidfd_has_ended(other->pidfd))
 			return 1;
 	if (set->attachment_count == UPROBE_ATTACHMENTS_MAX)
 		return -EDQUOT;
@@ -309,10 +304,10 @@ int uprobe_attach(struct uprobe_set *set, pid_t pid, int pidfd, int file, const 
 	*attachment = (struct attachment){ .pid = pid, .pidfd = own_pidfd, .status = job.status };
 
 	pthread_mutex_lock(&set->lock);
-	result = has_ended(pidfd) ? -ESRCH : place(set, &job, attachment);
+	result = pidfd_has_ended(pidfd) ? -ESRCH : place(set, &job, attachment);
 	/* The kernel takes a number. If the process is still there, the number was not another's. */
 	if (result == 0)
-		result = has_ended(pidfd) ? -ESRCH : keep(set, attachment);
+		result = pidfd_has_ended(pidfd) ? -ESRCH : keep(set, attachment);
 	pthread_mutex_unlock(&set->lock);
 	if (result != 0)
 		release(set, attachment);
