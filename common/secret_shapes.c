@@ -76,11 +76,18 @@ const struct secret_shape secret_shapes[] = {
 	{ "password", "credential", OPAQUE "!@#*", SECRET_ASSIGNED, 8, 0 },
 	{ "PASSWORD", "credential", OPAQUE "!@#*", SECRET_ASSIGNED, 8, 0 },
 	{ "Bearer ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "bearer ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
 	{ "n: Basic ", "credential", "+/=", SECRET_INTRODUCED, 8, 0 },
 	{ "n: token ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
 	{ "api-key: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
 	{ "Api-Key: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
 	{ "API-Key: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "API-KEY: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "-token: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "-Token: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "-TOKEN: ", "credential", OPAQUE, SECRET_INTRODUCED, 12, 0 },
+	{ "cookie: ", "credential", OPAQUE ":|", SECRET_COOKIES, 8, 0 },
+	{ "Cookie: ", "credential", OPAQUE ":|", SECRET_COOKIES, 8, 0 },
 };
 const size_t secret_shape_count = COUNT_OF(secret_shapes);
 _Static_assert(COUNT_OF(secret_shapes) <= SECRET_SHAPES_MAX, "a shape's number must fit in a slot");
@@ -258,6 +265,22 @@ static size_t find_assigned(const struct secret_shape *shape, const struct secre
 	return find_random_value(shape, text, *start);
 }
 
+static size_t find_cookies(const struct secret_shape *shape, const struct secret_text *text, size_t after)
+{
+	size_t end = after;
+
+	for (size_t at = after; at - after < VALUE_MAX; at = skip_any(text, end, "; ")) {
+		size_t pair_end = skip_word(text, at, shape->punctuation, VALUE_MAX - (at - after));
+
+		if (!memchr(text->bytes + at, '=', pair_end - at))
+			break;
+		end = pair_end;
+		if (byte_at(text, end) != ';')
+			break;
+	}
+	return end - after >= shape->min ? end : 0;
+}
+
 static size_t find_secret(const struct secret_shape *shape, const struct secret_text *text, size_t at,
                           size_t *start)
 {
@@ -280,6 +303,8 @@ static size_t find_secret(const struct secret_shape *shape, const struct secret_
 		return find_assigned(shape, text, after, start);
 	case SECRET_INTRODUCED:
 		return find_random_value(shape, text, after);
+	case SECRET_COOKIES:
+		return find_cookies(shape, text, after);
 	}
 	return 0;
 }

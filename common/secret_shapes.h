@@ -24,6 +24,7 @@ enum secret_form {
 	SECRET_ASSIGNED,    /* NAME=VALUE or "name": "VALUE" */
 	SECRET_LOGIN,       /* the same, for a field of OAuth, whatever the value looks like */
 	SECRET_INTRODUCED,  /* Bearer VALUE */
+	SECRET_COOKIES,     /* Cookie: NAME=VALUE; NAME=VALUE */
 };
 
 struct secret_shape {

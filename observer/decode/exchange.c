@@ -80,6 +80,13 @@ static void search_fields(struct exchange *exchange, const struct buffer *fields
 	exchange->findings.place = PLACE_BODY;
 }
 
+/* The parser undoes chunking and no other transfer coding. */
+static bool is_only_chunked(const char *codings)
+{
+	return !strchr(codings, ',') &&
+	       (strcasestr(codings, "chunked") || coding_named(codings) == CODING_IDENTITY);
+}
+
 static enum coding coding_of(const struct buffer *fields)
 {
 	enum coding coding = CODING_IDENTITY;
@@ -87,7 +94,7 @@ static enum coding coding_of(const struct buffer *fields)
 	for (struct field field = { 0 }; fields_next(fields, &field);) {
 		if (strcasecmp(field.name, "content-encoding") == 0)
 			coding = coding == CODING_IDENTITY ? coding_named(field.value) : CODING_UNKNOWN;
-		if (strcasecmp(field.name, "transfer-encoding") == 0 && strchr(field.value, ','))
+		if (strcasecmp(field.name, "transfer-encoding") == 0 && !is_only_chunked(field.value))
 			return CODING_UNKNOWN;
 	}
 	return coding;

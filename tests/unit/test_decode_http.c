@@ -220,6 +220,11 @@ static void what_cannot_be_decompressed_is_not_stored(struct run *run)
 	              "{`incomplete`: `unknown content encoding`, `response_body`: null}");
 	assert_body(run, event_at(run, "http", 2), "response_body", "one two");
 	assert_fields(event_at(run, "http", 3), "{`incomplete`: `malformed compressed body`}");
+	sends(run, GET("/"));
+	receives(run, "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n\x1f\x8b packed");
+	hang_up(run);
+	assert_fields(event_at(run, "http", 4),
+	              "{`incomplete`: `unknown content encoding`, `response_body`: null}");
 }
 
 static void a_small_body_that_expands_to_gigabytes_is_cut(void **state)
