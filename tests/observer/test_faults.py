@@ -1,6 +1,7 @@
 """Starting, dying, floods and cleaning up."""
 
 import os
+import resource
 import signal
 import socket
 
@@ -8,7 +9,7 @@ import pytest
 
 from harness.account import PATIENCE
 from harness.machine import cgroup_root, wait_until
-from observer.support import Stepped, observed, only
+from observer.support import NO_GATE, Stepped, observed, only, python
 
 FLOOD = 20_000
 WRITE_OFTEN = f"for ((i = 0; i < {FLOOD}; i++)); do : >flood; done"
@@ -135,6 +136,25 @@ print(len(connection.getresponse().read()))
     lost = sum(gap["bytes"] for gap in jail.events(type="gap", conn=big["conn"]))
     assert big["incomplete"] and stored > 0 and stored + lost == size
     assert (later["path"], later["response_bytes"]) == ("/later", 5) and "incomplete" not in later
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384, reason="needs 16,384 descriptors")
+def test_connections_past_the_limit_are_listed_without_their_counts(account, observer):
+    limit, beyond = 8192, 8
+    observed(account, python(f"""
+        import resource, socket
+        resource.setrlimit(resource.RLIMIT_NOFILE, [{2 * limit}] * 2)
+        server = socket.socket(socket.AF_UNIX)
+        server.bind("inside.sock")
+        server.listen()
+        clients = [socket.socket(socket.AF_UNIX) for _ in range({limit + beyond})]
+        for client in clients:
+            client.connect("inside.sock")
+            server.accept()[0].close()
+        """), *NO_GATE)
+    events = account.events(type="connect", path="inside.sock")
+    assert (len(events), sum("bytes_sent" in event for event in events)) == (limit + beyond, limit)
+    assert sum(gap["count"] for gap in account.events(type="gap", what="connect")) == beyond
 
 
 @pytest.mark.kernel
