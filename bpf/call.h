@@ -23,12 +23,19 @@ struct call {
 /* False for a 32-bit call, whose numbers mean other things. A jail refuses those. */
 static __always_inline bool call_read(struct call *call, const struct pt_regs *registers)
 {
+#ifdef __TARGET_ARCH_arm64
+	*call = (struct call){ registers->syscallno,
+		               { registers->orig_x0, registers->regs[1], registers->regs[2],
+		                 registers->regs[3], registers->regs[4], registers->regs[5] } };
+	return !(registers->pstate & PSR_MODE32_BIT);
+#else
 	const struct task_struct *task = bpf_get_current_task_btf();
 
 	*call = (struct call){ registers->orig_rax,
 		               { registers->rdi, registers->rsi, registers->rdx, registers->r10,
 		                 registers->r8, registers->r9 } };
 	return !(task->thread_info.status & TS_COMPAT);
+#endif
 }
 
 static __always_inline struct file *file_of_fd(__u32 fd)
@@ -60,25 +67,27 @@ struct path_call {
 };
 
 static const struct path_call path_calls[] = {
-	[__NR_open] = { FILE_WRITE, { 0, 1 } },
-	[__NR_creat] = { FILE_WRITE, { 0, 1 } },
 	[__NR_openat] = { FILE_WRITE, { 1, 2 } },
 	[__NR_openat2] = { FILE_WRITE, { 1, 2 } },
 	[__NR_truncate] = { FILE_WRITE, { 0, 1 } },
-	[__NR_mkdir] = { FILE_CREATE, { 0, 1 } },
 	[__NR_mkdirat] = { FILE_CREATE, { 1, 2 } },
-	[__NR_mknod] = { FILE_CREATE, { 0, 1 } },
 	[__NR_mknodat] = { FILE_CREATE, { 1, 2 } },
-	[__NR_link] = { FILE_CREATE, { 0, 2 } },
 	[__NR_linkat] = { FILE_CREATE, { 3, 4 } },
-	[__NR_symlink] = { FILE_CREATE, { 0, 2 } },
 	[__NR_symlinkat] = { FILE_CREATE, { 2, 3 } },
-	[__NR_unlink] = { FILE_REMOVE, { 0, 1 } },
 	[__NR_unlinkat] = { FILE_REMOVE, { 1, 2 } },
-	[__NR_rmdir] = { FILE_REMOVE, { 0, 1 } },
-	[__NR_rename] = { FILE_RENAME, { 0, 2 }, { 0, 1 } },
 	[__NR_renameat] = { FILE_RENAME, { 3, 4 }, { 1, 2 } },
 	[__NR_renameat2] = { FILE_RENAME, { 3, 4 }, { 1, 2 } },
+#ifdef __NR_open
+	[__NR_open] = { FILE_WRITE, { 0, 1 } },
+	[__NR_creat] = { FILE_WRITE, { 0, 1 } },
+	[__NR_mkdir] = { FILE_CREATE, { 0, 1 } },
+	[__NR_mknod] = { FILE_CREATE, { 0, 1 } },
+	[__NR_link] = { FILE_CREATE, { 0, 2 } },
+	[__NR_symlink] = { FILE_CREATE, { 0, 2 } },
+	[__NR_unlink] = { FILE_REMOVE, { 0, 1 } },
+	[__NR_rmdir] = { FILE_REMOVE, { 0, 1 } },
+	[__NR_rename] = { FILE_RENAME, { 0, 2 }, { 0, 1 } },
+#endif
 };
 
 static __always_inline const struct path_call *path_call_of(const struct call *call)

@@ -106,6 +106,16 @@ struct thread_info {
 	__u32 status;
 };
 
+#ifdef __TARGET_ARCH_arm64
+/* The system's headers have only the part that user space sees. */
+struct pt_regs {
+	__u64 regs[31];
+	__u64 pstate;
+	__u64 orig_x0;
+	__s32 syscallno;
+};
+#endif
+
 struct task_struct {
 	struct thread_info thread_info;
 	int pid, tgid;

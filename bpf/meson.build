@@ -1,6 +1,10 @@
-wanted = get_option('observer').require(host_machine.cpu_family() == 'x86_64',
-  error_message: 'the observer knows the registers and system calls of x86-64 only')
-clang = find_program('clang', required: wanted)
+machine_flags = {
+  'aarch64': ['-D__TARGET_ARCH_arm64', '-D__aarch64__'],
+  'x86_64': ['-D__TARGET_ARCH_x86', '-D__x86_64__'],
+}
+wanted = get_option('observer').require(host_machine.cpu_family() in machine_flags,
+  error_message: 'the observer knows the registers and system calls of x86-64 and arm64 only')
+clang = find_program('clang', native: true, required: wanted)
 libbpf_dep = dependency('libbpf', version: '>= 1.0', required: wanted)
 have_observer = clang.found() and libbpf_dep.found()
 if not have_observer
@@ -17,11 +21,11 @@ bpf_names = [
 
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 bpf_flags = [
-  '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-std=gnu11', '-D__TARGET_ARCH_x86', '-D__x86_64__',
+  '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-std=gnu11', machine_flags[host_machine.cpu_family()],
   '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-fno-stack-protector',
   '-iquote', meson.project_source_root(),
   '-idirafter', libbpf_dep.get_variable(pkgconfig: 'includedir'),
-  '-idirafter', '/usr/include' / multiarch,
+  '-idirafter', meson.get_external_property('sys_root', '') + '/usr/include' / multiarch,
 ]
 if get_option('werror')
   bpf_flags += '-Werror'
