@@ -67,7 +67,7 @@ static int restrict_calls(void)
 	/* libelf asks this of each descriptor. Other commands could aim signals at another process. */
 	if (r == 0)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-		                     SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+		                     SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
 	const int mapping_calls[] = { SCMP_SYS(mmap), SCMP_SYS(mprotect) };
 	for (size_t i = 0; r == 0 && i < COUNT_OF(mapping_calls); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, mapping_calls[i], 1,
