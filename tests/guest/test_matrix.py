@@ -13,7 +13,7 @@ SUITE_FOLDERS = [f"tests/{suite}" for suite in JAIL_SUITES + OBSERVER_SUITES]
 def test_essentials_on_an_older_kernel(suite_in_guest, kernel):
     """The tests made for guests, and those marked `kernel`. The newer guest boots systemd."""
     systemd = kernel == KERNELS[-1]
-    suite_in_guest(kernel, "tests/guest/inside", *SUITE_FOLDERS, "-m", "kernel and not full",
+    suite_in_guest(kernel, "tests/guest", *SUITE_FOLDERS, "-m", "kernel and not full",
                    *([] if systemd else ["--ignore=tests/guest/inside/test_systemd.py"]), systemd=systemd)
 
 

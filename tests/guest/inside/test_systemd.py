@@ -3,12 +3,12 @@
 A login session's cgroup belongs to root, so its user gets one of their own from systemd.
 """
 
-import json
 import os
 import shlex
 
 import pytest
 
+from guest.hosts_page import host_row, table
 from guest.inside.loads import FORK_40, allocate
 from guest.inside.login import Login, as_root, needs_systemd
 from harness.machine import BUILD
@@ -62,10 +62,8 @@ def test_arguments_input_and_status_pass_through_the_scope_unchanged(user):
     assert "two words" not in as_root("journalctl --no-pager").stdout
 
 
-def test_doctor_points_to_the_scope(user):
-    cgroup = json.loads(user.run("agentjail doctor --json").stdout)["layers"]["cgroup"]
-    assert "systemd scope" in cgroup["remedy"]
-    assert not [gap for gap in cgroup["gaps"] if "refuses to start" in gap]
+def test_doctor_agrees_with_the_table_of_hosts(user):
+    assert host_row(user.run("agentjail doctor --json").stdout) == table("Host")["A systemd login session"]
 
 
 def test_limits_refuse_to_start_when_systemd_is_out_of_reach(user):
