@@ -140,7 +140,7 @@ def test_a_jail_in_a_jail_is_told_of_no_gate(account):
 def test_a_taken_listener_is_a_clear_refusal(new_account):
     account = new_account(host="listener-taken")
     assert "--no-gate" in account.jail("true", status=125).stderr
-    account.jail("true", "--no-gate", status=0)
+    account.jail("true", "--no-gate", "--allow-port", "*", status=0)
 
 
 @pytest.mark.kernel

@@ -7,6 +7,8 @@ from guest.qemu import KERNELS
 JAIL_SUITES = ["launcher", "gate", "faults"]
 OBSERVER_SUITES = ["observer", "tls"]
 SUITE_FOLDERS = [f"tests/{suite}" for suite in JAIL_SUITES + OBSERVER_SUITES]
+# These only search files, with no jail and no probe.
+ANYWHERE_THE_SAME = ["--ignore=tests/tls/test_locate.py"]
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -21,11 +23,11 @@ def test_essentials_on_an_older_kernel(suite_in_guest, kernel):
 @pytest.mark.parametrize("suite", JAIL_SUITES + OBSERVER_SUITES)
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_suite_on_an_older_kernel(suite_in_guest, kernel, suite):
-    suite_in_guest(kernel, f"tests/{suite}", "-m", "not kernel and not full")
+    suite_in_guest(kernel, f"tests/{suite}", "-m", "not kernel and not full", *ANYWHERE_THE_SAME)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("suite", JAIL_SUITES + OBSERVER_SUITES)
 @pytest.mark.parametrize("host", ["docker", "ubuntu"])
 def test_suite_on_a_stricter_host(suite_on_host, host, suite):
-    suite_on_host(host, f"tests/{suite}", "-m", "not full")
+    suite_on_host(host, f"tests/{suite}", "-m", "not full", *ANYWHERE_THE_SAME)

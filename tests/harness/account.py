@@ -7,10 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.machine import BIN, USERS, cgroup_root, remove_cgroup
-
-# Emulated guests set this, since everything there takes longer.
-PATIENCE = float(os.environ.get("AGENTJAIL_TEST_PATIENCE", 1))
+from harness.machine import BIN, PATIENCE, USERS, cgroup_root, remove_cgroup
 
 
 def read_events(run_folder, **wanted):

@@ -24,6 +24,8 @@ CACHE = Path(os.environ.get("AGENTJAIL_TEST_CACHE", "/var/cache/agentjail-tests"
 STAGE = Path("/opt/agentjail-test")
 BIN = STAGE / "bin"
 USERS = {"root": 0, "jail-user": 61001, "jail-other": 61002}
+# Emulated guests set this, since everything there takes longer.
+PATIENCE = float(os.environ.get("AGENTJAIL_TEST_PATIENCE", 1))
 
 CLONE_NEWNS = 0x20000
 CLONE_NEWNET = 0x40000000
@@ -42,7 +44,7 @@ def sh(*argv, **options):
                           **options).stdout
 
 
-def wait_until(condition, what, seconds=30):
+def wait_until(condition, what, seconds=30 * PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"

@@ -6,6 +6,7 @@ import ssl
 
 import pytest
 
+from launcher.checks import needs_abi
 from observer.support import NO_GATE, Stepped, observed, only, python
 
 pytestmark = pytest.mark.usefixtures("observer")
@@ -99,7 +100,7 @@ def test_udp_is_counted_for_each_destination(account, internet):
 
 
 @pytest.mark.kernel
-@either_way
+@pytest.mark.parametrize("gated", [True, pytest.param(False, marks=needs_abi(9))], ids=["gate", "no-gate"])
 def test_a_unix_connection_is_reported_when_it_closes(account, observer, gated):
     account.write("talk.py", """import socket
 with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:

@@ -4,14 +4,10 @@ import socket
 
 import pytest
 
-from harness.machine import landlock_abi
+from launcher.checks import needs_abi
 from observer.support import observed, only, python
 
 pytestmark = [pytest.mark.usefixtures("observer"), pytest.mark.kernel]
-
-
-def needs_abi(number):
-    return pytest.mark.skipif(landlock_abi() < number, reason=f"needs Landlock ABI {number}")
 
 
 def test_a_refused_read_names_the_process_and_the_credential(account):
@@ -75,24 +71,21 @@ def test_a_refused_port_is_recorded_once(account):
 
 
 @needs_abi(6)
-def test_a_refused_signal_and_abstract_socket_are_recorded(account):
+def test_a_refused_signal_is_recorded(account):
     outsider = account.start(["sleep", "600"])
-    command = python("""
-        import os, socket, sys
-        for attempt in (lambda: os.kill(int(sys.argv[1]), 18),
-                        lambda: socket.socket(socket.AF_UNIX).connect("\\0outside")):
-            try:
-                attempt()
-            except PermissionError:
-                print("refused")
-        """, outsider.pid)
-    with socket.socket(socket.AF_UNIX) as server:
-        server.bind("\0outside")
-        server.listen()
-        assert account.run(command, status=0).stdout == ""
-        assert observed(account, command, "--no-gate").stdout.split() == ["refused"] * 2
+    account.run(f"kill -18 {outsider.pid}", status=0)
+    observed(account, f"kill -18 {outsider.pid}", status=1)
     event = only(account.events(type="signal"))
     assert (event["signal"], event["target_pid"], event["verdict"]) == (18, outsider.pid, "deny")
+
+
+# Before that, a jail without the gate cannot make a unix socket at all.
+@needs_abi(9)
+def test_a_refused_abstract_socket_is_recorded(account):
+    command = python('import socket; socket.socket(socket.AF_UNIX).connect("\\0outside")')
+    with socket.create_server("\0outside", family=socket.AF_UNIX):
+        account.run(command, status=0)
+        assert "PermissionError" in observed(account, command, "--no-gate", status=1).stderr
     assert only(account.events(type="connect", path="@outside"))["verdict"] == "deny"
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness.machine import sh, wait_until
 from harness.servers import Response, in_background
-from observer.support import Stepped
+from observer.support import NO_GATE, Stepped
 from tls import lookalike
 from tls.stacks import client
 
@@ -229,7 +229,7 @@ def test_without_the_gate_a_connect_brings_the_probes(new_scene):
         while code[0] != 0xcc:
             time.sleep(0.01)
         urllib.request.urlopen("https://a.tls.test/", b"question").read()"""],
-                       "--observe", "--no-gate", "--allow-port", "443", status=0)
+                       "--observe", *NO_GATE, status=0)
     [exchange] = scene.account.events(type="http")
     assert scene.body(exchange, "request") == b"question"
     assert scene.body(exchange, "response") == scene.answer("a.tls.test")
