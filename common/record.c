@@ -1,6 +1,8 @@
 #include "common/record.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/uio.h>
 #include <time.h>
 
@@ -42,6 +44,19 @@ void time_format(int64_t time_us, char text[TIME_TEXT_SIZE])
 	char *digit = stpcpy(text, kept) - strlen("0Z");
 	for (int64_t fraction = time_us % 1000000; fraction > 0; fraction /= 10)
 		*digit-- = (char)('0' + fraction % 10);
+}
+
+void record_choose_id(char id[RUN_ID_SIZE])
+{
+	time_t now = time(NULL);
+	struct tm utc = { 0 };
+	uint32_t random = (uint32_t)getpid();
+
+	gmtime_r(&now, &utc);
+	size_t used = strftime(id, RUN_ID_SIZE, "%Y%m%d-%H%M%S", &utc);
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+		random ^= (uint32_t)time_now_us();
+	snprintf(id + used, RUN_ID_SIZE - used, "-%06x", random & 0xffffff);
 }
 
 struct json_writer event_begin(const struct redactor *redactor, int64_t time_us, const char *type,

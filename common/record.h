@@ -30,6 +30,10 @@ int64_t time_monotonic_us(void);
 /* RFC 3339, in UTC, with microseconds. */
 void time_format(int64_t time_us, char text[TIME_TEXT_SIZE]);
 
+#define RUN_ID_SIZE sizeof("YYYYMMDD-HHMMSS-xxxxxx")
+/* The time in UTC, and six random hex digits. */
+void record_choose_id(char id[RUN_ID_SIZE]);
+
 /* Opens an event with its `time`, `type` and `source`. Add fields with json_put_*(). */
 struct json_writer event_begin(const struct redactor *redactor, int64_t time_us, const char *type,
                                const char *source);

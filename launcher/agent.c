@@ -2,8 +2,8 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
-#include "launcher/resolve.h"
 #include "policy/hint.h"
 
 #define NOTE_COUNT_MAX 10

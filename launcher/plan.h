@@ -4,9 +4,9 @@
  * result to whether the mounts layer is there. Whatever cannot be enforced is an error in one of them. */
 #pragma once
 
+#include "common/places.h"
 #include "launcher/confine/cgroup.h"
 #include "launcher/options.h"
-#include "launcher/places.h"
 #include "launcher/repository.h"
 #include "policy/keys.h"
 #include "policy/verdict.h"

@@ -8,9 +8,9 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/plan.h"
-#include "launcher/resolve.h"
 #include "policy/environment.h"
 
 #define DEFAULT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin"

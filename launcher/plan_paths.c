@@ -10,8 +10,8 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "launcher/plan.h"
-#include "launcher/resolve.h"
 
 /* A rule with its path followed, but not yet accepted. */
 struct pending {

@@ -7,9 +7,9 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/plan.h"
-#include "launcher/resolve.h"
 #include "policy/environment.h"
 
 static const char *const private_folders[] = { "/tmp", "/dev/shm", "/dev/pts" };

@@ -12,8 +12,8 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
-#include "launcher/resolve.h"
 
 #define CONFIG_SIZE_MAX ((size_t)1 << 20)
 

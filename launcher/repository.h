@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "launcher/places.h"
+#include "common/places.h"
 
 /* Each is NULL where it does not apply. */
 struct repository {

@@ -8,8 +8,6 @@
 #include "launcher/plan.h"
 #include "launcher/refusals.h"
 
-#define RUN_ID_SIZE sizeof("YYYYMMDD-HHMMSS-xxxxxx")
-
 struct witness;
 
 struct run {

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -11,23 +10,15 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "launcher/control.h"
 #include "launcher/process.h"
-#include "launcher/resolve.h"
 #include "launcher/run.h"
 #include "policy/environment.h"
 
 void run_choose_id(struct run *run)
 {
-	time_t now = time(NULL);
-	struct tm utc = { 0 };
-	uint32_t random = (uint32_t)getpid();
-
-	gmtime_r(&now, &utc);
-	size_t used = strftime(run->id, sizeof(run->id), "%Y%m%d-%H%M%S", &utc);
-	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
-		random ^= (uint32_t)time_now_us();
-	snprintf(run->id + used, sizeof(run->id) - used, "-%06x", random & 0xffffff);
+	record_choose_id(run->id);
 }
 
 static bool is_empty(int folder)

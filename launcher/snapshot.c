@@ -7,8 +7,8 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
-#include "launcher/resolve.h"
 
 /* Past these, a change is still seen, but there is no diff of it. */
 #define FILE_SIZE_MAX ((size_t)16 << 20)

@@ -7,10 +7,10 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/control.h"
-#include "launcher/resolve.h"
 
 #define REPLY_WAIT_MS 10000
 #define END_WAIT_MS 30000

@@ -3,11 +3,11 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/commands/commands.h"
 #include "launcher/plan.h"
-#include "launcher/resolve.h"
 #include "policy/hint.h"
 
 #define DEFAULT_PORT 443

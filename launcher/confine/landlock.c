@@ -10,10 +10,10 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/confine/confine.h"
 #include "launcher/confine/landlock_abi.h"
-#include "launcher/resolve.h"
 
 #define RIGHTS_ON_FILES                                                                                      \
 	(RIGHT_EXECUTE | RIGHT_WRITE_FILE | RIGHT_READ_FILE | RIGHT_TRUNCATE | RIGHT_IOCTL_DEV |             \

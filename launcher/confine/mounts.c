@@ -17,10 +17,10 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/confine/confine.h"
 #include "launcher/confine/mount_api.h"
-#include "launcher/resolve.h"
 
 #define CONFIG_SIZE_MAX ((size_t)1 << 20)
 

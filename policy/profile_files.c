@@ -1,4 +1,4 @@
-#include "launcher/profile_files.h"
+#include "policy/profile_files.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/places.h"
+#include "common/resolve.h"
 #include "common/text.h"
-#include "launcher/places.h"
-#include "launcher/resolve.h"
 
 /* Pipes are welcome, for -p <(...). The parser reports a file that is too long, with its line. */
 static int read_profile(const char *path, struct profile_text *found)

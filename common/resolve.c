@@ -1,4 +1,4 @@
-#include "launcher/resolve.h"
+#include "common/resolve.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

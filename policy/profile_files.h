@@ -1,4 +1,5 @@
-/* Where profiles come from: files, the user's and the system's folders, then the built-in ones. */
+/* Where profiles come from: files, the user's and the system's folders, then the built-in ones.
+ * Nothing else in this folder looks at a file system. */
 #pragma once
 
 #include "policy/merge.h"

@@ -1,11 +1,11 @@
-#include "launcher/places.h"
+#include "common/places.h"
 
 #include <pwd.h>
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
-#include "launcher/resolve.h"
 
 /* The XDG specification says to ignore a relative value. */
 static char *xdg_folder(const char *variable, const char *home, const char *fallback)
