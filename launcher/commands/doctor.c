@@ -64,7 +64,9 @@ static void examine_seccomp(struct finding *finding)
 
 static void examine_gate(struct finding *finding)
 {
-	finding->available = gate_probe(&finding->detail) == 0;
+	bool has_mounts = mounts_probe(&finding->detail) == 0;
+
+	finding->available = gate_probe(has_mounts, &finding->detail) == 0;
 	if (!finding->available) {
 		finding->remedy = "pass --no-gate, which limits TCP by port alone";
 		return;

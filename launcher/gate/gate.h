@@ -49,8 +49,9 @@ struct gate;
 int gate_check_nesting(struct error *error);
 /* Whether pidfd_getfd() is refused here: see custody.h. */
 bool gate_needs_custody(void);
-/* Tries in a child process what a run would need. */
-int gate_probe(struct error *error);
+/* Tries in a child process what a run would need. A run with the mounts layer is in a user namespace, whose
+ * owner Yama lets read it even at ptrace_scope 2. */
+int gate_probe(bool in_user_namespace, struct error *error);
 /* Words the failure to get a listener, whose errno is `cause`. */
 int gate_explain_listener(int cause, struct error *error);
 /* Fails unless the memory of this child, which has not yet called exec, can be read. */

@@ -1,5 +1,6 @@
 /* What this host lets a gate do. */
 #include <linux/filter.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -67,7 +68,7 @@ static _Noreturn void try_listener(int channel)
 	_exit(message_send(channel, &cause, sizeof(cause), NULL, 0) < 0 || read(channel, &cause, 1) < 0);
 }
 
-int gate_probe(struct error *error)
+int gate_probe(bool in_user_namespace, struct error *error)
 {
 	int ends[2], cause = 0;
 
@@ -79,6 +80,8 @@ int gate_probe(struct error *error)
 		return FAIL_ERRNO(error, "cannot fork");
 	if (child == 0) {
 		close(channel);
+		if (in_user_namespace)
+			(void)unshare(CLONE_NEWUSER);
 		try_listener(child_end);
 	}
 	close_fd(&child_end);

@@ -34,7 +34,7 @@ IMITATIONS = {
     "WSL with mirrored networking": "listener-taken",
     "Landlock switched off": "no-landlock",
 }
-YAMA_ROW = "Yama with ptrace_scope 2 or 3"
+YAMA_ROWS = {"Yama with ptrace_scope 2": None, "The same, without user namespaces": "no-userns"}
 
 
 def holds(row, abi):
@@ -43,7 +43,7 @@ def holds(row, abi):
 
 def test_no_row_goes_unchecked():
     assert GUARANTEES.keys() == TRIALS.keys()
-    assert HOSTS.keys() == {*IMITATIONS, YAMA_ROW, "A systemd login session"}
+    assert HOSTS.keys() == {*IMITATIONS, *YAMA_ROWS, "A systemd login session"}
 
 
 def test_each_kernels_column_follows_from_its_abi():
@@ -100,10 +100,11 @@ def test_doctor_and_a_run_agree_with_a_hosts_row(new_account, name):
 
 
 @pytest.mark.skipif("AGENTJAIL_TEST_GUEST" not in os.environ, reason="changes a sysctl, so needs a guest")
-def test_doctor_and_a_run_agree_with_yamas_row(account):
+@pytest.mark.parametrize("name", YAMA_ROWS, ids=["userns", "no-userns"])
+def test_doctor_and_a_run_agree_with_yamas_rows(new_account, name):
     scope = Path("/proc/sys/kernel/yama/ptrace_scope")
     scope.write_text("2")
     try:
-        check_host(account, HOSTS[YAMA_ROW])
+        check_host(new_account(host=YAMA_ROWS[name]), HOSTS[name])
     finally:
         scope.write_text("1")
