@@ -10,6 +10,7 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include "bpf/events.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/memory.h"
@@ -17,6 +18,8 @@
 #include "common/text.h"
 
 #define EMPTY_POLL_MS 100
+/* Takes the pid of the core. That of the run's first process follows. */
+#define MADE_PREFIX "agentjail-observed-%d-"
 
 static const char *const usual_mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
 static int tree = -1;
@@ -72,7 +75,7 @@ static int move_into(const struct cgroup *cgroup, const struct process *process)
 
 int cgroup_make_for(struct cgroup *cgroup, const struct process *process, struct error *error)
 {
-	AUTO_FREE char *name = must_format("agentjail-observed-%d", process->pid);
+	AUTO_FREE char *name = must_format(MADE_PREFIX "%d", getpid(), process->pid);
 	AUTO_FREE char *path = path_join(process->cgroup, name);
 	AUTO_CLOSE int above = open_in_tree(process->cgroup);
 
@@ -117,6 +120,12 @@ bool cgroup_is_populated(const struct cgroup *cgroup)
 	return file_has(cgroup, "cgroup.events", "populated 1");
 }
 
+void cgroup_kill_if_ours(const struct cgroup *cgroup)
+{
+	if (cgroup->is_ours)
+		(void)write_text_at(cgroup->fd, "cgroup.kill", "1");
+}
+
 static void remove_when_empty(const struct cgroup *cgroup)
 {
 	while (cgroup_is_populated(cgroup))
@@ -133,4 +142,40 @@ void cgroup_close(struct cgroup *cgroup)
 	close_fd(&cgroup->fd);
 	free(cgroup->path);
 	*cgroup = NO_CGROUP;
+}
+
+static void find_made(const char *path, unsigned level, const char *prefix, struct strings *found)
+{
+	int fd = open_in_tree(path);
+	AUTO_CLOSEDIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		struct stat details;
+
+		if (entry->d_type != DT_DIR || path_is_dot_entry(entry->d_name))
+			continue;
+		AUTO_FREE char *child = path_join(path, entry->d_name);
+		/* A user can give the name to a cgroup of their own. */
+		if (text_after(entry->d_name, prefix) && fstatat(fd, entry->d_name, &details, 0) == 0 &&
+		    details.st_uid == 0)
+			strings_add(found, child + 1);
+		else if (level < CGROUP_LEVEL_MAX)
+			find_made(child, level + 1, prefix, found);
+	}
+}
+
+void cgroups_remove_left_by(pid_t core)
+{
+	AUTO_FREE char *prefix = must_format(MADE_PREFIX, core);
+	AUTO(strings_free) struct strings left = { 0 };
+	struct error error;
+
+	if (cgroups_find(&error) == 0)
+		find_made("/", 0, prefix, &left);
+	for (bool any_in_use = left.count > 0; any_in_use;) {
+		poll(NULL, 0, EMPTY_POLL_MS);
+		any_in_use = false;
+		for (size_t i = 0; i < left.count; i++)
+			any_in_use |= unlinkat(tree, left.items[i], AT_REMOVEDIR) < 0 && errno == EBUSY;
+	}
 }

@@ -30,5 +30,10 @@ int cgroup_make_for(struct cgroup *cgroup, const struct process *process, struct
 /* Whether it holds this process and no other, and has no cgroups below it. */
 bool cgroup_holds_only(const struct cgroup *cgroup, pid_t pid);
 bool cgroup_is_populated(const struct cgroup *cgroup);
+/* For when a supervisor has died. Its janitor ends what is in any other cgroup, but may not in ours. */
+void cgroup_kill_if_ours(const struct cgroup *cgroup);
 /* One of ours is removed, for which this waits until it is empty. */
 void cgroup_close(struct cgroup *cgroup);
+
+/* For the spawner, once that core has ended: removes each cgroup that it made, when its run is over. */
+void cgroups_remove_left_by(pid_t core);

@@ -139,8 +139,12 @@ void monitor_run(struct run *run, int client)
 	while (TEMP_FAILURE_RETRY(poll(watches, WATCHES, TICK_MS)) >= 0) {
 		if (watches[WATCH_WORKER].revents && answer_request(run) < 0)
 			return;
-		if (watches[WATCH_CLIENT].revents && client_finishes(&watches[WATCH_CLIENT]))
-			stop(run);
+		if (watches[WATCH_CLIENT].revents) {
+			if (client_finishes(&watches[WATCH_CLIENT]))
+				stop(run);
+			else
+				cgroup_kill_if_ours(run->terms.cgroup);
+		}
 		if (!run->is_published || time_monotonic_us() < next_tick_us)
 			continue;
 		next_tick_us = time_monotonic_us() + TICK_MS * INT64_C(1000);

@@ -137,6 +137,8 @@ int serve(const struct serve_options *options, struct error *error)
 	if (r == 0)
 		r = load(options, error);
 	if (r == 0)
+		r = spawner_share_tracefs(error);
+	if (r == 0)
 		r = privileges_keep_for_core(error);
 	if (r == 0)
 		r = run_maps_prepare(options->limits.ring_size, error);

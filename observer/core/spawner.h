@@ -1,4 +1,4 @@
-/* The process that forks the workers.
+/* The process that forks the workers and, however the core ends, removes what that has left.
  *
  * It is forked before anything is loaded, so that no worker inherits a BPF descriptor, and so that the
  * core never forks: copying and closing its uprobe links would stall the probed processes. */
@@ -12,5 +12,7 @@
 int spawner_start(int (*work)(int socket), struct error *error);
 /* Becomes readable if the spawner dies. */
 int spawner_fd(void);
+/* Once the probes are loaded. */
+int spawner_share_tracefs(struct error *error);
 /* Starts a worker and returns the core's socket to it. Any thread may call it. */
 int spawner_spawn(uid_t uid, gid_t gid);

@@ -15,6 +15,10 @@
 
 /* Once, before any set. The object's other programs are the caller's to attach. NULL on failure. */
 struct bpf_object *uprobes_load(struct error *error);
+/* On a kernel that needs it, the tracefs in which probes are defined; otherwise -1. */
+int uprobes_tracefs(void);
+/* For the spawner, once that core has ended. Its breakpoints go by themselves, but definitions do not. */
+void uprobes_remove_left_by(pid_t core, int its_tracefs);
 
 /* The probes of one run, for use from one thread. It removes those of ended processes by itself. */
 struct uprobe_set;

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <linux/mount.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -20,12 +21,18 @@
 #include "common/error.h"
 #include "common/file.h"
 #include "common/memory.h"
+#include "common/text.h"
+#include "observer/core/uprobe.h"
 #include "observer/core/uprobe_backends.h"
 
 #define GROUP "agentjail"
+/* Takes the pid of the core. */
+#define NAME_PREFIX "p%d_"
+#define RELEASE_TRIES 300
+#define RELEASE_PAUSE_MS 100
 
 struct definition {
-	char name[24];
+	char name[32];
 	uint64_t event_id;
 	/* Holds the event that the program hangs on. */
 	int link;
@@ -56,17 +63,34 @@ static void undefine(const char *name)
 	command(line);
 }
 
-static void remove_leftovers(void)
+/* Returns how many it found. */
+static size_t remove_leftovers(const char *prefix)
 {
 	int folder = openat(tracefs, "events/" GROUP, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSEDIR DIR *listing = folder < 0 ? NULL : fdopendir(folder);
 	AUTO(strings_free) struct strings names = { 0 };
 
 	for (const struct dirent *entry; listing && (entry = readdir(listing));)
-		if (entry->d_name[0] == 'p')
+		if (text_after(entry->d_name, prefix))
 			strings_add(&names, entry->d_name);
 	for (size_t i = 0; i < names.count; i++)
 		undefine(names.items[i]);
+	return names.count;
+}
+
+int uprobes_tracefs(void)
+{
+	return tracefs;
+}
+
+/* The kernel is still closing that core's events, one grace period after another. */
+void uprobes_remove_left_by(pid_t core, int its_tracefs)
+{
+	AUTO_FREE char *prefix = must_format(NAME_PREFIX, core);
+
+	tracefs = its_tracefs;
+	for (int i = 0; i < RELEASE_TRIES && remove_leftovers(prefix) > 0; i++)
+		poll(NULL, 0, RELEASE_PAUSE_MS);
 }
 
 /* A mount of its own, attached nowhere, so that it does not matter where or whether the host has one. */
@@ -79,7 +103,7 @@ int uprobe_tracefs_open(void)
 	tracefs = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 	if (tracefs < 0)
 		return negative_errno();
-	remove_leftovers();
+	remove_leftovers("p");
 	return 0;
 }
 
@@ -104,7 +128,7 @@ static int define(const struct probe_job *job, const struct probe_point *point, 
 	definition->link = -1;
 	if (getrandom(&unique, sizeof(unique), 0) < 0)
 		return negative_errno();
-	snprintf(definition->name, sizeof(definition->name), "p%016" PRIx64, unique);
+	snprintf(definition->name, sizeof(definition->name), NAME_PREFIX "%016" PRIx64, getpid(), unique);
 	AUTO_FREE char *line = must_format("%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
 	                                   point->program == TLS_PROGRAM_LEAVE ? 'r' : 'p', definition->name,
 	                                   job->file, point->offset);

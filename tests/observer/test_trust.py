@@ -201,7 +201,7 @@ def test_the_core_serves_a_worker_only_about_its_own_run(account, new_account, o
     with observer.paused(jail.worker):
         pidfd = os.pidfd_open(jail.worker)
         # The first descriptor that a worker gets is its socket to the core.
-        with socket.socket(fileno=check_call(libc.syscall(438, pidfd, 4, 0))) as core:
+        with socket.socket(fileno=check_call(libc.syscall(438, pidfd, 3, 0))) as core:
             def ask(kind, pid, mapping=None, points=0):
                 first = Path(f"/proc/{pid}/maps").read_text().split()[0]
                 start, end = mapping or (int(bound, 16) for bound in first.split("-"))
