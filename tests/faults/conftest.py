@@ -3,13 +3,24 @@ import time
 
 import pytest
 
-from faults.scene import Scene
+from faults.scene import Scene, check_observer_is_idle
 from harness.account import PATIENCE
 
 
 @pytest.fixture
 def scene(account, internet):
     return Scene(account, internet)
+
+
+@pytest.fixture(params=[False, True], ids=["alone", "observed"])
+def flags(request):
+    """Runs the test twice. The second time, the observer must be left with nothing."""
+    if not request.param:
+        yield ()
+        return
+    observer = request.getfixturevalue("observer")
+    yield ("--observe",)
+    check_observer_is_idle(observer)
 
 
 @pytest.fixture(params=[1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 6))],

@@ -3,11 +3,13 @@
 import contextlib
 import os
 import random
+import resource
 import signal
 
 import pytest
 
-from faults.scene import Scene, check_nothing_is_left, finish, open_record, started_runs
+from faults.scene import (Scene, check_nothing_is_left, check_observer_is_idle, finish, open_record,
+                          started_runs, withhold_cgroup)
 from harness.account import PATIENCE, read_events
 from harness.machine import sh, wait_until
 
@@ -25,13 +27,6 @@ def small_disk(account):
         return state / "filler"
     yield fill
     sh("umount", "--lazy", state)
-
-
-@pytest.fixture(params=[(), ("--observe",)], ids=["alone", "observed"])
-def flags(request):
-    if request.param:
-        request.getfixturevalue("observer")
-    return request.param
 
 
 def test_no_run_starts_on_a_full_disk(scene, small_disk, flags):
@@ -97,8 +92,28 @@ def test_a_supervisor_out_of_descriptors_refuses_and_recovers(scene, flags):
     scene.check_aftermath()
 
 
+def test_an_observer_out_of_descriptors_refuses_or_says_what_it_lost_and_recovers(scene, new_observer):
+    observer, statuses = new_observer(), set()
+    soft, hard = resource.prlimit(observer.pid, resource.RLIMIT_NOFILE)
+    idle = len(observer.descriptors())
+    # From too few to register a run, through too few to probe its client, to enough.
+    for spare in (1, 3, 6, 10, 15, 20, 25, 30, 40, 60, 200):
+        resource.prlimit(observer.pid, resource.RLIMIT_NOFILE, (idle + spare, hard))
+        result = scene.account.jail(scene.round, *scene.flags, "--observe")
+        assert result.returncode in (0, 125), result.stderr
+        statuses.add(result.returncode)
+        if result.returncode == 0:
+            events = scene.account.events
+            assert events(type="http") or events(type="gap") or events(type="tls", decoded=False), spare
+        resource.prlimit(observer.pid, resource.RLIMIT_NOFILE, (soft, hard))
+        scene.check_aftermath()
+        check_observer_is_idle(observer)
+    assert statuses == {0, 125} and scene.account.events(type="http", host="allowed.test")
+    assert all(map(open_record, started_runs(scene.account)))
+
+
 def test_a_daemon_that_uses_up_the_supervisors_descriptors_still_ends_with_the_run(scene):
-    os.chown(scene.account.cgroup, 0, 0)
+    withhold_cgroup(scene.account)
     # Each relayed connection costs the supervisor more descriptors than it costs the daemon.
     scene.account.write("hoard", "for ((i = 0; i < 50; i++)); do exec {fd}<>/dev/tcp/allowed.test/443; done\n"
                                  "echo >done; exec sleep infinity")
@@ -109,33 +124,59 @@ def test_a_daemon_that_uses_up_the_supervisors_descriptors_still_ends_with_the_r
     scene.check_aftermath()
 
 
+def weather_storm(scene, jail, send_signals):
+    scene.wait_for_more("answers")
+    goal = len(scene.allowed.requests) + 10
+    wait_until(lambda: send_signals() or len(scene.allowed.requests) >= goal, "requests to pass in the storm",
+               60 * PATIENCE)
+    scene.stop()
+    assert finish(jail)[0] == 0
+    scene.check_aftermath()
+    assert scene.account.events(type="end", status=0) and open_record(scene.account.last_run())
+
+
 def test_a_storm_of_signals_changes_nothing(scene, flags):
     harmless = [signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGINT, signal.SIGALRM, signal.SIGPIPE,
                 signal.SIGWINCH, signal.SIGCHLD, signal.SIGCONT, signal.SIGURG]
     scene.command = f"trap '' USR1 USR2 HUP INT ALRM PIPE; {scene.command}"
     jail, generator = scene.start(*flags), random.Random(1)
-    scene.wait_for_more("answers")
-    goal = len(scene.allowed.requests) + 10
 
-    def storm():
+    def send_signals():
         for _ in range(200):
             generator.choice([os.kill, os.killpg])(jail.pid, generator.choice(harmless))
         jail.send_signal(signal.SIGSTOP)
         jail.send_signal(signal.SIGCONT)
-        return len(scene.allowed.requests) >= goal
-    wait_until(storm, "requests to pass in the storm", 60 * PATIENCE)
-    scene.stop()
-    assert finish(jail)[0] == 0
-    scene.check_aftermath()
-    assert scene.account.events(type="end", status=0)
+    weather_storm(scene, jail, send_signals)
 
 
-def test_a_hundred_jails_at_once_keep_apart(account, internet):
+def test_a_storm_of_signals_costs_the_observer_no_event(scene, new_observer):
+    observer = new_observer()
+    jail = scene.start("--observe")
+    family = [observer.pid, observer.spawner, *wait_until(observer.workers, "the worker")]
+
+    def send_signals():
+        for pid in family * 20:
+            for number in (signal.SIGSTOP, signal.SIGCHLD, signal.SIGPIPE, signal.SIGWINCH, signal.SIGCONT):
+                os.kill(pid, number)
+    weather_storm(scene, jail, send_signals)
+    assert scene.account.events(type="gap") == []
+    # The run's end can cut the daemon's last request short.
+    assert len(scene.account.events(type="http", status=200)) >= len(scene.allowed.requests) - 1
+    check_observer_is_idle(observer)
+
+
+@pytest.mark.parametrize("observed", [False, pytest.param(True, marks=pytest.mark.full)],
+                         ids=["alone", "observed"])
+def test_a_hundred_jails_at_once_keep_apart(account, internet, new_observer, observed):
+    observer = observed and new_observer("--runs-per-user", "100", "--buffer", "1M")
     server = internet.http("allowed.test", lambda request: request.path)
+    key = account.write("~/.ssh/id_ed25519", "stand-in key")
     os.mkfifo(barrier := account.path("barrier"))
     # Each waits until all are running.
-    script = "echo >>ready; : <barrier; curl -sS http://allowed.test/$AGENTJAIL_RUN; curl -s http://$AGENTJAIL_RUN.test"
-    jails = [account.start_jail(script, "--allow-host", "allowed.test") for _ in range(100)]
+    script = (f"echo >>ready; : <barrier; cat {key}; "
+              "curl -s http://allowed.test/$AGENTJAIL_RUN http://$AGENTJAIL_RUN.test")
+    jails = [account.start_jail(script, "--allow-host", "allowed.test", *["--observe"] * observed)
+             for _ in range(100)]
     wait_until(lambda: account.path("ready").exists() and account.path("ready").stat().st_size == 100,
                "all to start", 120 * PATIENCE)
     with open(barrier, "w"):
@@ -143,6 +184,9 @@ def test_a_hundred_jails_at_once_keep_apart(account, internet):
     runs = started_runs(account)
     assert answers == {f"/{run.name}" for run in runs} and len(server.requests) == len(answers) == 100
     for run in runs:
-        assert {event["host"] for event in read_events(run, type="dns", verdict="deny")} == {f"{run.name}.test"}
-        assert read_events(run, type="end")
+        refused = {event["host"] for event in read_events(run, type="dns", verdict="deny")}
+        assert refused == {f"{run.name}.test"} and read_events(run, type="end") and open_record(run)
+        assert [event["path"] for event in read_events(run, type="http")] == [f"/{run.name}"] * observed
     check_nothing_is_left(account)
+    if observed:
+        check_observer_is_idle(observer)

@@ -1,15 +1,16 @@
 """Each part of a run is killed at random moments."""
 
-import contextlib
 import os
 import signal
 
 import pytest
 
-from faults.scene import Scene, finish, open_record, started_runs
+from faults.scene import (Scene, check_observer_is_gone, check_observer_is_idle, finish, open_record,
+                          started_runs, withhold_cgroup)
 from harness.account import PATIENCE, read_events
 from harness.machine import wait_until
-from harness.observer import Observer
+from harness.observer import Observer, children_of, status_of
+from observer.support import Stepped
 
 
 def check_records(account, ended):
@@ -23,11 +24,11 @@ def test_the_command_breaches_everything_when_unconfined(scene):
     wait_until(lambda: scene.breaches() == ["read", "write", "chmod", "connect"], "every breach")
 
 
-def test_agent_is_killed(any_account, internet, moments):
+def test_agent_is_killed(any_account, internet, moments, flags):
     scene = Scene(any_account, internet)
-    for pause in moments(8):
+    for pause in moments(6):
         earlier = set(started_runs(any_account))
-        jail = scene.start()
+        jail = scene.start(*flags)
         [folder] = wait_until(lambda: set(started_runs(any_account)) - earlier, "the run", 30 * PATIENCE)
         pause()
         os.kill(read_events(folder, type="start")[0]["command_pid"], signal.SIGKILL)
@@ -49,7 +50,7 @@ def test_supervisor_is_killed(any_account, internet, moments, how):
 
 
 def test_what_outlives_a_supervisor_with_no_cgroup_stays_confined(scene):
-    os.chown(scene.account.cgroup, 0, 0)
+    withhold_cgroup(scene.account)
     jail = scene.start()
     scene.wait_for_more("answers")
     jail.kill()
@@ -58,6 +59,23 @@ def test_what_outlives_a_supervisor_with_no_cgroup_stays_confined(scene):
     scene.stop()
     scene.check_aftermath()
     check_records(scene.account, ended=False)
+
+
+def test_the_supervisor_cleans_up_if_its_janitor_is_killed(scene):
+    jail = scene.start()
+    scene.wait_for_more("answers")
+    [janitor] = [pid for pid in children_of(jail.pid) if status_of(pid)["Name"] == "agentjail-clean"]
+    os.kill(janitor, signal.SIGKILL)
+    scene.wait_for_more("answers")
+    scene.stop()
+    assert finish(jail)[0] == 0
+    scene.check_aftermath()
+
+
+@pytest.fixture(params=["own-cgroup", "observers-cgroup"])
+def either_cgroup(request, account):
+    if request.param == "observers-cgroup":
+        withhold_cgroup(account)
 
 
 def finish_despite_the_loss(scene, jail):
@@ -81,7 +99,6 @@ def wait_until_working(scene, jail):
 
 def test_worker_is_killed(scene, new_observer, moments):
     observer = new_observer()
-    idle_probes = observer.probes()
     for pause in moments(6):
         jail = scene.start("--observe")
         [worker] = wait_until(observer.workers, "the worker", 60 * PATIENCE)
@@ -89,41 +106,63 @@ def test_worker_is_killed(scene, new_observer, moments):
         os.kill(worker, signal.SIGKILL)
         wait_until_working(scene, jail)
         finish_despite_the_loss(scene, jail)
-        observer.wait_for_no_workers()
-        wait_until(lambda: observer.probes() == idle_probes, "the probes to go", 60 * PATIENCE)
+        check_observer_is_idle(observer)
     check_records(scene.account, ended=True)
     scene.account.jail(scene.round, *scene.flags, "--observe", status=0)
     assert scene.account.events(type="http", host="allowed.test")
 
 
-def has_ended(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError), open(f"/proc/{pid}/stat") as status:
-        return status.read().rpartition(") ")[2].startswith("Z")
-    return True
-
-
-def test_observer_is_killed(scene, scratch, moments):
-    for pause in moments(4):
+def test_observer_is_killed(scene, scratch, moments, either_cgroup):
+    for pause in moments(3):
         with Observer(scratch) as observer, observer.in_use():
             jail = scene.start("--observe")
             pause()
-            family = [observer.spawner, *observer.workers()]
+            workers = observer.workers()
             observer.process.kill()
             wait_until_working(scene, jail)
             finish_despite_the_loss(scene, jail)
-            wait_until(lambda: all(map(has_ended, family)), "its processes to end", 30 * PATIENCE)
+            check_observer_is_gone(observer, workers)
     check_records(scene.account, ended=True)
 
 
-def test_observed_supervisor_is_killed(scene, new_observer, moments):
+# For each line of input, prints whether the process has a breakpoint in its TLS library.
+PROBED_CLIENT = """
+import ctypes, socket, sys
+code = ctypes.cast(ctypes.CDLL("libssl.so.3").SSL_free, ctypes.POINTER(ctypes.c_uint32))
+before = code[0]
+socket.create_connection(("allowed.test", 443))
+for line in sys.stdin:
+    print(code[0] != before, flush=True)
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, pytest.param(signal.SIGKILL, marks=pytest.mark.kernel)],
+                         ids=lambda how: how.name)
+def test_an_observer_that_ends_during_a_run_leaves_no_probe_and_no_cgroup(scene, new_observer, how):
+    withhold_cgroup(scene.account)
+    scene.account.write("client.py", PROBED_CLIENT)
     observer = new_observer()
-    idle_probes = observer.probes()
-    for pause in moments(10):
+    jail = Stepped(scene.account, observer, *scene.flags)
+    jail.run("coproc /usr/bin/python3 client.py")
+
+    def is_probed():
+        return jail.run("echo >&${COPROC[1]}; read -u $COPROC answer; echo $answer") == "True"
+    assert is_probed()
+    observer.process.send_signal(how)
+    wait_until(lambda: not is_probed(), "the breakpoint to go")
+    jail.end()
+    scene.check_aftermath()
+    check_observer_is_gone(observer, [jail.worker])
+    assert open_record(jail.record)
+
+
+def test_observed_supervisor_is_killed(scene, new_observer, moments, either_cgroup):
+    observer = new_observer()
+    for pause in moments(8):
         jail = scene.start("--observe")
         pause()
         jail.kill()
         finish(jail)
         scene.check_aftermath()
-        observer.wait_for_no_workers()
-        wait_until(lambda: observer.probes() == idle_probes, "the probes to go", 60 * PATIENCE)
+        check_observer_is_idle(observer)
     check_records(scene.account, ended=False)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -79,6 +80,9 @@ class Account:
     def become(self):
         """For a forked child: joins the account's cgroup and takes its ids."""
         (self.cgroup / "cgroup.procs").write_text("0")
+        # Ignored if the tests were started in the background, and then a shell cannot trap them.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
         os.setgroups(self.groups)
         os.setgid(self.uid)
         os.setuid(self.uid)
