@@ -27,6 +27,8 @@ enum condition {
 	/* These only concern the gate's traps, and imply WHEN_GATED. */
 	WHEN_CUSTODY,
 	WHEN_NO_MOUNTS,
+	/* WHEN_UNIX_SEND_UNGUARDED holds too, so the gate gives another kind for a datagram pair. */
+	WHEN_PAIRS_SWAPPED,
 	WHEN_REAL_UDP,
 	WHEN_TRACING,
 	CONDITION_COUNT,

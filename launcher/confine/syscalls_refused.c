@@ -1,7 +1,9 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/fsverity.h>
+#include <linux/msdos_fs.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -33,6 +35,8 @@
 /* SOCK_DGRAM or SOCK_RAW, which a unix socket takes to mean the same. */
 #define UNIX_DATAGRAM MASKED(1, TYPE_MASK & ~1U, SOCK_DGRAM)
 #define EXT4_IOC_SETVERSION _IOW('f', 4, long)
+/* An ioctl's type and number, whatever the size of its argument. */
+#define IOCTL_LIKE(request) MASKED(1, 0xffff, (request) & 0xffff)
 
 static const char machine[]    = "administers the machine";
 static const char mounting[]   = "changes what paths mean";
@@ -47,6 +51,7 @@ static const char fast_open[]  = "TCP Fast Open connects without a connect()";
 static const char redirect[]   = "could send a connection somewhere other than was judged";
 static const char typing[]     = "could type into the user's terminal";
 static const char inode[]      = "changes a file's flags, unseen by Landlock";
+static const char subvolume[]  = "makes, copies or changes a btrfs subvolume, unseen by Landlock";
 static const char truncating[] = "this kernel's Landlock does not see truncation";
 static const char ioctl_only[] = "this kernel's Landlock does not see an open for ioctl alone";
 static const char unused[]     = "obsolete, or newer than any program needs";
@@ -110,7 +115,7 @@ const struct refusal refused_syscalls[] = {
 	REFUSE_WHEN(WHEN_NO_INTERNET, socket, EACCES, "the run is offline", IS(0, AF_INET6)),
 	REFUSE_WHEN(WHEN_UNIX_CONNECT_UNGUARDED, socket, EACCES, unix_peer, IS(0, AF_UNIX)),
 	REFUSE_WHEN(WHEN_UNIX_SEND_UNGUARDED, socket, EACCES, unix_peer, IS(0, AF_UNIX), UNIX_DATAGRAM),
-	REFUSE_WHEN(WHEN_UNIX_SEND_UNGUARDED, socketpair, EACCES, unix_peer, IS(0, AF_UNIX), UNIX_DATAGRAM),
+	REFUSE_WHEN(WHEN_UNIX_CONNECT_UNGUARDED, socketpair, EACCES, unix_peer, IS(0, AF_UNIX), UNIX_DATAGRAM),
 	REFUSE_WHEN(WHEN_NO_LISTENER, listen, EACCES, "no rule allows a listener", ANY),
 
 	REFUSE_IF(sendto, EOPNOTSUPP, fast_open, HAS(3, MSG_FASTOPEN)),
@@ -132,6 +137,15 @@ const struct refusal refused_syscalls[] = {
 	REFUSE_IF(ioctl, EOPNOTSUPP, inode, IS(1, EXT4_IOC_SETVERSION)),
 	REFUSE_IF(ioctl, EOPNOTSUPP, inode, IS(1, FS_IOC_ENABLE_VERITY)),
 	REFUSE_IF(ioctl, EOPNOTSUPP, inode, IS(1, FS_IOC_SET_ENCRYPTION_POLICY)),
+	REFUSE_IF(ioctl, EOPNOTSUPP, inode, IS(1, FAT_IOCTL_SET_ATTRIBUTES)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SUBVOL_CREATE)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SUBVOL_CREATE_V2)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SNAP_CREATE)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SNAP_CREATE_V2)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SNAP_DESTROY)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SNAP_DESTROY_V2)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SUBVOL_SETFLAGS)),
+	REFUSE_IF(ioctl, EPERM, subvolume, IOCTL_LIKE(BTRFS_IOC_SET_RECEIVED_SUBVOL)),
 	ABSENT(file_setattr, inode),
 	ABSENT(setxattrat, "the gate knows the older calls"),
 	ABSENT(removexattrat, "the gate knows the older calls"),

@@ -1,6 +1,7 @@
 #include "launcher/gate/call.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -9,6 +10,7 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
+#include "common/text.h"
 #include "launcher/gate/caller.h"
 
 /* The kernel's own "a signal came": it turns into EINTR or a restart, as the handler asks. */
@@ -16,6 +18,9 @@
 /* Mappings begin and end on multiples of this, whatever the page size. */
 #define PAGE_MIN 4096
 #define PROC_FILE_MAX ((size_t)1 << 20)
+#define SIGNAL_BIT(signal) (1U << ((signal)-1))
+/* A process's signal goes to its main thread, but for those of children, of profiling and of real time. */
+#define SIGNALS_FOR_LEADER (INT32_MAX & ~(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM)))
 
 static int control(const struct call *call, unsigned long request, const void *argument)
 {
@@ -104,6 +109,11 @@ int call_answer_with_fd(const struct call *call, int fd, bool close_on_exec)
 	return add_fd(call, fd, SECCOMP_ADDFD_FLAG_SEND, 0, close_on_exec);
 }
 
+int call_add_fd(const struct call *call, int fd, bool close_on_exec)
+{
+	return add_fd(call, fd, 0, 0, close_on_exec);
+}
+
 int call_replace_fd(const struct call *call, int fd, int number, bool close_on_exec)
 {
 	return add_fd(call, fd, SECCOMP_ADDFD_FLAG_SETFD, number, close_on_exec);
@@ -152,20 +162,44 @@ static uint64_t signal_set(const char *status, const char *name)
 	return value ? strtoull(value, NULL, 16) : 0;
 }
 
-/* Once the gate has a call, only a fatal signal wakes the caller. So that Ctrl-C and alarms still end
- * a long wait, the gate looks for a signal that the kernel has certainly given to this thread: one
- * sent to it, or one sent to the process that it leads. */
+static void read_status(pid_t thread, struct buffer *text)
+{
+	AUTO_FREE char *path = must_format("/proc/%d/status", thread);
+
+	(void)read_file_at(AT_FDCWD, path, text);
+}
+
+static bool field_starts_with(const char *status, const char *name, const char *start)
+{
+	const char *value = find_field(status, name);
+
+	return value && text_after(value, start);
+}
+
+/* A process does not count as stopped until each of its threads has. */
+static bool is_stopping(pid_t process)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PROC_FILE_MAX);
+
+	read_status(process, &text);
+	return field_starts_with(buffer_text(&text), "State", "\tT");
+}
+
+/* Once the gate has a call, only a fatal signal wakes the caller. So that Ctrl-C, Ctrl-Z and alarms still
+ * end a long wait, the gate looks for a signal that the kernel has certainly given to this thread. For any
+ * other thread, RESTART_AFTER_SIGNAL would come out as errno 512. */
 static bool has_signal(const struct call *call)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PROC_FILE_MAX);
-	AUTO_FREE char *path = must_format("/proc/%d/status", call->thread);
+	bool leads = call->identity->pid == call->thread;
 
-	(void)read_file_at(AT_FDCWD, path, &text);
+	read_status(call->thread, &text);
 	const char *status = buffer_text(&text);
 	uint64_t pending = signal_set(status, "SigPnd");
-	if (call->identity->pid == call->thread)
-		pending |= signal_set(status, "ShdPnd");
-	return (pending & ~signal_set(status, "SigBlk")) != 0;
+	if (leads)
+		pending |= signal_set(status, "ShdPnd") &
+		           (field_starts_with(status, "Threads", "\t1\n") ? UINT64_MAX : SIGNALS_FOR_LEADER);
+	return (pending & ~signal_set(status, "SigBlk")) != 0 || (!leads && is_stopping(call->identity->pid));
 }
 
 static void finish(struct parked *parked, int64_t result)

@@ -41,6 +41,8 @@ int call_write(const struct call *call, uint64_t address, const void *bytes, siz
 
 /* Answers with a copy of `fd`, and returns its number in the caller. On failure nothing is answered. */
 int call_answer_with_fd(const struct call *call, int fd, bool close_on_exec);
+/* Like dup() in the caller. The call is still to be answered. */
+int call_add_fd(const struct call *call, int fd, bool close_on_exec);
 /* Like dup3() in the caller. The call is still to be answered. */
 int call_replace_fd(const struct call *call, int fd, int number, bool close_on_exec);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/dns.h"
 #include "common/text.h"
 #include "launcher/gate/listeners.h"
 #include "launcher/gate/names.h"
@@ -102,7 +103,9 @@ void connection_judge(struct gate *gate, struct connection *connection)
 	/* `offline` leaves a jail its own listeners; only deny-host takes them away. */
 	bool is_denied = !verdict->allowed && verdict->rule && verdict->rule->key == KEY_DENY_HOST &&
 	                 verdict->rule->host->kind != HOST_ANY;
-	enum owner owner = route.is_local && !is_denied ? local_owner(gate, connection) : OWNER_STRANGER;
+	/* NAT sends this port on to a resolver, whoever listens there: Docker does so for 127.0.0.11. */
+	bool may_be_own = route.is_local && !is_denied && connection->peer.port != DNS_PORT;
+	enum owner owner = may_be_own ? local_owner(gate, connection) : OWNER_STRANGER;
 	connection->audited = false;
 	if (owner == OWNER_JAIL) {
 		*verdict = (struct verdict){ .allowed = true, .reason = "a listener in this jail" };

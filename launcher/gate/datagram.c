@@ -146,7 +146,7 @@ int64_t answer_socket(struct call *call)
 
 	if (family == AF_NETLINK)
 		return CALL_CONTINUE;
-	if (family == AF_UNIX || (type & SOCKET_TYPE_MASK) != SOCK_DGRAM ||
+	if ((family != AF_INET && family != AF_INET6) || (type & SOCKET_TYPE_MASK) != SOCK_DGRAM ||
 	    gate_holds(call->gate, WHEN_REAL_UDP))
 		return gate_holds(call->gate, WHEN_CUSTODY) ? custody_make_socket(call) : CALL_CONTINUE;
 	if (protocol != 0 && protocol != IPPROTO_UDP)
@@ -154,6 +154,23 @@ int64_t answer_socket(struct call *call)
 
 	int r = hand_in(call, family, type, -1, &stand_in);
 	return r < 0 ? r : CALL_TAKEN;
+}
+
+/* One of a datagram pair could send to any socket file, where Landlock does not guard those. A SEQPACKET
+ * pair keeps the bounds of messages too, and reaches only itself. */
+int64_t answer_datagram_pair(struct call *call)
+{
+	int flags = call_int(call, 1) & ~SOCKET_TYPE_MASK, ends[2], numbers[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, call_int(call, 2), ends) < 0)
+		return negative_errno();
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		numbers[i] = call_add_fd(call, ends[i], flags & SOCK_CLOEXEC);
+		socket_close(&ends[i]);
+	}
+	if (numbers[0] < 0 || numbers[1] < 0)
+		return -EMFILE;
+	return call_write(call, call->data.args[3], numbers, sizeof(numbers));
 }
 
 /* Even with real UDP the gate must see lookups, or it could not tell which address a name stands for. */

@@ -1,5 +1,6 @@
 /* One direction of a relayed connection. Bytes go from socket to socket through a pipe, without a copy.
- * A flow has a pipe only while bytes are in it, so an idle connection costs none. */
+ * A flow has a pipe only while bytes are in it, so an idle connection costs none. When stalled flows hold
+ * all the pipes, the others copy. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +12,7 @@
 struct pipe_pool {
 	int spare[SPARE_PIPES_MAX][2];
 	size_t count;
+	size_t lent;
 };
 
 struct flow {
@@ -29,5 +31,5 @@ struct flow {
 /* Moves what it can without waiting, but not so much that other work starves. Returns 1 if it could go
  * on, 0 if it must wait or has used its allowance, or -errno if the source has failed. */
 int flow_move(struct flow *flow, struct pipe_pool *pool, int source, int destination);
-void flow_free(struct flow *flow);
+void flow_free(struct flow *flow, struct pipe_pool *pool);
 void pipe_pool_free(struct pipe_pool *pool);

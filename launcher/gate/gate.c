@@ -10,6 +10,7 @@
 #include "launcher/gate/datagram.h"
 #include "launcher/gate/events.h"
 #include "launcher/gate/listeners.h"
+#include "launcher/gate/lookup.h"
 #include "launcher/gate/names.h"
 #include "launcher/gate/netlink.h"
 #include "launcher/gate/relay.h"
@@ -138,6 +139,7 @@ void gate_close(struct gate **closed)
 
 	relays_close(gate);
 	resolver_close(gate);
+	lookups_close(gate);
 	stand_ins_close(gate);
 	events_close(gate);
 	callers_close(gate);

@@ -16,6 +16,7 @@ int64_t answer_listen(struct call *call);
 
 /* datagram.c */
 int64_t answer_socket(struct call *call);
+int64_t answer_datagram_pair(struct call *call);
 int64_t answer_getsockname(struct call *call);
 int64_t answer_setsockopt(struct call *call);
 int64_t answer_sendto(struct call *call);

@@ -127,21 +127,21 @@ static int listen_tcp(struct call *call, int fd)
 	/* Listening again would only change the backlog, and the socket might have shut down meanwhile. */
 	if (state == TCP_LISTEN || r < 0)
 		return state == TCP_LISTEN ? 0 : r;
-	if (would_share_port(call->gate, fd, &local))
-		return -EADDRINUSE;
 
-	AUTO_FREE char *hint = hint_for_listen(local.port);
+	bool is_taken = would_share_port(call->gate, fd, &local);
+	AUTO_FREE char *hint = is_taken ? NULL : hint_for_listen(local.port);
 	struct endpoint_text target = endpoint_describe(&local, NULL);
 	struct json_writer fields = events_fields(call->gate);
 	struct decision decision = {
 		.type = "listen",
 		.who = call_identity(call),
-		.verdict = judge_listener(call->gate, fd, &local, &exposed),
+		.verdict = is_taken ? (struct verdict){ .reason = "another program listens on this port" }
+		                    : judge_listener(call->gate, fd, &local, &exposed),
 		.action = "listen",
 		.target = target.text,
 		.hint = hint,
 	};
-	r = decision.verdict.allowed ? start_listening(call, fd, &decision) : -EACCES;
+	r = decision.verdict.allowed ? start_listening(call, fd, &decision) : is_taken ? -EADDRINUSE : -EACCES;
 	json_put_string(&fields, "proto", "tcp");
 	endpoint_put_json(&fields, &local, "addr", "port");
 	json_put_bool(&fields, "exposed", exposed);

@@ -16,6 +16,7 @@ struct lookup {
 	struct dns_query query;
 	uint64_t inode;
 	struct decision decision;
+	LIST_ENTRY(lookup) link;
 };
 
 /* A resolver also tries a name with each search domain, and tools look addresses up backwards. The record
@@ -30,9 +31,8 @@ static bool is_incidental(struct gate *gate, const struct resolution *resolution
 	return bare[0] && (strchr(bare, '.') || policy_judge_lookup(gate->config.policy, bare).allowed);
 }
 
-static void record(struct gate *gate, const struct lookup *lookup)
+static void record(struct gate *gate, const struct lookup *lookup, const struct resolution *resolution)
 {
-	const struct resolution *resolution = &lookup->resolution;
 	const char *host = resolution->name[0] ? resolution->name : lookup->query.name;
 	struct json_writer fields = events_fields(gate);
 	struct decision decision = lookup->decision;
@@ -52,7 +52,7 @@ static void record(struct gate *gate, const struct lookup *lookup)
 	if (resolution->code != DNS_NO_ERROR && (decision.verdict.allowed || decision.audited))
 		json_put_string(&fields, "error",
 		                resolution->code == DNS_NO_SUCH_NAME ? "no such name"
-		                                                     : "the resolver failed");
+		                                                     : "no answer from the resolver");
 
 	if (!decision.verdict.allowed && !is_incidental(gate, resolution)) {
 		decision.hint = hint = hint_for_peer(&(struct peer){ .name = host, .port = 443 });
@@ -83,7 +83,8 @@ static void finish(struct gate *gate, struct resolution *resolution)
 		              (uint16_t)(sizeof(*address) - skipped));
 		names_add(gate, resolution->name, &reached);
 	}
-	record(gate, lookup);
+	record(gate, lookup, resolution);
+	LIST_REMOVE(lookup, link);
 	stand_in_deliver(gate, lookup->inode, &reply);
 	identity_drop(&lookup->decision.who);
 	free(resolution->answer);
@@ -141,6 +142,7 @@ void lookup_start(struct gate *gate, struct identity *who, uint64_t inode, const
 		.inode = inode,
 		.decision = { .type = "dns", .who = identity_keep(who), .time_us = time_now_us() },
 	};
+	LIST_INSERT_HEAD(&gate->lookups, lookup, link);
 	decision->verdict = judge(gate, query, resolution->name);
 	decision->audited = resolution->name[0] && audit_lifts(gate, &decision->verdict);
 	if (!decision->verdict.allowed && !decision->audited)
@@ -148,4 +150,15 @@ void lookup_start(struct gate *gate, struct identity *who, uint64_t inode, const
 	else if (resolve(gate, resolution))
 		return;
 	finish(gate, resolution);
+}
+
+/* A thread may still be writing the answer, so only the question is read, and nothing is freed. */
+void lookups_close(struct gate *gate)
+{
+	for (struct lookup *lookup = LIST_FIRST(&gate->lookups); lookup; lookup = LIST_NEXT(lookup, link)) {
+		struct resolution unanswered = { .type = lookup->query.type, .code = DNS_SERVER_FAILURE };
+
+		memcpy(unanswered.name, lookup->resolution.name, sizeof(unanswered.name));
+		record(gate, lookup, &unanswered);
+	}
 }

@@ -13,6 +13,8 @@
 #define BUCKETS 256
 #define BUCKET_MAX 96
 #define SYSTEM_FILE_MAX ((size_t)16 << 20)
+/* A burst of connects shares one look at whether /etc/hosts has changed. */
+#define HOSTS_FRESH_US 10000
 #define SPACES " \t\r"
 
 struct pair {
@@ -25,6 +27,7 @@ struct names {
 	struct pair *resolved[BUCKETS];
 	struct pair *hosts;
 	struct stat hosts_status;
+	int64_t hosts_fresh_until_us;
 	struct strings search_domains;
 	bool has_read_search_domains;
 };
@@ -126,8 +129,12 @@ static const struct pair *hosts_file(struct gate *gate)
 {
 	struct names *names = names_of(gate);
 	const struct stat *known = &names->hosts_status;
+	int64_t now = time_monotonic_us();
 	struct stat status = { 0 };
 
+	if (now < names->hosts_fresh_until_us)
+		return names->hosts;
+	names->hosts_fresh_until_us = now + HOSTS_FRESH_US;
 	(void)stat("/etc/hosts", &status);
 	if (status.st_ino != known->st_ino || status.st_size != known->st_size ||
 	    status.st_ctim.tv_sec != known->st_ctim.tv_sec ||

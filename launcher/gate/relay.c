@@ -93,8 +93,8 @@ static void destroy(struct relay *relay, int error)
 	table_remove(&relays->by_origin, &relay->by_origin);
 	close_side(relay, &relay->client, error < 0);
 	close_side(relay, &relay->server, error < 0);
-	flow_free(&relay->up);
-	flow_free(&relay->down);
+	flow_free(&relay->up, &relays->pipes);
+	flow_free(&relay->down, &relays->pipes);
 	identity_drop(&relay->connection.who);
 	free(relay);
 }
@@ -194,9 +194,11 @@ static int weigh(struct relay *relay, const struct claim *claim)
 	                                    ? relay->claimed
 	                                    : relay->connection;
 	const struct connection *last = &relay->claimed;
+	const char *unreadable = relay->inspector.to_proxy
+	                                 ? "only plain HTTP/1 may be spoken to a proxy, not TLS or SOCKS"
+	                                 : "the stream is neither TLS nor well-formed HTTP/1";
 	bool passes = claim ? judge_claim(relay, claim, &subject)
-	                    : connection_refuse_stream(relay->gate, &subject,
-	                                               "the stream is neither TLS nor well-formed HTTP/1");
+	                    : connection_refuse_stream(relay->gate, &subject, unreadable);
 	bool is_first = !relay->has_claim;
 	bool is_news = is_first || subject.verdict.allowed != last->verdict.allowed ||
 	               subject.peer.port != last->peer.port || !text_equals(subject.name, last->name);
@@ -286,8 +288,8 @@ static void advance(struct relay *relay)
 		r = step(relay);
 	if (r < 0 || (relay->up.is_done && (relay->down.is_done || !relay->has_claim)))
 		destroy(relay, r < 0 ? r : 0);
-	else if (r >
-	         0) /* Asking again for the same events has them reported again, after others had a turn. */
+	else if (r > 0)
+		/* Asking again for the same events has them reported again, after others had a turn. */
 		(void)loop_change(relay->gate->config.loop, &relay->client, SOCKET_EVENTS);
 }
 

@@ -162,6 +162,10 @@ void resolver_close(struct gate *gate)
 {
 	struct resolver *resolver = take_pointer(&gate->resolver);
 
-	if (resolver)
-		loop_remove(gate->config.loop, &resolver->wake);
+	if (!resolver)
+		return;
+	loop_remove(gate->config.loop, &resolver->wake);
+	pthread_mutex_lock(&resolver->lock);
+	STAILQ_INIT(&resolver->waiting);
+	pthread_mutex_unlock(&resolver->lock);
 }

@@ -20,6 +20,8 @@ struct gate {
 	/* The jail's root folder, or -1. No process in it can change its own. */
 	int root;
 	LIST_HEAD(, parked) parked;
+	/* Those that are not answered yet. */
+	LIST_HEAD(, lookup) lookups;
 	struct callers *callers;
 	struct custody *custody;
 	struct events *events;

@@ -45,6 +45,8 @@ const struct trap traps[] = {
 	TRAP(listen,      WHEN_GATED,     answer_listen,        ANY),
 	TRAP(socket,      WHEN_GATED,     answer_socket,        TYPE_IS(SOCK_DGRAM)),
 	TRAP(socket,      WHEN_CUSTODY,   answer_socket,        ANY),
+	TRAP(socketpair,  WHEN_PAIRS_SWAPPED, answer_datagram_pair, TYPE_IS(SOCK_DGRAM)),
+	TRAP(socketpair,  WHEN_PAIRS_SWAPPED, answer_datagram_pair, TYPE_IS(SOCK_RAW)),
 	TRAP(ioctl,       WHEN_NO_MOUNTS, answer_open_terminal, IS(1, TIOCGPTPEER)),
 
 	/* These guard nothing. They keep up the likeness of a stand-in and of a relayed socket. */

@@ -7,7 +7,7 @@
 struct trap {
 	int number;
 	enum condition when;
-	/* TEST_MASKED or TEST_NOT, or none. It only spares needless traps: the handlers do not rely on it. */
+	/* TEST_MASKED or TEST_NOT, or none. Several rows of one call have one handler. */
 	struct argument_test test;
 	int64_t (*answer)(struct call *call, const struct trap *trap);
 

@@ -1,6 +1,7 @@
 """Lookups, and the stand-in for UDP sockets."""
 
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -112,6 +113,21 @@ def test_a_silent_resolver_holds_up_nothing_else(account, edit_etc):
         server = socket.create_server(("127.0.0.1", 0))
         print(reach(*server.getsockname()))
         """), *allow("slow.test"), timeout=20) == ["True", "ok"]
+    unanswered = account.events(type="dns", host="slow.test", verdict="allow")
+    assert [event["error"] for event in unanswered] == ["no answer from the resolver"] * 50
+
+
+def test_listening_on_the_resolvers_port_does_not_open_it(user):
+    """Docker lets anyone listen there, and its NAT then sends the connection to the real resolver."""
+    setting = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
+    before = setting.read_text()
+    script = "server = socket.create_server(('127.0.0.11', 53)); print(reach('127.0.0.11', 53))"
+    setting.write_text("0")
+    try:
+        assert (printed(user, script), printed_unconfined(user, script)) == (["EACCES"], ["ok"])
+        assert printed(user, script, *allow("127.0.0.11:53")) == ["ok"]
+    finally:
+        setting.write_text(before)
 
 
 def test_a_profile_can_ask_for_real_udp(user, internet):

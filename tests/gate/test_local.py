@@ -58,6 +58,7 @@ def test_a_jail_cannot_join_another_programs_port(account):
     assert outside.stdout.readline() == "ok\n"
     joining = "print(*(outcome(socket.create_server, (host, 7100), reuse_port=True) for host in ('', '127.0.0.1')))"
     assert printed(account, joining) == ["EADDRINUSE"] * 2
+    assert [event.get("hint") for event in account.events(type="listen", verdict="deny")] == [None] * 2
     assert printed_unconfined(account, joining) == ["ok"] * 2
 
 
@@ -154,6 +155,16 @@ def test_datagrams_reach_no_outside_socket(user):
         assert printed(user, script) != ["ok"]
         pytest.raises(BlockingIOError, service.recv, 9)
         assert printed_unconfined(user, script) == ["ok"] and service.recv(9) == b"x"
+
+
+@pytest.mark.kernel
+def test_a_datagram_pair_carries_messages_on_every_kernel(user):
+    assert printed(user, """
+        first, second = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        first.send(b"one")
+        first.send(b"two")
+        print(second.recv(9).decode(), second.recv(9).decode(), outcome(second.recv, 9), first.get_inheritable())
+    """) == ["one", "two", "EAGAIN", "False"]
 
 
 def test_no_rule_opens_the_observers_socket(account):

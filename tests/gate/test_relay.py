@@ -3,11 +3,14 @@
 import hashlib
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
-from gate.support import allow, client_hello, curl, printed, wait_for_close
+from gate.support import allow, client_hello, curl, printed, python, wait_for_close
+from harness.account import PATIENCE
 from harness.internet import SILENT_ADDRESS
+from harness.machine import wait_until
 from harness.servers import Response, echo, in_background
 
 SHARED = ["good.test", "other.test"]
@@ -86,6 +89,29 @@ def test_large_transfers_arrive_whole(user, internet, scheme):
     user.write("content", content)
     result = user.jail(f"curl -sS --data-binary @content {scheme}://good.test/ | (sleep 0.2; sha256sum)", *GOOD)
     assert result.stdout.split()[0] == hashlib.sha256(content).hexdigest()
+
+
+def test_stalled_downloads_do_not_use_up_the_users_pipes(account, internet):
+    content = os.urandom(6 << 20)
+    server = internet.http("good.test", lambda _: content)
+    jail = account.start_jail(python(f"""
+        import hashlib
+        clients = [socket.create_connection(("good.test", 80)) for _ in range(24)]
+        for client in clients:
+            client.sendall({request("good.test")})
+            client.shutdown(socket.SHUT_WR)
+            client.recv(1, socket.MSG_PEEK)
+        print("stalled")
+        input()
+        print(*{{hashlib.sha256(client.makefile("rb").read()[-{len(content)}:]).hexdigest() for client in clients[::-1]}})
+    """), *GOOD, stdin=-1)
+
+    def pipes():
+        return len({file.stat().st_ino for file in Path(f"/proc/{jail.pid}/fd").iterdir() if file.is_fifo()})
+
+    assert jail.stdout.readline() == "stalled\n" and len(server.connections) == 24
+    assert wait_until(lambda: (count := pipes()) >= 16 and count, "the pipes to fill") < 24
+    assert jail.communicate("\n", timeout=60 * PATIENCE)[0].split() == [hashlib.sha256(content).hexdigest()]
 
 
 def test_the_last_bytes_of_a_command_are_delivered(user, internet):
@@ -179,6 +205,13 @@ def test_host_rules_apply_behind_the_users_proxy(user, internet, proxy):
         assert user.events(type="connect", verdict="deny")
     assert [seen.path for seen in proxy.requests] == ["good.test:443", "http://good.test/"]
     user.run(["curl", "https://other.test/"], env=PROXY, status=0)
+
+
+@pytest.mark.parametrize("scheme", ["https", "socks5h"])
+def test_another_kind_of_proxy_is_refused_with_the_reason(account, proxy, scheme):
+    result = account.jail(["curl", "https://good.test/"], *GOOD, env={"HTTPS_PROXY": f"{scheme}://proxy.test:3128"})
+    assert result.returncode != 0 and "not TLS or SOCKS" in result.stderr
+    assert not proxy.connections
 
 
 def connect_to(target):

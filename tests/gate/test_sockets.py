@@ -44,6 +44,29 @@ SCRIPTS = {
         signal.setitimer(signal.ITIMER_REAL, 0.3)
         reach("{SILENT_ADDRESS}", 7000)
     """,
+    "another-threads-signal": f"""
+        import struct
+        def wait_for_peer(seconds):
+            client = socket.socket()
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", seconds, 0))
+            return outcome(client.connect, ("{SILENT_ADDRESS}", 7000))
+        def start_child():
+            subprocess.Popen(["sleep", "0.3"])
+            wait_for_peer(9)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        threading.Thread(target=start_child, daemon=True).start()
+        print(wait_for_peer(1))
+        os._exit(0)
+    """,
+    "stopped-while-a-thread-waits": f"""
+        if (child := os.fork()) == 0:
+            threading.Thread(target=reach, args=("{SILENT_ADDRESS}", 7000)).start()
+            time.sleep(0.3)
+            os.kill(os.getpid(), signal.SIGSTOP)
+        print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]))
+        os.kill(child, signal.SIGKILL)
+    """,
+    "no-such-family": "print(outcome(socket.socket, socket.AF_UNSPEC, socket.SOCK_DGRAM))",
     "free-port-then-serve": """
         for _ in range(3):
             with socket.socket() as probe:

@@ -25,6 +25,7 @@ CALLS = {
     "Fast Open": ("sendto k:2,1 z: 1 0x20000000 x:020000017f000001 16", "EOPNOTSUPP"),
     "source routes": ("setsockopt k:2,1 0 4 x:01010101 4", "EPERM"),
     "inode flags": ("ioctl r:. 0x40086602 0", "EOPNOTSUPP"),
+    "a btrfs snapshot": ("ioctl r:. 0x50009417 0", "EPERM"),
     "inode flags, with stray high bits": ("ioctl r:. 0xff40086602 0", "EOPNOTSUPP"),
 }
 
