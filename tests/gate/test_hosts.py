@@ -120,6 +120,24 @@ def test_a_refusal_names_the_process_and_its_ancestors(user, internet):
     assert "curl" in result.stderr and f"--allow-host {other.address}" in result.stderr
 
 
+def test_each_kind_of_event_names_its_process_and_rule(account, internet):
+    internet.name("good.test")
+    script = """
+        import ctypes
+        print(os.getpid())
+        socket.gethostbyname("good.test")
+        server = socket.create_server(("127.0.0.1", 0))
+        reach(*server.getsockname())
+        ctypes.CDLL(None).ptrace(0, 0, 0, 0)
+        outcome(os.chmod, "/usr", 0o755)
+    """
+    pid = int(account.jail(["bash", "-c", '"$@"; true', "bash", *python(script)], *allow("good.test")).stdout)
+    events = account.events(source="gate", pid=pid, comm="python3", exe=os.path.realpath("/usr/bin/python3"))
+    assert [(event["type"], event["verdict"]) for event in events] == [
+        ("dns", "allow"), ("listen", "allow"), ("connect", "allow"), ("syscall", "deny"), ("file", "deny")]
+    assert all(event["rule"] and event["ancestry"][0]["comm"] == "bash" for event in events)
+
+
 def test_audit_lets_hosts_through_and_says_so(user, internet):
     internet.https("other.test")
     denied = internet.https("denied.test")

@@ -1,4 +1,5 @@
-/* The gate's parsers and its table. tests/gate has the rest. */
+/* The gate's parsers, its table and its spool. tests/gate has the rest. */
+#include <stdio.h>
 #include <string.h>
 
 #include "common/cleanup.h"
@@ -6,7 +7,9 @@
 #include "common/dns.h"
 #include "common/memory.h"
 #include "launcher/gate/request_head.h"
+#include "launcher/gate/spool.h"
 #include "launcher/gate/table.h"
+#include "launcher/gate/thread.h"
 #include "unit.h"
 
 static int parse_head(const char *text, struct request_head *head)
@@ -159,6 +162,48 @@ static void a_table_agrees_with_an_array(void **state)
 	table_free(&table);
 }
 
+struct tally {
+	FILE *lines;
+	long kept, lost;
+};
+
+static void *count_events(void *argument)
+{
+	struct tally *tally = argument;
+
+	for (char line[256]; fgets(line, sizeof(line), tally->lines);) {
+		const char *count = strstr(line, "\"count\":");
+
+		tally->kept += !count;
+		tally->lost += count ? strtol(strchr(count, ':') + 1, NULL, 10) : 0;
+	}
+	return NULL;
+}
+
+/* A pipe that nobody reads yet stands for a disk that hangs. */
+static void a_flood_onto_a_hung_disk_is_dropped_and_counted(void **state)
+{
+	static const char line[] = "{\"type\":\"connect\",\"source\":\"gate\"}\n";
+	const long flood = 3 * SPOOL_BYTES_MAX / strlen(line);
+	pthread_t reader;
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+	struct record record = { .fd = ends[1], .source = "launcher" };
+	struct tally tally = { .lines = fdopen(ends[0], "r") };
+	struct spool *spool = spool_open(&record);
+	for (long i = 0; i < flood; i++)
+		spool_add(spool, line, strlen(line));
+
+	assert_int_equal(thread_start(&reader, count_events, &tally), 0);
+	spool_close(&spool);
+	close(ends[1]);
+	pthread_join(reader, NULL);
+	fclose(tally.lines);
+	assert_true(tally.kept > 0 && tally.lost > 0);
+	assert_int_equal(tally.kept + tally.lost, flood);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -169,6 +214,7 @@ int main(void)
 		cmocka_unit_test(a_hello_has_one_name_at_most),
 		cmocka_unit_test(a_query_spells_its_name_one_way),
 		cmocka_unit_test(a_table_agrees_with_an_array),
+		cmocka_unit_test(a_flood_onto_a_hung_disk_is_dropped_and_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
