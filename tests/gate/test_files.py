@@ -71,7 +71,9 @@ def test_hidden_protected_and_shared_files_keep_their_modes(new_account):
     root.write("protected", "")
     key = root.write("~/.ssh/id_ed25519", "", 0o600)
     script = f"print(*(outcome(os.chmod, path, 0o666) for path in ('protected', '{key}', '/dev/null')))"
-    assert printed(root, script, "--protect", "protected") == ["EPERM"] * 3
+    # Without the mounts layer a protected file stays writable, and is only compared at exit.
+    protected = "EPERM" if root.has_mounts else "ok"
+    assert printed(root, script, "--protect", "protected") == [protected, "EPERM", "EPERM"]
     assert not any("hint" in event for event in root.events(type="file"))
     assert root.events(path=str(key))[0]["credential"]
 

@@ -44,6 +44,11 @@ def sh(*argv, **options):
                           **options).stdout
 
 
+def repeats(count):
+    """How often to repeat something that only needs many tries: a tenth as often under emulation."""
+    return count // 10 if "AGENTJAIL_TEST_GUEST" in os.environ else count
+
+
 def wait_until(condition, what, seconds=30 * PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

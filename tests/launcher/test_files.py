@@ -64,7 +64,10 @@ def test_proc_self_and_standard_streams_reopen(any_account):
 
 
 def test_other_processes_stay_private(any_account):
-    outside = any_account.start(["sleep", "600"], env={"HELD": SECRET})
+    # It waives Yama's protection (PR_SET_PTRACER_ANY), so that the controls succeed on any host.
+    waiting = "import ctypes; ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1)); input('\\n')"
+    outside = any_account.start(["/usr/bin/python3", "-c", waiting], env={"HELD": SECRET}, stdin=-1)
+    outside.stdout.readline()
     for script in ("cat /proc/{}/environ", "exec </proc/{}/mem", "ls /proc/{}/root/"):
         assert_refused(any_account, script.format(outside.pid))
     assert any_account.jail("cat /proc/$PPID/environ").returncode != 0

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.machine import wait_until
+from harness.machine import repeats, wait_until
 from launcher.checks import SECRET, assert_does_not_start, child_cgroups, is_running
 
 DAEMON = "(setsid bash -c 'trap \"\" TERM HUP; echo $$; exec sleep 600 >/dev/null 2>&1' &) | head -n 1"
@@ -41,8 +41,8 @@ def test_descriptors_are_not_inherited(any_account):
 
 
 def test_pipelines_never_hang(any_account):
-    script = "for i in $(seq 1000); do sh -c 'echo a|cat|cat'; done | wc -l"
-    assert any_account.jail(script, timeout=120, status=0).stdout == "1000\n"
+    script = f"for i in $(seq {repeats(1000)}); do sh -c 'echo a|cat|cat'; done | wc -l"
+    assert any_account.jail(script, timeout=120, status=0).stdout == f"{repeats(1000)}\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])

@@ -23,7 +23,9 @@ def shown(account, *flags, **options):
 
 
 def settings(account, *flags, **options):
-    return {(rule["key"], rule["value"]) for rule in shown(account, *flags, **options)["rules"]}
+    """Without the mounts layer each run has a temporary folder of its own, which is left out."""
+    return {(rule["key"], rule["value"]) for rule in shown(account, *flags, **options)["rules"]
+            if not rule["value"].startswith("/tmp/agentjail-")}
 
 
 @pytest.mark.parametrize("text", [

@@ -25,6 +25,8 @@ int main(int argc, char **argv)
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	const char *host = argc > 2 ? argv[1] : "";
 
+	/* These hosts let 32-bit programs run. */
+	seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
 	if (strcmp(host, "docker") == 0) {
 		refuse(filter, ENOSYS, (const char *[]){ "clone3", NULL });
 		refuse(filter, EPERM,
