@@ -1,14 +1,15 @@
 #include "common/json.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/text.h"
 
-static bool is_plain_ascii(char byte)
+static bool is_printable_ascii(char byte)
 {
-	return byte >= 0x20 && (uint8_t)byte < 0x7f && byte != '"' && byte != '\\';
+	return byte >= 0x20 && (uint8_t)byte < 0x7f;
 }
 
 /* Returns how many bytes it took. */
@@ -19,8 +20,6 @@ static size_t append_special(struct buffer *out, const char *bytes, size_t lengt
 
 	if (width == 0)
 		buffer_append_text(out, "\\ufffd");
-	else if (code == '"' || code == '\\')
-		buffer_append(out, (char[]){ '\\', (char)code }, 2);
 	else if (code == '\n')
 		buffer_append_text(out, "\\n");
 	else if (unicode_is_deceptive(code))
@@ -30,19 +29,31 @@ static size_t append_special(struct buffer *out, const char *bytes, size_t lengt
 	return width ? width : 1;
 }
 
+/* Most strings are short, or are JSON themselves, so a call for each stretch between quotes would dominate.
+ */
 static void append_quoted(struct buffer *out, const char *bytes, size_t length)
 {
-	buffer_append_char(out, '"');
-	for (size_t at = 0; at < length;) {
-		size_t start = at;
+	enum {
+		STRETCH_MAX = 256
+	};
+	char block[2 * STRETCH_MAX + 2], *next = block;
 
-		while (at < length && is_plain_ascii(bytes[at]))
-			at++;
-		buffer_append(out, bytes + start, at - start);
-		if (at < length)
+	*next++ = '"';
+	for (size_t at = 0;; next = block) {
+		for (size_t end = MIN(length, at + STRETCH_MAX); at < end && is_printable_ascii(bytes[at]);
+		     at++) {
+			if (bytes[at] == '"' || bytes[at] == '\\')
+				*next++ = '\\';
+			*next++ = bytes[at];
+		}
+		if (at == length)
+			break;
+		buffer_append(out, block, (size_t)(next - block));
+		if (!is_printable_ascii(bytes[at]))
 			at += append_special(out, bytes + at, length - at);
 	}
-	buffer_append_char(out, '"');
+	*next++ = '"';
+	buffer_append(out, block, (size_t)(next - block));
 }
 
 static void begin_value(struct json_writer *json, const char *key)
