@@ -1,6 +1,6 @@
 /* The maps that a run has to itself, so that it can fill only its own: its ring and its TLS tables.
  *
- * Making them takes tens of milliseconds, since the kernel waits for a grace period as each is added. So one
+ * Making them is slow: the kernel clears megabytes, and waits for a grace period as each is added. So one
  * set is kept ready. No set serves twice. */
 #pragma once
 

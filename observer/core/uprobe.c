@@ -19,6 +19,8 @@
 /* Definitions are kept for the next process, up to this many files that none is using. */
 #define IDLE_FILES_MAX 8
 #define DEFINED_FILES_MAX 128
+#define REMOVALS_AT_ONCE 64
+#define CLOSER_STACK_SIZE (128 << 10)
 
 DECLARE_OBJECT(tls);
 
@@ -99,10 +101,18 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static void *close_handles(void *argument)
+{
+	struct probe_handles *handles = argument;
+
+	while (handles->count > 0)
+		close(handles->fds[--handles->count]);
+	return NULL;
+}
+
 static void release(struct uprobe_set *set, struct attachment *attachment)
 {
-	for (size_t i = attachment->handles.count; i-- > 0;)
-		close(attachment->handles.fds[i]);
+	close_handles(&attachment->handles);
 	close_fd(&attachment->pidfd);
 	pthread_mutex_lock(&set->lock);
 	if (attachment->file)
@@ -123,6 +133,28 @@ static void remove_attachment(struct uprobe_set *set, struct attachment *attachm
 	pthread_mutex_unlock(&set->lock);
 	epoll_ctl(set->epoll, EPOLL_CTL_DEL, attachment->pidfd, NULL);
 	release(set, attachment);
+}
+
+/* A link's grace period can outlast a short client, so closing one after another would fall ever further
+ * behind. Links that close at once share the wait. */
+static void remove_attachments(struct uprobe_set *set, struct attachment *const *attachments, size_t count)
+{
+	pthread_t closers[REMOVALS_AT_ONCE];
+	pthread_attr_t attributes;
+	size_t started = 0;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
+	for (size_t i = 1; has_multi_links && i < count; i++)
+		started += !pthread_create(&closers[started], &attributes, close_handles,
+		                           &attachments[i]->handles);
+	pthread_attr_destroy(&attributes);
+	if (count > 0)
+		close_handles(&attachments[0]->handles);
+	while (started > 0)
+		pthread_join(closers[--started], NULL);
+	for (size_t i = 0; i < count; i++)
+		remove_attachment(set, attachments[i]);
 }
 
 /* With the lock held. */
@@ -153,14 +185,19 @@ static bool remove_idle_file(struct uprobe_set *set, size_t kept)
 static void *remove_ended(void *argument)
 {
 	struct uprobe_set *set = argument;
-	struct epoll_event event;
+	struct epoll_event events[REMOVALS_AT_ONCE];
+	struct attachment *ended[REMOVALS_AT_ONCE];
 
 	for (;;) {
-		if (epoll_wait(set->epoll, &event, 1, -1) < 1)
-			continue;
-		if (!event.data.ptr)
-			return NULL;
-		remove_attachment(set, event.data.ptr);
+		int ready = epoll_wait(set->epoll, events, REMOVALS_AT_ONCE, -1);
+		size_t count = 0;
+
+		for (int i = 0; i < ready; i++) {
+			if (!events[i].data.ptr)
+				return NULL;
+			ended[count++] = events[i].data.ptr;
+		}
+		remove_attachments(set, ended, count);
 		while (remove_idle_file(set, IDLE_FILES_MAX))
 			;
 	}
@@ -191,13 +228,25 @@ struct uprobe_set *uprobe_set_new(void)
 	return set;
 }
 
+static void remove_all(struct uprobe_set *set)
+{
+	while (set->attachments) {
+		struct attachment *batch[REMOVALS_AT_ONCE];
+		size_t count = 0;
+
+		for (struct attachment *next = set->attachments; next && count < COUNT_OF(batch);
+		     next = next->next)
+			batch[count++] = next;
+		remove_attachments(set, batch, count);
+	}
+}
+
 void uprobe_set_free(struct uprobe_set *set)
 {
 	if (set && set->has_remover) {
 		eventfd_write(set->stop, 1);
 		pthread_join(set->remover, NULL);
-		while (set->attachments)
-			remove_attachment(set, set->attachments);
+		remove_all(set);
 		while (remove_idle_file(set, 0))
 			;
 		close(set->epoll);
