@@ -1,4 +1,8 @@
-"""What the jail and the observer add to a run of the real Claude Code."""
+"""What the jail and the observer add to a run of the real Claude Code.
+
+A mock model asks for five shell commands over five calls. Bare, jailed and observed runs take turns, and the
+figures are their medians: once with a delay before each answer, and once with none.
+"""
 
 from agents.installed import CLAUDE
 from agents.model.provider import Provider

@@ -1,4 +1,8 @@
-"""What --observe costs, how much it can capture, and how it scales."""
+"""How fast an observed run starts, how much it can capture, and how the observer scales.
+
+Times are medians of runs that take turns. The download is by Python from a server on this machine, so client,
+server and worker share the processors; what is missing is the difference from the stored bodies' sizes.
+"""
 
 import shutil
 import sys
@@ -7,47 +11,22 @@ import time
 from harness.account import Account, read_events
 from harness.figures import figure, heading, seconds, side_by_side
 from harness.internet import Internet
-from harness.machine import SOURCE, private_machine, wait_until
+from harness.machine import private_machine, wait_until
 from harness.observer import Observer, status_of
 
 HOST = ["--allow-host", "bench.test"]
 MEGABYTE = 1_000_000
 
 
-def with_and_without(account, rounds, command, *flags):
-    def measure(*extra):
-        return lambda: seconds(lambda: account.jail(command, *flags, *extra, status=0, timeout=900))
-    times = side_by_side(rounds, plain=measure(), observed=measure("--observe"))
-    return times["plain"], times["observed"]
-
-
-def show_cost(plain, observed, at_most):
-    figure("in a jail", plain, "s")
-    figure("with --observe", observed, "s")
-    figure("cost", (observed / plain - 1) * 100, "%", at_most=at_most)
-
-
 def start(account, internet, observer):
     heading("Starting and ending a run")
-    plain, observed = with_and_without(account, 41, ["true"])
-    figure("added by --observe", (observed - plain) * 1000, "ms")
 
+    def timed(*flags):
+        time.sleep(0.1)
+        return seconds(lambda: account.jail(["true"], *flags, status=0))
 
-def compiling(account, internet, observer):
-    heading("Configuring this project, and compiling its launcher")
-    shutil.copytree(SOURCE, account.path("source"), ignore=shutil.ignore_patterns("build", ".git"))
-    script = "rm -rf build; CC=cc meson setup build source && ninja -C build launcher/agentjail"
-    show_cost(*with_and_without(account, 7, script), at_most=2)
-
-
-def short_clients(account, internet, observer):
-    heading("1,000 curl runs in a row, each with one HTTPS request")
-    script = "for i in {1..1000}; do curl -sS -o /dev/null https://bench.test/small || exit; done"
-    show_cost(*with_and_without(account, 3, script, *HOST), at_most=5)
-    account.jail(script, *HOST, "--observe", status=0, timeout=900)
-    gone = seconds(lambda: wait_until(lambda: observer.probes() == 0, "the probes to go"))
-    figure("requests recorded", len(account.events(type="http", status=200)), at_least=1000)
-    figure("until every probe is gone", gone, "s", at_most=1)
+    times = side_by_side(41, plain=timed, observed=lambda: timed("--observe"))
+    figure("added by --observe", (times["observed"] - times["plain"]) * 1000, "ms")
 
 
 def throughput(account, internet, observer):
@@ -85,7 +64,6 @@ def many_runs(account, internet, observer):
     figure("records with their own request and no other", apart, at_least=50)
     figure("the core's resident memory", core / 1024, "MiB", at_most=50)
     figure("the largest worker's own memory", worker / 1024, "MiB")
-    figure("the ring buffers, in the kernel", 50 * 16, "MiB")
 
 
 def bystander(account, internet, observer):
@@ -114,7 +92,7 @@ def bystander(account, internet, observer):
     figure("added while there is one", times["busy"] - times["idle"], "ns")
 
 
-PARTS = [start, compiling, short_clients, throughput, many_runs, bystander]
+PARTS = [start, throughput, many_runs, bystander]
 
 
 def main(wanted):

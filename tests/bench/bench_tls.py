@@ -1,4 +1,7 @@
-"""How long the first search of a large program takes. Only its first connect waits for that."""
+"""How long the first search of a large program takes. Only its first connect waits for that.
+
+Each figure is the best of five runs of `agentjail-observer locate`, with the file in the page cache.
+"""
 
 from agents.installed import CLAUDE, CODEX, OPENCODE
 from harness.figures import figure, heading, seconds
