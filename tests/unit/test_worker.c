@@ -1,11 +1,14 @@
 #include "tests/unit/unit.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "common/cleanup.h"
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/message.h"
+#include "observer/worker/output.h"
 #include "observer/worker/table.h"
 #include "observer/worker/texts.h"
 
@@ -113,6 +116,27 @@ static void a_message_of_the_wrong_shape_leaves_no_descriptor(void **state)
 	close(pair[1]);
 }
 
+static void events_past_the_limit_are_only_counted(void **state)
+{
+	AUTO(buffer_free) struct buffer lines = BUFFER_UP_TO(4096);
+	AUTO_CLOSE int events = memfd_create("events", MFD_CLOEXEC);
+	struct output output;
+
+	output_open(&output, -1, events, NULL);
+	output.event_bytes = EVENT_BYTES_MAX - 1;
+	for (int i = 0; i < 4; i++) {
+		struct json_writer event = event_begin(NULL, 0, i == 0 ? "last" : "beyond", "kernel");
+
+		output_event(&output, &event);
+	}
+	output_close(&output);
+	lseek(events, 0, SEEK_SET);
+	assert_int_equal(read_all(events, &lines), 0);
+	assert_non_null(strstr(lines.data, "\"last\""));
+	assert_null(strstr(lines.data, "\"beyond\""));
+	assert_non_null(strstr(lines.data, "reached 1 GiB\",\"count\":3"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -122,6 +146,7 @@ int main(void)
 		cmocka_unit_test(a_unix_address_ends_at_its_length),
 		cmocka_unit_test(a_table_holds_what_was_added_and_not_removed),
 		cmocka_unit_test(a_message_of_the_wrong_shape_leaves_no_descriptor),
+		cmocka_unit_test(events_past_the_limit_are_only_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
