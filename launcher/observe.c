@@ -26,8 +26,12 @@ struct observation {
 	struct run *run;
 	struct gate *gate;
 	/* The connects that the worker has yet to answer, oldest first, and when it last answered one. */
-	uint64_t tickets[HELD_CONNECTS_MAX];
-	size_t ticket_count;
+	struct unanswered {
+		uint64_t ticket;
+		struct worker_message message;
+	} connects[HELD_CONNECTS_MAX];
+	/* Running totals, so each is a place in that ring. A burst is more than the socket has room for. */
+	size_t answered, sent, added;
 	int64_t waiting_since_us;
 };
 
@@ -174,13 +178,21 @@ static void record_gap(const struct observation *observation, const char *reason
 
 static void release_oldest(struct observation *observation)
 {
-	uint64_t ticket = observation->tickets[0];
+	uint64_t ticket = observation->connects[observation->answered++ % HELD_CONNECTS_MAX].ticket;
 
-	observation->ticket_count--;
-	memmove(observation->tickets, observation->tickets + 1, observation->ticket_count * sizeof(ticket));
 	observation->waiting_since_us = time_monotonic_us();
 	if (observation->gate)
 		gate_release(observation->gate, ticket);
+}
+
+static void send_connects(struct observation *observation)
+{
+	for (; observation->sent < observation->added; observation->sent++) {
+		const struct unanswered *next = &observation->connects[observation->sent % HELD_CONNECTS_MAX];
+
+		if (message_send(observation->worker.fd, &next->message, sizeof(next->message), NULL, 0) < 0)
+			return;
+	}
 }
 
 static void part_with_worker(struct observation *observation, const char *gap)
@@ -189,7 +201,7 @@ static void part_with_worker(struct observation *observation, const char *gap)
 		record_gap(observation, gap);
 	loop_remove(observation->run->loop, &observation->worker);
 	close_fd(&observation->worker.fd);
-	while (observation->ticket_count > 0)
+	while (observation->answered < observation->added)
 		release_oldest(observation);
 }
 
@@ -216,12 +228,14 @@ static void hear_worker(struct observation *observation, int timeout_ms)
 		                 "the observer had not finished the record when agentjail exited");
 	else if (r == 0 && message.kind == WORKER_DONE)
 		part_with_worker(observation, NULL);
-	else if (r == 0 && message.kind == WORKER_PROBED && observation->ticket_count > 0)
+	else if (r == 0 && message.kind == WORKER_PROBED && observation->answered < observation->sent)
 		release_oldest(observation);
 	else if (r == 0 && message.kind == WORKER_REFUSAL)
 		tally_refusal(observation->run, &message);
 	else if (r != -ETIMEDOUT)
 		part_with_worker(observation, "the observer's worker ended before the run did");
+	if (observation->worker.fd >= 0)
+		send_connects(observation);
 }
 
 static void on_worker(struct watch *watch, uint32_t epoll_events)
@@ -243,12 +257,13 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 
 	memcpy(message.address, connect->peer->address->bytes, sizeof(message.address));
 	snprintf(message.texts, sizeof(message.texts), "%s", connect->peer->name ? connect->peer->name : "");
-	if (observation->ticket_count == COUNT_OF(observation->tickets) ||
-	    message_send(observation->worker.fd, &message, sizeof(message), NULL, 0) < 0)
+	if (observation->worker.fd < 0 || observation->added - observation->answered == HELD_CONNECTS_MAX)
 		return false;
-	if (observation->ticket_count == 0)
+	if (observation->answered == observation->added)
 		observation->waiting_since_us = time_monotonic_us();
-	observation->tickets[observation->ticket_count++] = connect->ticket;
+	observation->connects[observation->added++ % HELD_CONNECTS_MAX] =
+	        (struct unanswered){ connect->ticket, message };
+	send_connects(observation);
 	/* A worker that has stalled costs the agent one wait, not one for each connect. */
 	return time_monotonic_us() - observation->waiting_since_us < HOLD_WAIT_US;
 }

@@ -39,17 +39,6 @@ struct dialled {
 	uint64_t secure_offsets[2];
 };
 
-void connections_announce(struct connections *connections, const struct worker_message *message)
-{
-	struct announcement *word = &connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX];
-
-	*word = (struct announcement){ .conn = message->conn,
-		                       .port = message->port,
-		                       .relayed = message->relayed };
-	memcpy(word->address.bytes, message->address, sizeof(message->address));
-	memcpy(word->host, message->texts, sizeof(word->host) - 1);
-}
-
 static void take_announcement(const struct connections *connections, struct dialled *dialled)
 {
 	for (size_t age = 1; age <= connections->announced && age <= ANNOUNCEMENTS_MAX; age++) {
@@ -66,6 +55,21 @@ static void take_announcement(const struct connections *connections, struct dial
 			dialled->host = must_strdup(word->host);
 		return;
 	}
+}
+
+void connections_announce(struct connections *connections, const struct worker_message *message)
+{
+	struct announcement *word = &connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX];
+
+	*word = (struct announcement){ .conn = message->conn,
+		                       .port = message->port,
+		                       .relayed = message->relayed };
+	memcpy(word->address.bytes, message->address, sizeof(message->address));
+	memcpy(word->host, message->texts, sizeof(word->host) - 1);
+	/* A connect that had waited too long went on without us. */
+	struct dialled *dialled = table_find(&connections->open, message->conn);
+	if (dialled && !dialled->host)
+		take_announcement(connections, dialled);
 }
 
 static struct dialled *find_or_add(struct connections *connections, uint64_t conn,

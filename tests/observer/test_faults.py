@@ -83,6 +83,30 @@ def test_a_stalled_worker_delays_one_connect_and_not_each(account, internet, obs
     assert len(jail.events(type="connect", source="kernel", host="echo.test")) == 40
 
 
+def test_a_busy_worker_hears_of_each_connect_of_a_burst(account, internet, observer):
+    count = 400
+    for port in (7000, 7001):
+        internet.tcp("echo.test", port)
+    account.write("burst.py", f"""import socket, sys, threading
+address = socket.gethostbyname("echo.test"), 7000
+sockets = [socket.socket() for _ in range({count})]
+threads = [threading.Thread(target=each.connect, args=[address]) for each in sockets]
+for step in (threading.Thread.start, threading.Thread.join):
+    list(map(step, threads))
+    print(flush=True)
+threading.Event().wait()
+""")
+    jail = Stepped(account, observer, "--allow-host", "echo.test:7000", "--allow-host", "echo.test:7001")
+    with observer.paused(jail.worker):
+        jail.run("exec 4< <(python3 burst.py); read <&4")
+    jail.run("read <&4")
+    # The worker hears of connects in order, so one that it knows by name comes after all those.
+    wait_until(lambda: jail.run(": 3<>/dev/tcp/echo.test/7001") or
+               jail.events(source="kernel", host="echo.test", port=7001), "the worker to catch up")
+    jail.end()
+    assert len(jail.events(type="connect", source="kernel", host="echo.test", port=7000)) == count
+
+
 def test_the_record_goes_on_if_the_supervisor_is_killed(account, observer):
     jail = Stepped(account, observer)
     jail.run("/bin/true before")
