@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.installed import CLAUDE, CODEX, OLDER_CLAUDE, OLDER_CODEX, OPENCODE
+from agents.installed import CLAUDE, CODEX, OLDER_CLAUDE, OLDER_CODEX, OPENCODE, on_rustls
 from agents.model.provider import Provider
 from harness import authority
 from harness.machine import BIN
@@ -34,7 +34,8 @@ def tls_version(request, monkeypatch):
     pytest.param(OPENCODE, "HTTP/1.1", "TLSv1_3", "boringssl", "inferred", marks=pytest.mark.full),
     (CODEX, "WebSocket", "TLSv1_3", "rustls", "inferred"),
     (CODEX, "WebSocket", "TLSv1_2", "rustls", "inferred"),
-    (CODEX, "HTTP/2", "TLSv1_3", "openssl", "exact"),
+    (on_rustls(CODEX), "HTTP/2", "TLSv1_3", "rustls", "inferred"),
+    (CODEX, "HTTP/1.1", "TLSv1_3", "openssl", "exact"),
     (OLDER_CODEX, "HTTP/1.1", "TLSv1_3", "openssl", "exact"),
 ], indirect=["tls_version"], ids=str)
 def test_every_connection_of_an_agent_is_decoded(account, internet, observer, agent, transport, tls_version,
