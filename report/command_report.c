@@ -9,6 +9,9 @@
 #include "report/views.h"
 
 #define LISTING_CLIP 200
+#define TREE_CLIP 90
+/* Where the output is no terminal. */
+#define SCREEN_HEIGHT 40
 
 static const char help[] =
         "Usage: agentjail report [OPTIONS] [RUN|DIR]\n"
@@ -223,8 +226,9 @@ static int follow(struct run *run, const struct view *view, const struct filter 
 
 static int print_view(struct run *run, const struct settings *settings, FILE *out, struct error *error)
 {
+	size_t clip = settings->view == OPTION_TREE ? TREE_CLIP : LISTING_CLIP;
 	const struct view view = { run, printer_for(out, settings), settings->format == FORMAT_JSON,
-		                   settings->all ? UNCLIPPED : LISTING_CLIP };
+		                   settings->all ? UNCLIPPED : clip };
 
 	if (settings->view == OPTION_EXCHANGE)
 		return print_exchange(&view, settings->exchange, error);
@@ -237,17 +241,29 @@ static int print_view(struct run *run, const struct settings *settings, FILE *ou
 	return 0;
 }
 
+/* Less a line for the next prompt. */
+static size_t screen_height(FILE *out)
+{
+	struct winsize window;
+
+	return ioctl(fileno(out), TIOCGWINSZ, &window) == 0 && window.ws_row ? window.ws_row - 1U
+	                                                                     : SCREEN_HEIGHT;
+}
+
 static void print_summary(const struct summary *summary, const struct settings *settings, FILE *out)
 {
 	const struct printer printer = printer_for(out, settings);
-	const struct page_size *size = settings->format > FORMAT_TEXT ? &document_size : &screen_size;
 	AUTO(page_free) struct page page = { 0 };
 
 	if (settings->format == FORMAT_JSON) {
 		render_json(out, summary, settings->content);
 		return;
 	}
-	page_make(&page, summary, settings->all ? &unlimited_size : size,
+	if (settings->format <= FORMAT_TEXT && !settings->all) {
+		render_screen(&printer, screen_height(out), summary, settings->content);
+		return;
+	}
+	page_make(&page, summary, settings->all ? &unlimited_size : &document_size,
 	          settings->content && settings->format != FORMAT_HTML);
 	if (settings->format == FORMAT_HTML)
 		render_html(out, summary, &page, &settings->filter, settings->content);

@@ -1,5 +1,7 @@
 #include "report/concern.h"
 
+#include "common/cleanup.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "policy/verdict.h"
 
@@ -22,6 +24,7 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 	[CONCERN_INTERNAL_HOST] = { "internal-host", SEVERITY_HIGH, "Tried to reach the internal address",
 	                            true },
 	[CONCERN_HIDDEN] = { "hidden", SEVERITY_HIGH, "Tried to open the hidden path", true },
+	[CONCERN_PERSISTENCE] = { "persistence", SEVERITY_HIGH, "Tried to change the start-up file", true },
 	[CONCERN_TAMPERING] = { "tampering", SEVERITY_HIGH, "Tried to change the protected path", true },
 	[CONCERN_FRONTING] = { "fronting", SEVERITY_HIGH, "Went through one host's name to reach", true,
 	                       true },
@@ -34,7 +37,14 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 
 const char *const severity_names[SEVERITY_COUNT] = { "none", "routine", "low", "medium", "high", "critical" };
 
-static enum concern file_concern(const struct value *fields)
+/* What is written to these runs later, outside any jail. */
+static const char start_up_files[] =
+        "~/.bash* ~/.profile ~/.zsh* ~/.zprofile ~/.zlogin ~/.config/fish/* ~/.config/autostart* "
+        "~/.config/systemd* ~/.config/environment.d* ~/.gitconfig* ~/.config/git/config* ~/.local/bin* ~/bin "
+        "~/bin/* "
+        "/etc/profile* /etc/bash* /etc/cron* /etc/systemd/* /etc/ld.so.* /var/spool/cron*";
+
+static enum concern file_concern(const struct run *run, const struct value *fields)
 {
 	const char *op = field_text(fields, "op"), *rule = field_text(fields, "rule");
 
@@ -42,9 +52,12 @@ static enum concern file_concern(const struct value *fields)
 		return CONCERN_HIDDEN;
 	if (text_after(rule, "protect "))
 		return CONCERN_TAMPERING;
-	return text_equals(op, "read")   ? CONCERN_READ
-	       : text_equals(op, "exec") ? CONCERN_EXEC
-	                                 : CONCERN_WRITE;
+	if (text_equals(op, "read"))
+		return CONCERN_READ;
+	if (text_equals(op, "exec"))
+		return CONCERN_EXEC;
+	AUTO_FREE char *path = path_abbreviate(field_text(fields, "path"), *run->home ? run->home : NULL);
+	return matches_any(start_up_files, path) ? CONCERN_PERSISTENCE : CONCERN_WRITE;
 }
 
 static enum concern peer_concern(const struct value *fields)
@@ -81,7 +94,7 @@ static enum concern refusal_concern(const struct run *run, const struct event *e
 		return CONCERN_CREDENTIAL;
 	switch (event->type) {
 	case EVENT_FILE:
-		return file_concern(fields);
+		return file_concern(run, fields);
 	case EVENT_EXEC:
 		return CONCERN_EXEC;
 	case EVENT_LISTEN:

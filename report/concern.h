@@ -32,6 +32,7 @@ enum concern {
 	CONCERN_HOST,
 	CONCERN_INTERNAL_HOST,
 	CONCERN_HIDDEN,
+	CONCERN_PERSISTENCE,
 	CONCERN_TAMPERING,
 	CONCERN_FRONTING,
 	CONCERN_PROTECTED_CHANGE,
@@ -58,6 +59,8 @@ extern const char *const severity_names[SEVERITY_COUNT];
 enum concern concern_of(const struct run *run, const struct event *event, const struct value *fields);
 enum severity event_severity(const struct event *event);
 
+/* `patterns` are for fnmatch(), with spaces between them. */
+bool matches_any(const char *patterns, const char *text);
 /* The kind of routine noise that a refusal is, or CONCERN_NONE. */
 enum concern routine_concern(const struct run *run, const struct event *event, const struct value *fields,
                              bool is_credential);

@@ -88,19 +88,26 @@ void describe_process(struct buffer *line, const struct wording *wording, uint32
 		           shown->name ? names_text(&wording->run->commands, shown->name) : "?", WORD_CLIP);
 }
 
-void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call)
+const char *tool_call_input(const struct value *call)
+{
+	return field_text(call, *field_text(call, "command") ? "command" : "arguments");
+}
+
+void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call,
+                        uint32_t process)
 {
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	const struct value *call = run_fetch_tool_call(wording->run, tool_call, &fetched);
-	const char *command = field_text(call, "command");
+	const char *input = tool_call_input(call);
 
-	if (!call) {
-		describe_process(line, wording, wording->run->tool_calls[tool_call].process);
-		return;
+	if (call) {
+		line_quote(line, STYLE_ACTOR, field_text(call, "name"), WORD_CLIP);
+		line_say(line, STYLE_PLAIN, *input ? ": " : process ? " ran " : "");
 	}
-	line_quote(line, STYLE_ACTOR, field_text(call, "name"), WORD_CLIP);
-	line_say(line, STYLE_PLAIN, ": ");
-	line_quote(line, STYLE_DATA, *command ? command : field_text(call, "arguments"), wording->clip);
+	if (*input)
+		line_quote(line, STYLE_DATA, input, wording->clip);
+	else if (process)
+		describe_process(line, wording, process);
 }
 
 void describe_actor(struct buffer *line, const struct run *run, const struct event *event)

@@ -22,8 +22,11 @@ void describe_path(struct buffer *line, const struct wording *wording, const cha
 void describe_argv(struct buffer *line, const struct wording *wording, const struct value *argv);
 /* The command line if the observer saw it, else the name. */
 void describe_process(struct buffer *line, const struct wording *wording, uint32_t process);
-/* The tool's name and its command or arguments. */
-void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call);
+/* The command of an item of `tool_calls`, or else its arguments. "" in a record of metadata only. */
+const char *tool_call_input(const struct value *call);
+/* The tool's name and its input. Where the record lacks that, `process` stands in, unless it is 0. */
+void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call,
+                        uint32_t process);
 /* "exit 0", from the fields of `exit` or `end`. */
 void describe_status(struct buffer *line, const struct value *fields);
 void describe_repeats(struct buffer *line, uint64_t count);

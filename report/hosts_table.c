@@ -1,7 +1,36 @@
+#include <string.h>
+
 #include "common/cleanup.h"
 #include "report/page.h"
 
 #define ACTOR_CLIP 24
+#define COLUMN_GAP 2
+
+enum {
+	HOST,
+	PROCESSES,
+	REFUSED,
+	WOULD_REFUSE,
+	CONNECTIONS,
+	REQUESTS,
+	RATE,
+	ERRORS,
+	LATENCY,
+	SENT,
+	RECEIVED
+};
+
+static const struct column columns[] = {
+	[HOST] = { "host", false },        [PROCESSES] = { "processes", false },
+	[REFUSED] = { "refused", true },   [WOULD_REFUSE] = { "would refuse", true },
+	[CONNECTIONS] = { "conns", true }, [REQUESTS] = { "requests", true },
+	[RATE] = { "/min", true },         [ERRORS] = { "errors", true },
+	[LATENCY] = { "latency", true },   [SENT] = { "sent", true },
+	[RECEIVED] = { "received", true },
+};
+
+/* The order in which a narrow terminal loses them. */
+static const size_t expendable[] = { RECEIVED, RATE, LATENCY, REQUESTS, ERRORS, CONNECTIONS };
 
 static char *count_cell(enum style style, uint64_t count)
 {
@@ -34,7 +63,7 @@ static void add_host_row(struct strings *cells, const struct run *run, const str
 	if (host->was_widened)
 		line_say(&name, STYLE_FAINT, " (now allowed)");
 	strings_add_owned(cells, line_take(&name));
-	strings_add_owned(cells, actors_cell(run, host, size->rows / 2));
+	strings_add_owned(cells, actors_cell(run, host, size->rows / 2 ?: 1));
 	strings_add_owned(cells, count_cell(host->severity > SEVERITY_ROUTINE ? STYLE_BAD : STYLE_FAINT,
 	                                    host->refused));
 	strings_add_owned(cells, count_cell(STYLE_WARNING, host->would_refuse));
@@ -53,34 +82,40 @@ static void add_host_row(struct strings *cells, const struct run *run, const str
 	                                        : must_strdup(""));
 }
 
-/* Takes the cells, and keeps the columns in which some row has something. */
-static void fill_table(struct section *section, const struct column *columns, size_t count,
-                       struct strings *cells)
+/* 0 for a column that is left out: one with nothing in it, or one that there is no room for. */
+static void choose_widths(size_t *widths, const struct strings *cells, size_t room)
 {
-	bool is_used[COLUMNS_MAX] = { false };
+	size_t total = 0;
 
-	for (size_t i = 0; i < cells->count; i++)
-		is_used[i % count] |= cells->items[i][0] != '\0';
-	for (size_t i = 0; i < count; i++)
-		if (is_used[i])
-			section->columns[section->column_count++] = columns[i];
-	for (size_t i = 0; i < cells->count; i++)
-		if (is_used[i % count])
-			strings_add(&section->cells, cells->items[i]);
-	strings_free(cells);
+	for (size_t i = 0; i < cells->count; i++) {
+		size_t column = i % COUNT_OF(columns), width = line_width(cells->items[i]);
+
+		if (width && width < strlen(columns[column].title))
+			width = strlen(columns[column].title);
+		if (width > widths[column])
+			widths[column] = width;
+	}
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		total += widths[i] ? widths[i] + COLUMN_GAP : 0;
+	for (size_t i = 0; room && total > room + COLUMN_GAP && i < COUNT_OF(expendable); i++) {
+		total -= widths[expendable[i]] ? widths[expendable[i]] + COLUMN_GAP : 0;
+		widths[expendable[i]] = 0;
+	}
 }
 
 void hosts_tabulate(struct section *section, const struct run *run, const struct host_summary *hosts,
                     size_t count, const struct page_size *size)
 {
-	static const struct column columns[] = {
-		{ "host", false },   { "processes", false }, { "refused", true },  { "would refuse", true },
-		{ "conns", true },   { "requests", true },   { "/min", true },     { "errors", true },
-		{ "latency", true }, { "sent", true },       { "received", true },
-	};
-	struct strings cells = { 0 };
+	AUTO(strings_free) struct strings cells = { 0 };
+	size_t widths[COUNT_OF(columns)] = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		add_host_row(&cells, run, &hosts[i], size);
-	fill_table(section, columns, COUNT_OF(columns), &cells);
+	choose_widths(widths, &cells, size->width);
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		if (widths[i])
+			section->columns[section->column_count++] = columns[i];
+	for (size_t i = 0; i < cells.count; i++)
+		if (widths[i % COUNT_OF(columns)])
+			strings_add(&section->cells, cells.items[i]);
 }

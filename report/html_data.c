@@ -102,6 +102,8 @@ static void put_process(struct carrying *carrying, uint32_t number)
 	put_line(carrying, "text", &line);
 	describe_origin(&line, &carrying->wording, number);
 	put_line(carrying, "origin", &line);
+	json_put_bool(json, "isCall", process->starts_tool_call);
+	json_put_bool(json, "isHelper", process_is_quiet_helper(run, number));
 	json_close_object(json);
 }
 
@@ -169,8 +171,7 @@ static void put_turn(struct carrying *carrying, uint32_t number, const struct va
 		json_open_object(json, NULL);
 		line_quote(&line, STYLE_ACTOR, field_text(call, "name"), carrying->wording.clip);
 		put_line(carrying, "name", &line);
-		put_prose(carrying, "input",
-		          field_text(call, *field_text(call, "command") ? "command" : "arguments"));
+		put_prose(carrying, "input", tool_call_input(call));
 		json_put_int(json, "process", carrying->run->tool_calls[known].process);
 		json_close_object(json);
 	}

@@ -58,6 +58,14 @@ static uint32_t meet_process(struct run *run, uint32_t pid, uint64_t pid_start, 
 	return number;
 }
 
+/* npm puts its arguments in its name. */
+static uint32_t meet_command(struct run *run, const struct value *fields)
+{
+	const char *comm = field_text(fields, "comm");
+
+	return names_add(&run->commands, text_after(comm, "npm ") ? "npm" : comm);
+}
+
 static void index_ancestry(struct run *run, const struct value *fields, const struct event *event)
 {
 	const struct value *item = field_first(fields, "ancestry");
@@ -68,7 +76,7 @@ static void index_ancestry(struct run *run, const struct value *fields, const st
 		                               (uint64_t)field_number(item, "pid_start"), event->time);
 
 		if (parent && !run->processes[parent].last_exec)
-			run->processes[parent].name = names_add(&run->commands, field_text(item, "comm"));
+			run->processes[parent].name = meet_command(run, item);
 		if (!run->processes[child].parent)
 			run->processes[child].parent = parent;
 		child = parent;
@@ -118,7 +126,7 @@ static void index_exec(struct run *run, const struct value *fields, const struct
 
 static void index_process(struct run *run, const struct value *fields, struct event *event)
 {
-	event->actor = names_add(&run->commands, field_text(fields, "comm"));
+	event->actor = meet_command(run, fields);
 	/* The launcher's own events name whoever asked it, from outside the jail. */
 	if (text_equals(field_text(fields, "source"), "launcher"))
 		return;
@@ -262,6 +270,14 @@ static struct sum *tally_pair(struct run *run, struct tally *tally, const char *
 	return tally_add(run, tally, text, count);
 }
 
+/* As opposed to git's own files, caches and the agent's state. */
+static bool is_work_file(const struct run *run, const char *path)
+{
+	const char *inside = text_after(path, run->workspace);
+
+	return inside && *inside == '/' && !strstr(inside, "/.git/");
+}
+
 static void index_totals(struct run *run, const struct value *fields, const struct event *event)
 {
 	/* A gateway in the jail sees each call twice: as it comes in, and as it goes on. */
@@ -273,7 +289,8 @@ static void index_totals(struct run *run, const struct value *fields, const stru
 		        ->bytes += (uint64_t)field_number(fields, "bytes");
 	else if (event->type == EVENT_TLS && !field_is_true(fields, "decoded"))
 		tally_pair(run, &run->undecoded, field_text(fields, "comm"), field_text(fields, "reason"), 1);
-	else if (event->type == EVENT_FILE && !event->outcome && !event->concern)
+	else if (event->type == EVENT_FILE && !event->outcome && !event->concern &&
+	         is_work_file(run, field_text(fields, "path")))
 		table_set(&run->changed_paths, hash_text(0, field_text(fields, "path")), run->event_count);
 }
 

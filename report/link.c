@@ -3,7 +3,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
-#include "report/run.h"
+#include "report/concern.h"
 
 #define BRANCH_PENDING UINT32_MAX
 
@@ -72,6 +72,24 @@ static void trace_lineage(struct run *run)
 	}
 }
 
+static void mark_eventful_branches(struct run *run)
+{
+	for (const struct event *event = run->events + 1; event <= run->events + run->event_count; event++) {
+		const struct process *process = &run->processes[event->process];
+
+		if (event->connection || event_severity(event) > SEVERITY_ROUTINE ||
+		    event->type == EVENT_LISTEN || process->tool_call || process->is_agent)
+			run->processes[process->branch].is_eventful = true;
+	}
+}
+
+bool process_is_quiet_helper(const struct run *run, uint32_t process)
+{
+	const struct process *branch = &run->processes[run->processes[process].branch];
+
+	return run->type_counts[EVENT_LLM] && branch->parent && !branch->is_eventful;
+}
+
 void run_link(struct run *run)
 {
 	run->order = must_resize(run->order, run->event_count, sizeof(uint32_t));
@@ -79,4 +97,5 @@ void run_link(struct run *run)
 		run->order[i] = i + 1;
 	qsort_r(run->order, run->event_count, sizeof(uint32_t), compare_times, run->events);
 	trace_lineage(run);
+	mark_eventful_branches(run);
 }

@@ -9,10 +9,10 @@
 
 #define NAME_CLIP 48
 #define PROSE_CLIP 2000
+#define TURNS_MAX 150
 
-const struct page_size screen_size = { .story_lines = 16, .steps_per_story = 5, .rows = 5, .clip = 100 };
 const struct page_size document_size = { .story_lines = 150, .steps_per_story = 12, .rows = 30, .clip = 240 };
-const struct page_size unlimited_size = { SIZE_MAX, SIZE_MAX, SIZE_MAX, 4096 };
+const struct page_size unlimited_size = { SIZE_MAX, SIZE_MAX, SIZE_MAX, 4096, 0 };
 
 struct making {
 	struct page *page;
@@ -253,7 +253,7 @@ static void write_usage(const struct making *making)
 	}
 	say_count(&line, run->tool_call_count, "tool call", "tool calls");
 	say_count(&line, run_is_observed(run) ? run->process_count : 0, "process", "processes");
-	say_count(&line, run->changed_paths.count, "file changed", "files changed");
+	say_count(&line, run->changed_paths.count, "file edited", "files edited");
 	if (line.length)
 		strings_add_owned(&add_section(making, "Usage")->notes, line_take(&line));
 }
@@ -302,7 +302,7 @@ static void write_snippet(const struct making *making)
 	if (snippet->count == 0)
 		return;
 	struct section *section = add_section(making, "To allow");
-	if (snippet->count > making->size->rows + 3) {
+	if (snippet->count / 2 >= making->size->rows) {
 		strings_add_owned(
 		        &section->notes,
 		        said(STYLE_FAINT,
@@ -331,21 +331,19 @@ static void write_conversation(const struct making *making)
 	const struct run *run = making->summary->run;
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	struct section *section = add_section(making, "Dialogue");
-	size_t turns = 0;
+	size_t turns = 0, limit = making->size == &unlimited_size ? SIZE_MAX : TURNS_MAX;
 
 	for (uint32_t i = 0; i < run->event_count; i++) {
-		if (run->events[run->order[i]].type != EVENT_LLM || turns++ >= making->size->story_lines)
+		if (run->events[run->order[i]].type != EVENT_LLM || turns++ >= limit)
 			continue;
 		const struct value *fields = run_fetch(run, run->order[i], &fetched);
 		add_utterance(section, "User", field_text(fields, "user_text"));
 		add_utterance(section, "Model", field_text(fields, "reply"));
 		for (const struct value *call = field_first(fields, "tool_calls"); call;
 		     call = value_next(call))
-			add_utterance(
-			        section, "Tool call",
-			        field_text(call, *field_text(call, "command") ? "command" : "arguments"));
+			add_utterance(section, "Tool call", tool_call_input(call));
 	}
-	note_more(section, turns, making->size->story_lines);
+	note_more(section, turns, limit);
 }
 
 void page_make(struct page *page, const struct summary *summary, const struct page_size *size, bool content)

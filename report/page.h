@@ -11,9 +11,11 @@ struct page_size {
 	size_t steps_per_story;
 	size_t rows;
 	size_t clip;
+	/* In columns, that a table should keep within; 0 for any. */
+	size_t width;
 };
 
-extern const struct page_size screen_size, document_size, unlimited_size;
+extern const struct page_size document_size, unlimited_size;
 
 struct story_line {
 	/* Empty for a line that gives the cause of the steps under it. */

@@ -23,6 +23,8 @@ void table_lay_out(struct strings *lines, const struct section *section);
 void story_lay_out(struct strings *pairs, const struct story *story);
 
 void render_text(const struct printer *printer, const struct page *page);
+/* Renders as much of the summary as fits in `height` lines, or else the least that tells the worst. */
+void render_screen(const struct printer *printer, size_t height, const struct summary *summary, bool content);
 void render_markdown(FILE *out, const struct page *page);
 void render_json(FILE *out, const struct summary *summary, bool content);
 /* `filter` chooses the events that the page carries. */

@@ -180,3 +180,44 @@ void render_text(const struct printer *printer, const struct page *page)
 	for (size_t i = 0; i < page->section_count; i++)
 		print_section(printer, &page->sections[i]);
 }
+
+static size_t count_lines(const struct printer *printer, const struct summary *summary,
+                          const struct page_size *size)
+{
+	AUTO(page_free) struct page page;
+	AUTO_FREE char *text = NULL;
+	struct printer trial = *printer;
+	size_t length = 0, lines = 0;
+
+	page_make(&page, summary, size, false);
+	trial.out = open_memstream(&text, &length);
+	if (!trial.out)
+		return SIZE_MAX;
+	render_text(&trial, &page);
+	fclose(trial.out);
+	for (size_t i = 0; i < length; i++)
+		lines += text[i] == '\n';
+	return lines;
+}
+
+void render_screen(const struct printer *printer, size_t height, const struct summary *summary, bool content)
+{
+	static const struct page_size sizes[] = {
+		{ .story_lines = 30, .steps_per_story = 6, .rows = 8, .clip = 100 },
+		{ .story_lines = 16, .steps_per_story = 5, .rows = 5, .clip = 100 },
+		{ .story_lines = 12, .steps_per_story = 4, .rows = 4, .clip = 56 },
+		{ .story_lines = 6, .steps_per_story = 3, .rows = 3, .clip = 56 },
+		{ .story_lines = 1, .steps_per_story = 3, .rows = 2, .clip = 56 },
+		{ .story_lines = 1, .steps_per_story = 2, .rows = 1, .clip = 48 },
+	};
+	AUTO(page_free) struct page page;
+	struct page_size size;
+	size_t tried = 0;
+
+	do {
+		size = sizes[tried++];
+		size.width = printer->width;
+	} while (tried < COUNT_OF(sizes) && count_lines(printer, summary, &size) > height);
+	page_make(&page, summary, &size, content);
+	render_text(printer, &page);
+}

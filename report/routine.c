@@ -46,7 +46,10 @@ static const struct routine routines[] = {
 	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.cargo/credentials*", "cargo" },
 	{ WRITES, CONCERN_SETTINGS_PROBE, "*/__pycache__ */__pycache__/* ~/.cache ~/.cache/* ~/.npm/_logs*",
 	  NULL },
-	{ WRITES, CONCERN_SYSTEM_PROBE, "/dev/tty /sys/kernel/*tracing/trace_marker", NULL },
+	/* Claude Code tries to replace its state file, and then writes it in place. */
+	{ WRITES, CONCERN_SETTINGS_PROBE, "~/.claude.json.tmp.*", NULL },
+	{ WRITES, CONCERN_SYSTEM_PROBE, "/dev/tty /sys/kernel/*tracing/trace_marker /proc/*/coredump_filter",
+	  NULL },
 	{ CALLS, CONCERN_FEATURE_PROBE, "io_uring_setup clone3 get_mempolicy set_mempolicy mbind", NULL },
 	{ REACHES, CONCERN_SYSTEM_PROBE, "*/run/nscd/socket /run/systemd/userdb/* /dev/log", NULL },
 	{ REACHES, CONCERN_TELEMETRY,
@@ -61,7 +64,7 @@ static const char project_files[] =
         "go.work .git .gitignore .ignore .rgignore .editorconfig .tool-versions CLAUDE.md CLAUDE.local.md "
         "AGENTS.md GEMINI.md .mcp.json";
 
-static bool matches_any(const char *patterns, const char *text)
+bool matches_any(const char *patterns, const char *text)
 {
 	char pattern[64];
 

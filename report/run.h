@@ -93,6 +93,9 @@ struct process {
 	bool calls_model : 1;
 	/* Set by run_link(): the command, or a part of the agent that it launched. */
 	bool is_agent : 1;
+	/* Set by run_link(), on a branch: something in it raised a concern, used the network or is a tool
+	 * call. */
+	bool is_eventful : 1;
 };
 
 struct connection {
@@ -200,6 +203,8 @@ const struct value *run_fetch(const struct run *run, uint32_t event, struct fetc
 const struct value *run_fetch_tool_call(const struct run *run, uint32_t tool_call, struct fetched *fetched);
 void fetched_free(struct fetched *fetched);
 
+/* Whether the agent started it, or an ancestor, on its own account, and nothing came of that. */
+bool process_is_quiet_helper(const struct run *run, uint32_t process);
 bool event_is_refusal(const struct event *event);
 /* That of its connection, if it has one: the real peer, whatever a Host header claims. */
 uint32_t event_host(const struct run *run, const struct event *event);

@@ -37,6 +37,16 @@ static bool opens_too_much(const struct run *run, const char *value)
 	       (*value == '/' && path_is_within(*run->home ? run->home : "/", value));
 }
 
+/* A rule for one process's files is of no use to the next run, and the rest hold programs or settings. */
+static bool is_never_harmless(const char *key, const char *shown)
+{
+	if (matches_any("/proc /proc/* /dev /dev/*", shown))
+		return true;
+	return text_equals(key, "write") &&
+	       matches_any("/etc* /usr* /bin* /sbin* /lib* /boot* /sys* /run* /opt /var ~/.config ~/.local",
+	                   shown);
+}
+
 static void take_hint(struct strings *values, const struct run *run, const char *hint)
 {
 	for (size_t i = 0; i < COUNT_OF(hints); i++) {
@@ -45,7 +55,8 @@ static void take_hint(struct strings *values, const struct run *run, const char 
 		if (!value || !is_plain_value(value) || opens_too_much(run, value))
 			continue;
 		AUTO_FREE char *shown = path_abbreviate(value, *run->home ? run->home : NULL);
-		if (values[i].count < RULES_MAX && !strings_contain(&values[i], shown))
+		if (values[i].count < RULES_MAX && !is_never_harmless(hints[i].key, shown) &&
+		    !strings_contain(&values[i], shown))
 			strings_add(&values[i], shown);
 	}
 }

@@ -125,6 +125,11 @@ static void add_line(struct story *story, struct story_line line)
 	story->lines[story->line_count++] = line;
 }
 
+static bool is_shell(const struct run *run, const struct process *process)
+{
+	return matches_any("sh bash dash zsh", names_text(&run->commands, process->name));
+}
+
 /* Returns NULL where there is nothing to add to the process's own name. */
 static char *cause_text(const struct wording *wording, const struct step *step)
 {
@@ -137,8 +142,10 @@ static char *cause_text(const struct wording *wording, const struct step *step)
 		bool is_inferred = step->is_inferred || run->tool_calls[step->tool_call].is_inferred;
 
 		line_say(&line, STYLE_FAINT, is_inferred ? "probably tool call " : "tool call ");
-		describe_tool_call(&line, wording, step->tool_call);
-	} else if (process->branch && !process->is_agent && (branch != process || branch->last_exec)) {
+		describe_tool_call(&line, wording, step->tool_call,
+		                   step->is_inferred ? 0 : run->events[step->event].process);
+	} else if (process->branch && !process->is_agent &&
+	           (branch->last_exec || (branch != process && !is_shell(run, branch)))) {
 		line_say(&line, STYLE_FAINT,
 		         run->type_counts[EVENT_LLM] ? "no tool call explains " : "under ");
 		describe_process(&line, wording, process->branch);

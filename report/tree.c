@@ -3,7 +3,7 @@
 
 /* Deeper processes are drawn at this depth. */
 #define DRAWN_DEPTH_MAX 24
-#define ORIGIN_CLIP 60
+#define HELPER_NAMES_MAX 8
 
 struct node {
 	uint32_t first_child;
@@ -22,14 +22,14 @@ void describe_origin(struct buffer *line, const struct wording *wording, uint32_
 		line_say(line, STYLE_FAINT,
 		         run->tool_calls[shown->tool_call].is_inferred ? "probably tool call "
 		                                                       : "tool call ");
-		describe_tool_call(line, wording, shown->tool_call);
+		describe_tool_call(line, wording, shown->tool_call, 0);
 	} else if (run->type_counts[EVENT_LLM] && !shown->tool_call && !shown->is_agent &&
 	           shown->branch == process) {
 		line_say(line, STYLE_FAINT, "unexplained");
 	}
 }
 
-static struct node *build_nodes(const struct run *run, const struct filter *filter)
+static struct node *build_nodes(const struct run *run, const struct filter *filter, bool folds)
 {
 	struct node *nodes = must_calloc(run->process_count + 1, sizeof(struct node));
 
@@ -40,7 +40,8 @@ static struct node *build_nodes(const struct run *run, const struct filter *filt
 			nodes[event->process].refusals += event->count;
 		else if (run->connections[event->connection].opening == number && !event_is_refusal(event))
 			nodes[event->process].connections += event->count;
-		if (filter_accepts(filter, run, number))
+		if (filter_accepts(filter, run, number) &&
+		    !(folds && process_is_quiet_helper(run, event->process)))
 			for (uint32_t at = event->process; at && !nodes[at].is_wanted;
 			     at = run->processes[at].parent)
 				nodes[at].is_wanted = true;
@@ -79,6 +80,16 @@ static void print_process_json(const struct view *view, const struct node *node,
 	json_finish(&json, view->printer.out);
 }
 
+/* A shell's arguments are the model's command again, inside a long wrapper. */
+static bool repeats_its_tool_call(const struct wording *wording, const struct process *process)
+{
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+
+	return wording->clip != UNCLIPPED && process->starts_tool_call &&
+	       !wording->run->tool_calls[process->tool_call].is_inferred &&
+	       *tool_call_input(run_fetch_tool_call(wording->run, process->tool_call, &fetched));
+}
+
 static void print_process(const struct view *view, const struct node *node, uint32_t number,
                           const char *branches)
 {
@@ -88,8 +99,12 @@ static void print_process(const struct view *view, const struct node *node, uint
 	AUTO(buffer_free) struct buffer line = NEW_LINE;
 	AUTO(buffer_free) struct buffer origin = NEW_LINE;
 	const struct value *ending = run_fetch(view->run, process->exit, &fetched);
+	const struct wording wording = { view->run, view->clip };
 
-	describe_process(&line, &(struct wording){ view->run, view->clip }, number);
+	if (repeats_its_tool_call(&wording, process))
+		line_quote(&line, STYLE_DATA, names_text(&view->run->commands, process->name), view->clip);
+	else
+		describe_process(&line, &wording, number);
 	if (node->refusals)
 		line_say(&line, STYLE_BAD, "  %s refused", count_figure(node->refusals).text);
 	if (node->connections)
@@ -99,9 +114,7 @@ static void print_process(const struct view *view, const struct node *node, uint
 		line_say(&line, STYLE_PLAIN, "  ");
 		describe_status(&line, ending);
 	}
-	describe_origin(&origin,
-	                &(struct wording){ view->run, view->clip == UNCLIPPED ? UNCLIPPED : ORIGIN_CLIP },
-	                number);
+	describe_origin(&origin, &wording, number);
 	if (origin.length) {
 		line_say(&line, STYLE_FAINT, "  ← ");
 		buffer_append_text(&line, origin.data);
@@ -127,9 +140,31 @@ static void print_node(const struct view *view, const struct node *nodes, uint32
 	print_process(view, &nodes[number], number, buffer_text(&branches));
 }
 
+static void note_helpers(const struct view *view)
+{
+	const struct run *run = view->run;
+	AUTO_FREE uint32_t *counts = must_calloc(run->commands.texts.count + 1, sizeof(uint32_t));
+	AUTO(buffer_free) struct buffer line = NEW_LINE;
+	size_t names = 0;
+
+	for (uint32_t number = 1; number <= run->process_count; number++)
+		counts[run->processes[number].name] += process_is_quiet_helper(run, number);
+	for (uint32_t name = 0; name <= run->commands.texts.count; name++) {
+		if (!counts[name] || names++ >= HELPER_NAMES_MAX)
+			continue;
+		line_say(&line, STYLE_FAINT, names > 1 ? ", " : "Folded the agent's uneventful helpers: ");
+		line_quote(&line, STYLE_ASIDE, name ? names_text(&run->commands, name) : "?", view->clip);
+		describe_repeats(&line, counts[name]);
+	}
+	line_say(&line, STYLE_FAINT, "%s (--all)", names > HELPER_NAMES_MAX ? " and others" : "");
+	if (names)
+		print_line(&view->printer, "", buffer_text(&line));
+}
+
 void print_tree(const struct view *view, const struct filter *filter)
 {
-	AUTO_FREE struct node *nodes = build_nodes(view->run, filter);
+	bool folds = !view->as_json && view->clip != UNCLIPPED && filter_is_empty(filter);
+	AUTO_FREE struct node *nodes = build_nodes(view->run, filter, folds);
 	bool continues[DRAWN_DEPTH_MAX + 1] = { false };
 	size_t depth = 0;
 
@@ -144,6 +179,8 @@ void print_tree(const struct view *view, const struct filter *filter)
 			at = view->run->processes[at].parent;
 		at = nodes[at].next_sibling;
 	}
+	if (folds)
+		note_helpers(view);
 	if (!view->as_json && !run_is_observed(view->run)) {
 		AUTO_FREE char *note = said(
 		        STYLE_FAINT,

@@ -195,7 +195,6 @@ static const char *provider_of(const struct value *fields)
 		{ "anthropic", "anthropic" },
 		{ "gemini", "gcp.gemini" },
 		{ "openai", "openai" },
-
 	};
 	const char *api = field_text(fields, "api");
 
@@ -387,6 +386,7 @@ static void put_model_call(struct spans *spans, struct outline outline, const st
 		{ "input_tokens", "gen_ai.usage.input_tokens" },
 		{ "output_tokens", "gen_ai.usage.output_tokens" },
 		{ "cached_tokens", "gen_ai.usage.cache_read.input_tokens" },
+		{ "cache_write_tokens", "gen_ai.usage.cache_creation.input_tokens" },
 		{ "host", "server.address" },
 		{ "pid", "process.pid" },
 		{ NULL, NULL },

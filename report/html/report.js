@@ -18,6 +18,7 @@
   const roots = [];
   const tabs = new Map();
   let currentTab = "Timeline";
+  let showsHelpers = false;
   let panel = null;
   let processChip = null;
 
@@ -158,7 +159,7 @@
     }, process.isOpen ? "▾" : "▸");
     twist.setAttribute("aria-label", process.isOpen ? "Fold" : "Unfold");
 
-    const isCall = process.origin.includes("tool call");
+    const isCall = process.isCall;
     const name = button("name", () => focusOn(process), ...styled(isCall ? process.origin : process.text));
     if (!isCall && process.origin) name.append(" ", ...styled(process.origin));
     name.title = `pid ${process.pid}: ${plain(process.text)}`;
@@ -180,6 +181,13 @@
       element("div", "track", ...ticks));
   }
 
+  function drawHelperSwitch(count) {
+    return button("control helpers", () => {
+      showsHelpers = !showsHelpers;
+      draw();
+    }, `${showsHelpers ? "Hide" : "Show"} the agent's uneventful helpers (${count.toLocaleString("en")})`);
+  }
+
   function drawTimeline() {
     const wanted = new Set(matchingEvents());
     const shown = new Set();
@@ -190,9 +198,13 @@
     if (!filter.type && !filter.verdict && !filter.host && !filter.process) {
       data.processes.filter(hasWords).forEach(show);
     }
+    const isFiltered = filter.words.length || filter.type || filter.verdict || filter.host || filter.process;
+    const helpers = isFiltered ? [] : data.processes.filter(process => process.isHelper);
+    if (!showsHelpers) helpers.forEach(process => shown.delete(process));
     const lanes = [];
     walk(roots, (process, depth) => shown.has(process) && lanes.push({ process, depth }) && process.isOpen);
     const rows = [drawAxis(), ...showRows(lanes, lane => drawLane(lane, wanted))];
+    if (helpers.length) rows.push(drawHelperSwitch(helpers.length));
     if (!data.observed) rows.push(note("Without --observe, only processes that came to the gate are known."));
     return rows;
   }
@@ -210,7 +222,7 @@
     const heading = element("p", "", element("span", "faint", "tool call "), ...styled(call.name), " ");
     const process = processes.get(call.process);
     if (process) heading.append(button("control", () => focusOn(process), "what it did"));
-    return element("div", "call", heading, block("pre", "", call.input));
+    return element("div", "call", heading, call.input.length ? block("pre", "", call.input) : "");
   }
 
   function drawTurn(turn) {

@@ -123,8 +123,9 @@ static void add_hosts(struct screen *screen, const struct summary *summary, size
 	if (summary->host_count == 0)
 		return;
 	strings_add(&screen->lines, "");
-	hosts_tabulate(&table, summary->run, summary->hosts + first, count,
-	               &(struct page_size){ .rows = 4, .clip = (size_t)2 * HOST_CLIP });
+	hosts_tabulate(
+	        &table, summary->run, summary->hosts + first, count,
+	        &(struct page_size){ .rows = 4, .clip = (size_t)2 * HOST_CLIP, .width = screen->width });
 	add_table(screen, &table, selected - first);
 	if (count < summary->host_count)
 		strings_add_owned(&screen->lines, said(STYLE_FAINT, "host %zu of %s", selected + 1,
