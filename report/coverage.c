@@ -4,6 +4,9 @@
 #include "report/line.h"
 #include "report/summary.h"
 
+#define NOTE_CLIP 200
+#define NOTES_MAX 8
+
 static void note_damage(struct summary *summary)
 {
 	const struct run *run = summary->run;
@@ -44,6 +47,22 @@ static void note_losses(struct strings *gaps, const struct tally *tally, const c
 	}
 }
 
+static void note_attachment(struct strings *notes, const struct run *run)
+{
+	struct buffer line = NEW_LINE;
+	const struct value *note = field_first(run->start, "notes");
+
+	line_say(&line, STYLE_PLAIN, "Attached from outside, in mode ");
+	line_quote(&line, STYLE_DATA, field_text(run->start, "mode"), NOTE_CLIP);
+	line_say(&line, STYLE_PLAIN, "%s: what came before was not seen.",
+	         run->type_counts[EVENT_MODE] ? " at first" : "");
+	strings_add_owned(notes, line_take(&line));
+	for (int i = 0; note && i < NOTES_MAX; i++, note = value_next(note)) {
+		line_quote(&line, STYLE_ASIDE, value_text(note), NOTE_CLIP);
+		strings_add_owned(notes, line_take(&line));
+	}
+}
+
 static void note_blind_spots(struct summary *summary)
 {
 	const struct run *run = summary->run;
@@ -56,8 +75,10 @@ static void note_blind_spots(struct summary *summary)
 		             "Not seen without --observe: %scommands, bytes sent, requests and model calls.",
 		             field_is_true(run->start, "trace") || field_is_true(run->start, "audit")
 		                     ? ""
-		                     : "refused files, "));
-	if (run->start && !run_has_layer(run, "landlock"))
+		                     : "refused files (or use --trace), "));
+	if (field_is_true(run->start, "attached"))
+		note_attachment(notes, run);
+	else if (run->start && !run_has_layer(run, "landlock"))
 		strings_add_owned(notes, said(STYLE_WARNING, "This run was watched, not confined."));
 	else if (run->start && !run_has_layer(run, "gate"))
 		strings_add_owned(

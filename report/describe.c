@@ -131,6 +131,9 @@ void describe_status(struct buffer *line, const struct value *fields)
 		line_say(line, STYLE_WARNING, "timed out");
 	else if (signal)
 		line_say(line, STYLE_WARNING, "killed by signal %" PRId64, signal);
+	else if (!field_is_set(fields, "status"))
+		line_quote(line, STYLE_ASIDE,
+		           *field_text(fields, "reason") ? field_text(fields, "reason") : "ended", WORD_CLIP);
 	else
 		line_say(line, status ? STYLE_WARNING : STYLE_FAINT, "exit %" PRId64, status);
 }
@@ -344,7 +347,10 @@ void describe_event(struct buffer *line, const struct wording *wording, uint32_t
 	if (event_is_refusal(shown)) {
 		describe_refusal(line, wording, event, fields);
 	} else if (shown->type == EVENT_START || shown->type == EVENT_EXEC) {
-		line_say(line, STYLE_PLAIN, shown->type == EVENT_START ? "started " : "ran ");
+		line_say(line, STYLE_PLAIN,
+		         shown->type == EVENT_START          ? "started "
+		         : field_is_true(fields, "existing") ? "was running "
+		                                             : "ran ");
 		describe_argv(line, wording, value_get(fields, "argv"));
 	} else if (shown->type == EVENT_END || shown->type == EVENT_EXIT) {
 		line_say(line, STYLE_PLAIN, "ended: ");
@@ -353,6 +359,9 @@ void describe_event(struct buffer *line, const struct wording *wording, uint32_t
 		describe_request(line, wording, fields);
 	} else if (shown->type == EVENT_LLM) {
 		describe_model_call(line, wording, fields);
+	} else if (shown->type == EVENT_MODE) {
+		line_say(line, STYLE_PLAIN, "switched to ");
+		line_quote(line, STYLE_DATA, field_text(fields, "mode"), WORD_CLIP);
 	} else if (shown->type == EVENT_GAP) {
 		line_say(line, STYLE_WARNING, "has a gap");
 		describe_aside(line, wording, " in ", field_text(fields, "what"));

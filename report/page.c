@@ -12,7 +12,9 @@
 #define TURNS_MAX 150
 
 const struct page_size document_size = { .story_lines = 150, .steps_per_story = 12, .rows = 30, .clip = 240 };
-const struct page_size unlimited_size = { SIZE_MAX, SIZE_MAX, SIZE_MAX, 4096, 0 };
+const struct page_size unlimited_size = {
+	.story_lines = SIZE_MAX, .steps_per_story = SIZE_MAX, .rows = SIZE_MAX, .clip = 4096
+};
 
 struct making {
 	struct page *page;
@@ -39,6 +41,15 @@ static void say_start_time(struct buffer *line, int64_t time_us)
 	}
 }
 
+static void say_owner(struct buffer *line, const struct value *start, const char *kind, const char *field)
+{
+	if (!*field_text(start, field))
+		return;
+	separate(line);
+	line_say(line, STYLE_FAINT, "%s ", kind);
+	line_quote(line, STYLE_DATA, field_text(start, field), NAME_CLIP);
+}
+
 static void write_heading(const struct making *making)
 {
 	const struct run *run = making->summary->run;
@@ -54,6 +65,9 @@ static void write_heading(const struct making *making)
 		line_quote(&line, STYLE_ASIDE, run->id, NAME_CLIP);
 	else if (run->event_count)
 		say_start_time(&line, run->first_time);
+	say_owner(&line, run->start, "pod", "pod");
+	say_owner(&line, run->start, "container",
+	          field_is_set(run->start, "container_name") ? "container_name" : "container");
 	if (*run->workspace) {
 		separate(&line);
 		describe_path(&line, &making->wording, run->workspace);
@@ -303,11 +317,10 @@ static void write_snippet(const struct making *making)
 		return;
 	struct section *section = add_section(making, "To allow");
 	if (snippet->count / 2 >= making->size->rows) {
-		strings_add_owned(
-		        &section->notes,
-		        said(STYLE_FAINT,
-		             "--all has a profile of %zu lines for the refusals that look harmless.",
-		             snippet->count));
+		strings_add_owned(&section->notes,
+		                  said(STYLE_FAINT,
+		                       "a profile of %zu lines, for the harmless refusals (--all)",
+		                       snippet->count));
 		return;
 	}
 	strings_add_owned(&section->notes,
@@ -350,7 +363,7 @@ void page_make(struct page *page, const struct summary *summary, const struct pa
 {
 	const struct making making = { page, summary, size, { summary->run, size->clip } };
 
-	*page = (struct page){ 0 };
+	*page = (struct page){ .is_tight = size->is_tight };
 	write_heading(&making);
 	write_headline(&making);
 	write_stories(&making);

@@ -13,6 +13,8 @@ struct page_size {
 	size_t clip;
 	/* In columns, that a table should keep within; 0 for any. */
 	size_t width;
+	/* No blank lines between sections. */
+	bool is_tight;
 };
 
 extern const struct page_size document_size, unlimited_size;
@@ -60,6 +62,7 @@ struct page {
 	struct strings story_notes;
 	struct section sections[SECTIONS_MAX];
 	size_t section_count;
+	bool is_tight;
 };
 
 /* With `content`, it has the conversation too. */

@@ -190,9 +190,11 @@ static void put_events(struct json_writer *json, FILE *out, const struct run *ru
 
 void render_json(FILE *out, const struct summary *summary, bool content)
 {
-	static const char *const start_keys[] = { "run",   "time",   "argv",   "workspace",
-		                                  "agent", "labels", "layers", NULL };
-	static const char *const end_keys[] = { "status", "signal", "timed_out", "usage", NULL };
+	static const char *const start_keys[] = { "run",       "time",           "argv",   "workspace",
+		                                  "agent",     "labels",         "layers", "mode",
+		                                  "container", "container_name", "pod",    "pod_namespace",
+		                                  NULL };
+	static const char *const end_keys[] = { "status", "signal", "timed_out", "reason", "usage", NULL };
 	static const char *const change_keys[] = { "path", "change", "diff", NULL };
 	static const char *const turn_keys[] = { "time", "model", "user_text", "reply", "tool_calls", NULL };
 	const struct run *run = summary->run;

@@ -153,8 +153,6 @@ static void print_section(const struct printer *printer, const struct section *s
 		print_line(printer, rows.count ? "" : i ? gutter : title, section->notes.items[i]);
 	for (size_t i = 0; section->code && i < section->code->count; i++)
 		fprintf(printer->out, "%*s%s\n", GUTTER, "", section->code->items[i]);
-	if (rows.count)
-		fputc('\n', printer->out);
 }
 
 void render_text(const struct printer *printer, const struct page *page)
@@ -175,10 +173,13 @@ void render_text(const struct printer *printer, const struct page *page)
 	}
 	for (size_t i = 0; i < page->story_notes.count; i++)
 		print_line(printer, "", page->story_notes.items[i]);
-	if (page->story_notes.count)
+	if (page->story_notes.count && !page->is_tight)
 		fputc('\n', printer->out);
-	for (size_t i = 0; i < page->section_count; i++)
+	for (size_t i = 0; i < page->section_count; i++) {
 		print_section(printer, &page->sections[i]);
+		if (page->sections[i].column_count && !page->is_tight)
+			fputc('\n', printer->out);
+	}
 }
 
 static size_t count_lines(const struct printer *printer, const struct summary *summary,
@@ -206,9 +207,9 @@ void render_screen(const struct printer *printer, size_t height, const struct su
 		{ .story_lines = 30, .steps_per_story = 6, .rows = 8, .clip = 100 },
 		{ .story_lines = 16, .steps_per_story = 5, .rows = 5, .clip = 100 },
 		{ .story_lines = 12, .steps_per_story = 4, .rows = 4, .clip = 56 },
-		{ .story_lines = 6, .steps_per_story = 3, .rows = 3, .clip = 56 },
-		{ .story_lines = 1, .steps_per_story = 3, .rows = 2, .clip = 56 },
-		{ .story_lines = 1, .steps_per_story = 2, .rows = 1, .clip = 48 },
+		{ .story_lines = 6, .steps_per_story = 3, .rows = 3, .clip = 56, .is_tight = true },
+		{ .story_lines = 1, .steps_per_story = 3, .rows = 2, .clip = 56, .is_tight = true },
+		{ .story_lines = 1, .steps_per_story = 2, .rows = 1, .clip = 48, .is_tight = true },
 	};
 	AUTO(page_free) struct page page;
 	struct page_size size;

@@ -14,8 +14,8 @@
 #define EVENTS_MAX 100000000
 
 const char *const event_type_names[EVENT_TYPE_COUNT] = {
-	"",     "start",   "end",    "exec", "exit", "dns", "connect", "listen",
-	"file", "syscall", "signal", "tls",  "http", "ws",  "llm",     "gap",
+	"",        "start",  "end", "exec", "exit", "dns", "connect", "listen", "file",
+	"syscall", "signal", "tls", "http", "ws",   "llm", "gap",     "mode",
 };
 
 const char *const outcome_names[OUTCOME_COUNT] = { "", "allow", "deny", "would-deny" };

@@ -30,6 +30,7 @@ enum event_type {
 	EVENT_WS,
 	EVENT_LLM,
 	EVENT_GAP,
+	EVENT_MODE,
 	EVENT_TYPE_COUNT,
 };
 

@@ -28,7 +28,8 @@ bool task_read_status(pid_t pid, struct task_status *status)
 	char *rest = read_file_at(AT_FDCWD, path, &text) < 0 ? NULL : strrchr(buffer_text(&text), ')');
 	if (!rest || !strsep(&rest, " "))
 		return false;
-	*status = (struct task_status){ .is_zombie = rest && *rest == 'Z' };
+	*status = (struct task_status){ .is_zombie = rest && *rest == 'Z',
+		                        .is_janitor = strstr(text.data, " (agentjail-clean)") != NULL };
 	for (int field = STAT_STATE; rest && field <= STAT_RESIDENT; field++) {
 		uint64_t number = strtoull(strsep(&rest, " "), NULL, 10);
 
@@ -74,7 +75,8 @@ struct usage usage_under(pid_t supervisor)
 			continue;
 		add_children(pids[i], pids, &count);
 		usage.cpu_us += task.cpu_ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
-		if (i > 0 && !task.is_zombie) {
+		/* The janitor is the supervisor's first child, and no part of the jail. */
+		if (i > 0 && !task.is_zombie && !(i == 1 && task.is_janitor)) {
 			usage.memory += task.resident_pages * (uint64_t)sysconf(_SC_PAGESIZE);
 			usage.processes++;
 		}

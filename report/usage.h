@@ -7,6 +7,8 @@
 
 struct task_status {
 	bool is_zombie;
+	/* Going by its name. */
+	bool is_janitor;
 	uint64_t start_ticks;
 	/* Its own, and that of the children it has reaped. */
 	uint64_t cpu_ticks;

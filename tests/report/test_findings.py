@@ -75,6 +75,13 @@ def test_a_built_in_tool_is_linked_by_its_arguments_and_marked_as_a_guess(record
     assert "probably tool call Read" in record.report()
 
 
+def test_where_only_metadata_was_kept_the_process_stands_in_for_the_command(record, model):
+    record.llm(model, tool_calls=[{"id": "a", "name": "Bash"}])
+    shell = record.exec(record.agent, "bash", "-c", "a long wrapper", tool_call="a", link="exact")
+    record.refuse_host(record.exec(shell, "curl", "a.test"), "a.test")
+    assert "tool call Bash ran curl a.test" in record.end().report()
+
+
 def test_a_process_with_no_tool_call_is_unexplained(record, model):
     record.llm(model)
     record.refuse_host(record.exec(record.exec(record.agent, "hook.sh"), "curl"), "a.test")
@@ -113,6 +120,8 @@ def test_without_the_observer_stories_follow_ancestry_and_the_limits_are_stated(
      "high", "Tried to change the protected path /x/hook"),
     ("file", {"op": "read", "path": "/x/a", "verdict": "deny", "rule": "hide = /x (--hide)"},
      "high", "Tried to open the hidden path /x/a"),
+    ("file", {"op": "write", "path": f"{HOME}/.bashrc", "verdict": "deny"},
+     "high", "Tried to change the start-up file ~/.bashrc"),
     ("connect", {"addr": "10.1.2.3", "port": 22, "verdict": "deny"},
      "high", "Tried to reach the internal address 10.1.2.3:22"),
     ("connect", {"proto": "unix", "path": "/run/x.sock", "verdict": "deny"},
@@ -176,7 +185,8 @@ def test_the_profile_allows_only_what_is_harmless(record, model):
     record.refuse_host(shell, "mirror.test")
     record.refuse_file(shell, f"{HOME}/docs/a", hint="--read ~/docs/a")
     for hint in ("--allow-host '*'", "--allow-host *.test", "--read /", "--write /home", "--read ~", "--read $HOME",
-                 "--read /a\n[net]\nhost = *", "--read /a/../home", "--allow-socket /run/x.sock", "--no-gate"):
+                 "--read /a\n[net]\nhost = *", "--read /a/../home", "--allow-socket /run/x.sock", "--no-gate",
+                 "--read /proc/7/maps", "--write /etc/hosts", "--write ~/.config"):
         record.refuse_file(shell, f"/srv/{len(hint)}{hint}", hint=hint)
     record.refuse_file(record.tool_call(model, "cat key"), KEY)
     record.clock += 600

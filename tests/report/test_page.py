@@ -3,14 +3,7 @@
 import pytest
 from selenium.webdriver.support.select import Select
 
-from report.browser import browser_in
 from report.records import HOSTILE, KEY, STORY_TITLE, write_hostile
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with browser_in(tmp_path_factory.mktemp("browser")) as started:
-        yield started
 
 
 def test_the_story_is_first_and_needs_no_script_or_network(browser, story):
@@ -36,6 +29,18 @@ def test_the_timeline_is_the_process_tree(browser, story):
     assert len(browser.texts(".event")) == 5
     browser.click(".chip")
     assert len(browser.texts(".event")) > 30
+
+
+def test_uneventful_helpers_are_folded_until_asked_for_or_searched(browser, record):
+    record.tool_call(record.connect(record.agent, "api.model.test"), "true")
+    record.exec(record.agent, "git", "status")
+    browser.open(record.end())
+    assert len(browser.texts(".lane .name")) == 2
+    browser.click(".helpers")
+    assert browser.texts(".lane .name")[2] == "git status unexplained"
+    browser.click(".helpers")
+    browser.find("input").send_keys("git")
+    assert browser.texts(".lane .name")[1:] == ["git status unexplained"]
 
 
 def test_search_and_filters_narrow_each_view(browser, story):
@@ -99,6 +104,7 @@ def test_untrusted_text_makes_no_element_and_runs_nothing(browser, tmp_path):
     assert "<i>x" in browser.texts("h1")[0] and "<i>x" in browser.texts(".lane .name")[0]
 
 
+@pytest.mark.full
 def test_a_large_run_is_thinned_and_keeps_its_findings(browser, record):
     for number in range(30_000):
         process = record.exec(record.agent, "cc", f"{number}.c")
