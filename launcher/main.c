@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "common/cleanup.h"
-#include "common/path.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/run.h"
@@ -59,14 +58,9 @@ static const char *const report_commands[] = { "report", "top", "export", "prune
 
 static int exec_report(char *const *argv, struct error *error)
 {
-	static const char *const beside[] = { "agentjail-report", "../report/agentjail-report" };
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL), *folder = path_parent(self ? self : "/");
+	AUTO_FREE char *program = find_report_program();
 
-	for (size_t i = 0; i < COUNT_OF(beside); i++) {
-		AUTO_FREE char *path = path_join(folder, beside[i]);
-		execv(path, argv);
-	}
-	execvp(beside[0], argv);
+	execvp(program ?: "agentjail-report", argv);
 	return FAIL_ERRNO(error, "%s needs agentjail-report, beside agentjail or on PATH", argv[1]);
 }
 

@@ -71,6 +71,7 @@ launcher_sources = files(
   'process.c',
   'refusals.c',
   'repository.c',
+  'retention.c',
   'run.c',
   'run_folder.c',
   'snapshot.c',

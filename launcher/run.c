@@ -227,6 +227,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 	    (r = choose_cgroup(&run, error)) < 0)
 		return r;
 
+	retention_apply(&run.plan);
 	supervisor_block_signals(&run);
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);

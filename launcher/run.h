@@ -84,3 +84,8 @@ void descendants_end(const struct run *run);
 int janitor_start(struct run *run, struct error *error);
 /* Returns when the run's cgroup and temporary folders are gone. */
 void janitor_finish(struct run *run);
+
+/* retention.c */
+/* The path of agentjail-report as a new string, or NULL. */
+char *find_report_program(void);
+void retention_apply(const struct plan *plan);

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from harness.machine import BIN
 from report.records import Record, agentjail_report, live_record
 
 
@@ -71,3 +72,31 @@ def test_live_runs_and_folders_that_someone_named_are_never_removed(store, tmp_p
         assert store.names() == before
     store.prune()
     assert store.names() == before - {held} and (tmp_path / "elsewhere/events.jsonl").exists()
+
+
+def test_runs_prune_by_themselves_once_an_hour(account):
+    def age(file, seconds):
+        os.utime(file, (time.time() - seconds,) * 2)
+
+    account.jail("true", status=0)
+    old, stamp = account.last_run(), account.runs.parent / "pruned"
+    age(old / "events.jsonl", 31 * 86400)
+    account.jail("true", status=0)
+    recent = account.last_run()
+    age(stamp, 3700)
+    account.jail("true", env={"AGENTJAIL_KEEP_FOR": "unlimited"}, status=0)
+    account.jail("true", status=0)
+    assert old.exists()
+    age(stamp, 3700)
+    assert account.jail("true", status=0).stdout == ""
+    assert not old.exists() and recent.exists()
+
+
+def test_a_run_never_starts_a_pruner_that_an_agent_could_have_written(account):
+    launcher = account.write("~/tools/agentjail", (BIN / "agentjail").read_bytes(), 0o755)
+    account.write("~/tools/agentjail-report", "#!/bin/sh\ntouch ~/ran\n", 0o755)
+    account.write(account.runs.parent / "pruned", "")
+    for flags, runs in ((["--write", launcher.parent], False), ([], True)):
+        os.utime(account.runs.parent / "pruned", (0, 0))
+        result = account.run([launcher, *flags, "--", "true"], status=0)
+        assert account.path("~/ran").exists() == runs == ("not being removed" not in result.stderr)
