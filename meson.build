@@ -43,6 +43,7 @@ if have_report
   subdir('report')
 endif
 subdir('man')
+subdir('completions')
 subdir('packaging')
 if get_option('tests')
   subdir('tests')

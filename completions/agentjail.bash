@@ -1,0 +1,132 @@
+# shellcheck shell=bash
+# Completion for agentjail and agentjail-observer, with bash-completion.
+
+_agentjail_offer() {
+	local word
+	for word in "$@"; do
+		[[ $word != "$cur"* ]] || COMPREPLY+=("$word")
+	done
+}
+
+# For a list with commas.
+_agentjail_offer_more() {
+	local start=${cur%"${cur##*,}"}
+	_agentjail_offer "${@/#/$start}"
+}
+
+# _agentjail_offer_names ENDING FOLDER...: the names of the files there with that ending, without it.
+_agentjail_offer_names() {
+	local folder file
+	for folder in "${@:2}"; do
+		for file in "$folder"/*"$1"; do
+			[[ -e $file ]] || continue
+			file=${file##*/}
+			[[ $file == *[^[:alnum:]._-]* ]] || _agentjail_offer "${file%"$1"}"
+		done
+	done
+}
+
+_agentjail_offer_profiles() {
+	if [[ $cur == */* || $cur == [.~]* ]]; then
+		_filedir ini
+		return
+	fi
+	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh offline opencode proxy \
+		readonly registries toolchains workspace
+	_agentjail_offer_names .ini "${XDG_CONFIG_HOME:-$HOME/.config}/agentjail/profiles" /etc/agentjail/profiles
+}
+
+# Fails if the word before is no option that takes a value.
+_agentjail_offer_value() {
+	case $prev in
+	-p | --profile) _agentjail_offer_profiles ;;
+	-C | --workspace | --record | --cgroup) _filedir -d ;;
+	-o | --output | --read | --write | --hide | --protect | --allow-exec | --allow-socket | --sqlite | --socket)
+		_filedir
+		;;
+	--agent) _agentjail_offer claude codex gemini opencode none ;;
+	--env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
+	--user) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
+	--group) mapfile -t COMPREPLY < <(compgen -g -- "$cur") ;;
+	--require) _agentjail_offer_more gate cgroup mounts ;;
+	--format) _agentjail_offer text json markdown html ;;
+	--color) _agentjail_offer auto always never ;;
+	--fail-on) _agentjail_offer_more deny alert gap ;;
+	--verdict) _agentjail_offer_more allow deny would-deny ;;
+	--type) _agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm gap mode ;;
+	--allow-host | --deny-host | --allow-port | --allow-listen | --memory | --cpus | --pids | --timeout | --label | \
+		--exchange | --process | --host | --otlp | --retry-for | --older-than | --max-size | --buffer | \
+		--runs-per-user | --pid | --container | --resolver | --port | --network) ;;
+	*) return 1 ;;
+	esac
+}
+
+_agentjail_offer_options() {
+	local run=(--profile --agent --workspace --read --write --hide --protect --allow-exec --allow-host --deny-host
+		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
+		--trace --observe --record --label --quiet)
+
+	case $1 in
+	doctor | ps) _agentjail_offer --json ;;
+	show | why) _agentjail_offer "${run[@]}" --json ;;
+	learn) _agentjail_offer "${run[@]}" --output ;;
+	report)
+		_agentjail_offer --format --output --all --content --fail-on --color --events --follow --tree --exchange \
+			--process --host --type --verdict
+		;;
+	export) _agentjail_offer --otlp --sqlite --content --retry-for ;;
+	prune) _agentjail_offer --older-than --max-size --dry-run --quiet ;;
+	allow | kill | top) ;;
+	*) _agentjail_offer "${run[@]}" --version ;;
+	esac
+	_agentjail_offer --help
+}
+
+_agentjail() {
+	local cur prev words cword i state=${XDG_STATE_HOME:-$HOME/.local/state}/agentjail
+	_init_completion -s || return
+
+	for ((i = 1; i < COMP_CWORD; i++)); do
+		if [[ ${COMP_WORDS[i]} == -- ]]; then
+			_command_offset $((i + 1))
+			return
+		fi
+	done
+	_agentjail_offer_value && return
+	if [[ $cur == -* ]]; then
+		_agentjail_offer_options "${words[1]}"
+		return
+	fi
+	case $cword:${words[1]} in
+	1:*) _agentjail_offer doctor show why learn ps allow kill report top export prune ;;
+	2:why) _agentjail_offer read write exec connect ;;
+	3:why) [[ $prev == connect ]] || _filedir ;;
+	2:allow | 2:kill) _agentjail_offer_names .record "$state/live" ;;
+	*:report | *:export)
+		_agentjail_offer_names "" "$state/runs"
+		((${#COMPREPLY[@]})) || _filedir -d
+		;;
+	esac
+}
+
+_agentjail_observer() {
+	local cur prev words cword
+	_init_completion -s || return
+
+	_agentjail_offer_value && return
+	case $cword:${words[1]} in
+	1:[!-]* | 1:) _agentjail_offer attach detach enforce list locate ;;
+	*:locate) _filedir ;;
+	*:attach)
+		_agentjail_offer --pid --cgroup --container --record --profile --audit --network-only --until-exit \
+			--workspace --env --resolver --metadata-only --port --network --label --user --buffer --verbose --help
+		;;
+	2:enforce) _agentjail_offer on off ;;
+	*:detach | *:enforce) _agentjail_offer --pid --cgroup --container --help ;;
+	*:list) ;;
+	*) _agentjail_offer --socket --group --buffer --runs-per-user --verbose --help --version ;;
+	esac
+}
+
+complete -F _agentjail agentjail
+complete -F _agentjail_observer agentjail-observer

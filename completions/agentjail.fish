@@ -1,0 +1,122 @@
+# Whether the subcommand is one of the arguments. "run" stands for none.
+function __agentjail_in
+    set -l words (commandline -opc)
+    contains -- -- $words; and return 1
+    set -q words[2]; and not string match -q -- '-*' $words[2]; or set words[2] run
+    contains -- $words[2] $argv
+end
+
+function __agentjail_at --argument-names position
+    test (count (commandline -opc)) -eq $position; and __agentjail_in $argv[2..]
+end
+
+function __agentjail_state
+    set -q XDG_STATE_HOME; and echo $XDG_STATE_HOME/agentjail; or echo ~/.local/state/agentjail
+end
+
+function __agentjail_runs
+    set -l folders (__agentjail_state)/runs/*
+    string replace -r '.*/' '' -- $folders
+end
+
+function __agentjail_live_runs
+    set -l links (__agentjail_state)/live/*.record
+    string replace -r '.*/(.*)\.record' '$1' -- $links
+end
+
+function __agentjail_profiles
+    set -l config ~/.config
+    set -q XDG_CONFIG_HOME; and set config $XDG_CONFIG_HOME
+    set -l files {$config,/etc}/agentjail/profiles/*.ini
+    string replace -r '.*/(.*)\.ini' '$1' -- $files
+    printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh offline opencode proxy \
+        readonly registries toolchains workspace
+    string match -q '*/*' -- (commandline -ct); and __fish_complete_suffix .ini
+end
+
+# The words after "--" are a command of their own.
+function __agentjail_command
+    set -l words (commandline -opc)
+    set -l dashes (contains -i -- -- $words)
+    set -e words[1..$dashes]
+    complete -C (string join ' ' -- (string escape -- $words) (commandline -ct))
+end
+
+complete -c agentjail -f
+complete -c agentjail -n 'contains -- -- (commandline -opc)' -a '(__agentjail_command)'
+complete -c agentjail -l help -d 'Show help'
+complete -c agentjail -n '__agentjail_in run' -l version -d 'Show the version'
+
+set -l first -c agentjail -n '__agentjail_at 1 run'
+complete $first -a doctor -d 'What this host can enforce'
+complete $first -a show -d 'The merged policy'
+complete $first -a why -d 'One verdict, and its rule'
+complete $first -a learn -d 'Write a profile for a trusted command'
+complete $first -a ps -d 'List the live runs'
+complete $first -a allow -d 'Let a live run reach a host'
+complete $first -a kill -d 'End a live run'
+complete $first -a report -d 'What a run did'
+complete $first -a top -d 'Watch the live runs'
+complete $first -a export -d 'Send runs to OpenTelemetry or SQLite'
+complete $first -a prune -d 'Remove old runs'
+
+complete -c agentjail -n '__agentjail_at 2 why' -a 'read write exec connect'
+complete -c agentjail -n '__agentjail_at 3 why' -F
+complete -c agentjail -n '__agentjail_at 2 allow kill' -a '(__agentjail_live_runs)'
+complete -c agentjail -n '__agentjail_in report export' -a '(__agentjail_runs; __fish_complete_directories)'
+complete -c agentjail -n '__agentjail_in doctor show why ps' -l json -d 'Print JSON'
+complete -c agentjail -n '__agentjail_in learn report' -s o -l output -rF -d 'Write to a file'
+complete -c agentjail -n '__agentjail_in report export' -l content -d 'Include prompts, replies and bodies'
+complete -c agentjail -n '__agentjail_in run show why learn prune' -s q -l quiet -d 'Print only errors'
+
+set -l run -c agentjail -n '__agentjail_in run show why learn'
+complete $run -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
+complete $run -l agent -xa 'claude codex gemini opencode none' -d 'The add-on for an agent'
+complete $run -s C -l workspace -xa '(__fish_complete_directories)' -d 'The folder to work in'
+complete $run -l read -rF -d 'Allow reading'
+complete $run -l write -rF -d 'Allow writing'
+complete $run -l hide -rF -d 'Refuse all access'
+complete $run -l protect -rF -d 'Refuse changes'
+complete $run -l allow-exec -rF -d 'Allow running'
+complete $run -l allow-socket -rF -d 'Allow a unix socket'
+complete $run -l allow-host -x -d 'Allow a host'
+complete $run -l deny-host -x -d 'Refuse a host'
+complete $run -l allow-port -x -d 'Allow a port on allowed hosts'
+complete $run -l allow-listen -x -d 'Let other machines connect'
+complete $run -l env -xa '(set -xn)' -d 'Pass or set a variable'
+complete $run -l memory -x -d 'Limit memory'
+complete $run -l cpus -x -d 'Limit CPU'
+complete $run -l pids -x -d 'Limit processes'
+complete $run -l timeout -x -d 'Limit time'
+complete $run -l require -xa '(__fish_append , gate cgroup mounts)' -d 'Refuse to run without a layer'
+complete $run -l no-gate -d 'Limit TCP by port alone'
+complete $run -l audit -d 'Let refused hosts through, and record them'
+complete $run -l trace -d 'Record refused files'
+complete $run -l observe -d 'Record processes, denials and TLS plaintext'
+complete $run -l record -xa '(__fish_complete_directories)' -d 'The run folder'
+complete $run -l label -x -d 'Keep a label in the record'
+
+set -l report -c agentjail -n '__agentjail_in report'
+complete $report -l format -xa 'text json markdown html' -d 'The format'
+complete $report -s a -l all -d 'Fold and shorten nothing'
+complete $report -l color -xa 'auto always never' -d 'When to use colour'
+complete $report -l fail-on -xa '(__fish_append , deny alert gap)' -d 'Exit with 1 on these'
+complete $report -l events -d 'List the events'
+complete $report -s f -l follow -d 'List the events until the run ends'
+complete $report -l tree -d 'Show the processes'
+complete $report -l exchange -x -d 'Show one request in full'
+complete $report -l process -x -d 'Only this process'
+complete $report -l host -x -d 'Only this host'
+complete $report -l verdict -xa '(__fish_append , allow deny would-deny)' -d 'Only these verdicts'
+complete $report -l type -d 'Only these types' \
+    -xa '(__fish_append , start end exec exit dns connect listen file syscall signal tls http ws llm gap mode)'
+
+set -l export -c agentjail -n '__agentjail_in export'
+complete $export -l otlp -x -d 'Send traces there'
+complete $export -l sqlite -rF -d 'Add to a database'
+complete $export -l retry-for -x -d 'How long to try one batch'
+
+set -l prune -c agentjail -n '__agentjail_in prune'
+complete $prune -l older-than -x -d 'Remove older runs'
+complete $prune -l max-size -x -d 'The size of all runs'
+complete $prune -s n -l dry-run -d 'Only say what would go'
