@@ -62,7 +62,7 @@ static int merge_entry(struct merger *merger, const struct profile_text *profile
 	int r = expand_variables(entry->value, &merger->source->variables, is_pattern, &value, merger->error);
 	if (r == -ENOENT && entry->optional)
 		return 0;
-	if (r >= 0 && entry->key == KEY_EXTENDS)
+	if (r >= 0 && entry->key == KEY_EXTENDS && value.length > 0)
 		return merge_profile(merger, buffer_text(&value), origin, parents);
 	if (r >= 0)
 		r = policy_add(merger->policy, entry->key, buffer_text(&value), origin, &rule, merger->error);
@@ -129,6 +129,9 @@ static int merge_profile(struct merger *merger, const char *reference, const cha
 	                  merger->error);
 	if (r < 0)
 		return r;
+	/* What a failed download or generator leaves. The restrictions meant to be there would be lost. */
+	if (profile.text.length == 0)
+		return FAIL(merger->error, EINVAL, "%s:1: the profile is empty", profile.identity);
 	join_group(group, &entries);
 	if (strings_contain(&merger->policy->profiles, profile.identity))
 		return 0;

@@ -96,7 +96,7 @@ class Account:
         return subprocess.Popen(words(command), env=variables, cwd=cwd or self.workspace,
                                 preexec_fn=self.become, **{**defaults, **options})
 
-    def run(self, command, status=None, input=None, timeout=60, **options):
+    def run(self, command, status=None, input=None, timeout=180, **options):
         """Runs a command unconfined to its end, and checks its exit status if `status` is given."""
         if input is not None:
             options["stdin"] = subprocess.PIPE

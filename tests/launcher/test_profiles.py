@@ -75,6 +75,12 @@ def test_bad_flags(account, flags, says):
     assert not account.runs.exists()
 
 
+@pytest.mark.parametrize("text, says", [("", ":1: the profile is empty"),
+                                        ("[profile]\nextends =\n", ":2: extends: the value is empty")])
+def test_nothing_is_not_taken_for_a_profile(account, text, says):
+    assert_does_not_start(account, "-p", "coding", "-p", account.write("~/p.ini", text), says=says)
+
+
 def test_a_cycle_names_its_members(account):
     account.write("~/a.ini", "[profile]\nextends = sub/b.ini\n")
     account.write("~/sub/b.ini", "[profile]\nextends = ../a.ini\n")
