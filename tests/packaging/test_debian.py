@@ -73,5 +73,5 @@ def test_claude_runs_with_the_packages_installed(packages, check_installation):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_packages_under_systemd(packages, suite_in_guest, kernel):  # noqa: F811
-    suite_in_guest(kernel, "tests/guest/inside/test_systemd.py", "--full", systemd=True,
-                   variables={"AGENTJAIL_TEST_PACKAGES": FOLDER})
+    suite_in_guest(kernel, "tests/guest/inside/test_apparmor.py", "tests/guest/inside/test_systemd.py",
+                   "--full", systemd=True, variables={"AGENTJAIL_TEST_PACKAGES": FOLDER})

@@ -10,6 +10,8 @@ import pytest
 from guest.qemu import leave_private_machine
 from harness.account import PATIENCE, read_events
 
+# The folder of the Debian packages, if those are what the guest is to install.
+PACKAGES = os.environ.get("AGENTJAIL_TEST_PACKAGES")
 needs_systemd = pytest.mark.skipif(not os.path.exists("/run/systemd/system"), reason="needs systemd")
 
 

@@ -3,19 +3,17 @@
 A login session's cgroup belongs to root, so its user gets one of their own from systemd.
 """
 
-import os
 import shlex
 
 import pytest
 
 from guest.hosts_page import host_row, table
 from guest.inside.loads import FORK_40, allocate
-from guest.inside.login import Login, as_root, needs_systemd
+from guest.inside.login import PACKAGES, Login, as_root, needs_systemd
 from harness.machine import BUILD
 
 pytestmark = [pytest.mark.kernel, needs_systemd]
 
-PACKAGES = os.environ.get("AGENTJAIL_TEST_PACKAGES")
 INSTALL = f"dpkg --no-triggers --install {PACKAGES}/*.deb" if PACKAGES else f"""
     meson install -C {BUILD} --no-rebuild && systemd-sysusers &&
     systemctl enable --now agentjail-observer.socket"""
