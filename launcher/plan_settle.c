@@ -193,6 +193,8 @@ int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 {
 	const struct rule *requirement = plan_requirement(plan, LAYER_MOUNTS);
 
+	if (!requirement)
+		requirement = policy_find(&plan->policy, KEY_IPC);
 	if (obstacle && requirement)
 		return FAIL(error, ENOTSUP, "%s: the mounts layer is required, but %s; see agentjail doctor",
 		            requirement->origin, obstacle);

@@ -39,6 +39,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_UDP]            = { "net",     "udp",            VALUE_SWITCH,          NULL,           false },
 	[KEY_OFFLINE]        = { "net",     "offline",        VALUE_SWITCH,          NULL,           true },
 	[KEY_PTRACE]         = { "process", "ptrace",         VALUE_SWITCH,          NULL,           false },
+	[KEY_IPC]            = { "process", "ipc",            VALUE_SWITCH,          NULL,           false },
 	[KEY_PASS]           = { "env",     "pass",           VALUE_VARIABLE,        NULL,           false },
 	[KEY_SET]            = { "env",     "set",            VALUE_ASSIGNMENT,      NULL,           false },
 	[KEY_SECRET]         = { "env",     "secret",         VALUE_VARIABLE,        NULL,           false },

@@ -309,6 +309,8 @@ int mounts_enter(struct confinement *confinement, struct error *error)
 	if (!plan->layers[LAYER_MOUNTS])
 		return 0;
 	int r = enter_namespace(&mounts.in_user_namespace, error);
+	if (r >= 0 && policy_find(&plan->policy, KEY_IPC) && unshare(CLONE_NEWIPC) < 0)
+		return FAIL_ERRNO(error, "ipc = yes: cannot make an IPC namespace");
 	/* Before /tmp is covered, since the staging folder may lie in it. */
 	if (r >= 0 && plan->hidden_count > 0)
 		r = open_staging(&mounts);

@@ -17,6 +17,7 @@ struct filter_options filter_options_for(const struct plan *plan)
 	return (struct filter_options){ {
 		[WHEN_GATED] = gated,
 		[WHEN_NO_PTRACE] = !policy_find(policy, KEY_PTRACE),
+		[WHEN_SHARED_IPC] = !(policy_find(policy, KEY_IPC) && plan->layers[LAYER_MOUNTS]),
 		[WHEN_NO_INTERNET] = !gated && policy_find(policy, KEY_OFFLINE),
 		[WHEN_UNIX_CONNECT_UNGUARDED] = !gated && !guards_unix,
 		[WHEN_UNIX_SEND_UNGUARDED] = !guards_unix,

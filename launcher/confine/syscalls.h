@@ -14,6 +14,7 @@ enum condition {
 	ALWAYS,
 	WHEN_GATED,
 	WHEN_NO_PTRACE,
+	WHEN_SHARED_IPC,
 	/* Offline, and no gate to tell the jail's own loopback from the network. */
 	WHEN_NO_INTERNET,
 	/* Neither Landlock nor the gate can tell which unix socket is reached. */

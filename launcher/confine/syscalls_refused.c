@@ -27,6 +27,7 @@
 #define REFUSE_WHEN(when, call, error, reason, ...) { SYS_##call, #call, error, reason, when, { __VA_ARGS__ } }
 #define REFUSE_IF(call, error, reason, ...)         { SYS_##call, #call, error, reason, ALWAYS, { __VA_ARGS__ } }
 #define REFUSE(call, reason)                        { SYS_##call, #call, EPERM, reason, ALWAYS, { ANY } }
+#define SYSTEM_V(call)                              { SYS_##call, #call, EPERM, system_v, WHEN_SHARED_IPC, { ANY } }
 /* Programs take ENOSYS as their cue to use an older way. */
 #define ABSENT(call, reason)                        { SYS_##call, #call, ENOSYS, reason, ALWAYS, { ANY } }
 
@@ -42,6 +43,7 @@ static const char machine[]    = "administers the machine";
 static const char mounting[]   = "changes what paths mean";
 static const char namespaces[] = "a new namespace would give capabilities back";
 static const char ipc[]        = "reaches the user's other programs, unseen by Landlock";
+static const char system_v[]   = "System V IPC is off; -p ipc gives the jail its own";
 static const char debugging[]  = "debugging is off; -p debug turns it on";
 static const char exposure[]   = "exposes much of the kernel";
 static const char family[]     = "only unix, IP and routing sockets exist in the jail";
@@ -78,10 +80,10 @@ const struct refusal refused_syscalls[] = {
 	ABSENT(clone3, "its flags lie in memory, and one of them starts a child in another cgroup"),
 
 	REFUSE(add_key, ipc),            REFUSE(request_key, ipc),         REFUSE(keyctl, ipc),
-	REFUSE(msgget, ipc),             REFUSE(msgsnd, ipc),              REFUSE(msgrcv, ipc),
-	REFUSE(msgctl, ipc),             REFUSE(semget, ipc),              REFUSE(semop, ipc),
-	REFUSE(semtimedop, ipc),         REFUSE(semctl, ipc),              REFUSE(shmget, ipc),
-	REFUSE(shmat, ipc),              REFUSE(shmdt, ipc),               REFUSE(shmctl, ipc),
+	SYSTEM_V(msgget),                SYSTEM_V(msgsnd),                 SYSTEM_V(msgrcv),
+	SYSTEM_V(msgctl),                SYSTEM_V(semget),                 SYSTEM_V(semop),
+	SYSTEM_V(semtimedop),            SYSTEM_V(semctl),                 SYSTEM_V(shmget),
+	SYSTEM_V(shmat),                 SYSTEM_V(shmdt),                  SYSTEM_V(shmctl),
 	REFUSE(mq_open, ipc),            REFUSE(mq_unlink, ipc),           ABSENT(mq_timedsend, ipc),
 	ABSENT(mq_timedreceive, ipc),    ABSENT(mq_notify, ipc),           ABSENT(mq_getsetattr, ipc),
 	REFUSE_IF(prlimit64, EPERM, "changes another process's limits", NOT(0, 0), NOT(2, 0)),

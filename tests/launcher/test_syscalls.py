@@ -114,3 +114,14 @@ def test_offline_wins_in_any_order(any_account, internet, flags):
     any_account.jail(f"echo x >/dev/udp/203.0.113.9/53; exec 3<>/dev/tcp/{server.address}/443", *flags, status=1)
     assert server.connections == [] and datagrams.datagrams == [] and internet.queries == []
     assert_refused(any_account, "curl -sS https://api.anthropic.com", *flags)
+
+
+@pytest.mark.kernel
+def test_system_v_ipc_is_off_or_the_jails_own(any_account):
+    segment = any_account.run("ipcmk -M 4096", status=0).stdout.split()[-1]
+    try:
+        assert "-p ipc" in any_account.jail("ipcmk -M 4096", status=1).stderr
+        result = any_account.jail(f"! ipcrm -m {segment} && ipcmk -M 4096", "-p", "ipc")
+        assert result.returncode == (0 if any_account.has_mounts else 125), result.stderr
+    finally:
+        any_account.run(f"ipcrm -m {segment}", status=0)

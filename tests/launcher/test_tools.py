@@ -123,3 +123,9 @@ def test_ssh_accepts_the_systems_config(any_account):
         assert "port 2222\n" in any_account.jail("ssh -G example.test", status=0).stdout
     finally:
         os.unlink(included)
+
+
+def test_root_unpacks_an_archive_of_another_owner(new_account):
+    root = new_account(user="root", host="docker")
+    root.run("echo text >file && tar --owner=1234 -cf archive.tar file && rm file", status=0)
+    assert root.jail("tar -xf archive.tar && cat file", status=0).stdout == "text\n"
