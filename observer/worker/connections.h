@@ -32,8 +32,8 @@ struct connections {
 void connections_announce(struct connections *connections, const struct worker_message *message);
 void connections_open(struct connections *connections, const struct connection_event *event);
 void connections_feed(struct connections *connections, const struct chunk_event *chunk);
-/* The handler for tls_capture_new(). */
-void connections_feed_tls(void *connections, const struct tls_piece *piece);
+/* The handler for tls_capture_new(), with a struct connections for its context. */
+void connections_feed_tls(void *context, const struct tls_piece *piece);
 void connections_close(struct connections *connections, const struct connection_event *event);
 /* Ends those whose end the kernel did not get to report. */
 void connections_free(struct connections *connections);
