@@ -9,6 +9,9 @@
 #include "common/cleanup.h"
 #include "observer/core/objects.h"
 
+/* For this long, the run that took the spare is starting, and has more need of the processor. */
+#define START_US 30000
+
 static const char *const tables[] = { "tls_sessions", "tls_go_calls" };
 
 /* Set before the first run. */
@@ -67,6 +70,7 @@ static void *replace_spares(void *unused)
 	struct run_maps fresh;
 
 	while (TEMP_FAILURE_RETRY(sem_wait(&spare_taken)) == 0) {
+		usleep(START_US);
 		/* Meanwhile each run makes its own, and hears of a failure itself. */
 		while (make(&fresh, &ignored) < 0)
 			sleep(1);

@@ -21,9 +21,11 @@ MEGABYTE = 1_000_000
 def start(account, internet, observer):
     heading("Starting and ending a run")
 
-    def timed(*flags):
-        time.sleep(0.1)
-        return seconds(lambda: account.jail(["true"], *flags, status=0))
+    def timed(flags=""):
+        """By the shell's clock: it takes the harness longer than this to enter the account."""
+        script = f"sleep 0.1; began=$EPOCHREALTIME; agentjail {flags} -- true && echo $began $EPOCHREALTIME"
+        began, ended = map(float, account.run(script, status=0).stdout.split())
+        return ended - began
 
     times = side_by_side(41, plain=timed, observed=lambda: timed("--observe"))
     figure("added by --observe", (times["observed"] - times["plain"]) * 1000, "ms")
