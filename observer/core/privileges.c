@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "common/cleanup.h"
+#include "observer/core/uprobe.h"
 
 static const unsigned core_capabilities[] = {
 	/* To make a ring for each run, and to attach programs. */
@@ -15,6 +16,8 @@ static const unsigned core_capabilities[] = {
 	CAP_CHECKPOINT_RESTORE,
 	/* To look into that folder, and to make a cgroup below one that a user owns. */
 	CAP_DAC_OVERRIDE,
+	/* Only where uprobes_need_admin() says so. It must come last. */
+	CAP_SYS_ADMIN,
 };
 
 /* To become the user of a run. */
@@ -32,7 +35,8 @@ static int keep_only(const unsigned *capabilities, size_t count, struct error *e
 
 int privileges_keep_for_core(struct error *error)
 {
-	return keep_only(core_capabilities, COUNT_OF(core_capabilities), error);
+	return keep_only(core_capabilities, COUNT_OF(core_capabilities) - (uprobes_need_admin() ? 0 : 1),
+	                 error);
 }
 
 int privileges_keep_for_spawner(struct error *error)

@@ -15,6 +15,8 @@
 
 /* Once, before any set. The object's other programs are the caller's to attach. NULL on failure. */
 struct bpf_object *uprobes_load(struct error *error);
+/* Whether placing a probe takes CAP_SYS_ADMIN here. */
+bool uprobes_need_admin(void);
 /* On a kernel that needs it, the tracefs in which probes are defined; otherwise -1. */
 int uprobes_tracefs(void);
 /* For the spawner, once that core has ended. Its breakpoints go by themselves, but definitions do not. */

@@ -78,6 +78,15 @@ static size_t remove_leftovers(const char *prefix)
 	return names.count;
 }
 
+/* Debian and Ubuntu add levels above 2, and default to them. Those refuse perf events even to CAP_PERFMON. */
+bool uprobes_need_admin(void)
+{
+	AUTO(buffer_free) struct buffer level = BUFFER_UP_TO(32);
+
+	return tracefs >= 0 && read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &level) == 0 &&
+	       strtol(buffer_text(&level), NULL, 10) > 2;
+}
+
 int uprobes_tracefs(void)
 {
 	return tracefs;

@@ -7,8 +7,8 @@ from guest.qemu import KERNELS
 JAIL_SUITES = ["launcher", "gate", "faults"]
 OBSERVER_SUITES = ["observer", "tls"]
 SUITE_FOLDERS = [f"tests/{suite}" for suite in JAIL_SUITES + OBSERVER_SUITES]
-# These only search files, with no jail and no probe.
-ANYWHERE_THE_SAME = ["--ignore=tests/tls/test_locate.py"]
+# These only search files, or compile.
+ANYWHERE_THE_SAME = ["--ignore=tests/tls/test_locate.py", "--ignore=tests/observer/test_optional.py"]
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

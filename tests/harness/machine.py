@@ -119,7 +119,7 @@ def private_machine():
         for target in ("/etc", "/opt"):
             overlay(Path(target), layers)
         Path("/etc/resolv.conf").unlink(missing_ok=True)
-        Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:1 attempts:1\n")
+        Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:20 attempts:1\n")
         _add_users()
         _stage_programs()
         yield scratch

@@ -16,7 +16,7 @@ from harness.observer import status_of
 from observer.support import Stepped, observed, only, python, registrant
 
 CAPABILITIES = {"dac_override": 1, "setgid": 6, "setuid": 7, "sys_ptrace": 19, "perfmon": 38, "bpf": 39,
-                "checkpoint_restore": 40}
+                "sys_admin": 21, "checkpoint_restore": 40}
 
 
 def mask(*names):
@@ -176,7 +176,10 @@ def test_each_process_keeps_only_the_privilege_that_it_needs(new_account, observ
     account = new_account(user=user)
     jail = Stepped(account, observer)
     core, spawner, worker = map(status_of, (observer.pid, observer.spawner, jail.worker))
-    assert core["CapPrm"] == mask("dac_override", "sys_ptrace", "perfmon", "bpf", "checkpoint_restore")
+    has_tracefs = any(Path(link, "uprobe_events").exists() for link in Path(f"/proc/{observer.pid}/fd").iterdir())
+    needs_admin = has_tracefs and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+    assert core["CapPrm"] == mask("dac_override", "sys_ptrace", "perfmon", "bpf", "checkpoint_restore",
+                                  *["sys_admin"] * needs_admin)
     assert spawner["CapPrm"] == mask("setuid", "setgid")
     assert (worker["CapPrm"], worker["Seccomp"], worker["Groups"]) == (mask(), "2", "")
     assert worker["Uid"].split() == worker["Gid"].split() == [str(account.uid)] * 4
