@@ -25,7 +25,6 @@ CHANGES = """
 """
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("name, host", [("jail-user", None), ("jail-user", "docker"), ("root", None), ("root", "docker")])
 def test_modes_change_only_where_the_jail_may_write(new_account, name, host):
     account = new_account(user=name, host=host)
@@ -91,7 +90,6 @@ def test_the_gate_lends_no_other_process_its_descriptors(account):
     assert jail.communicate(timeout=60)[0] == "EACCES\n"
 
 
-@pytest.mark.kernel
 def test_trace_predicts_what_landlock_refuses(any_account):
     account = any_account
     note, key = account.write("~/notes/note", ""), account.write("~/.ssh/id_ed25519", "")

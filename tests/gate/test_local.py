@@ -11,7 +11,6 @@ from gate.support import allow, arrivals, printed, printed_unconfined, python, u
 from harness.internet import MACHINE_ADDRESS
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("profile", ["coding", "offline"])
 def test_a_jail_reaches_its_own_servers(user, profile):
     assert printed(user, """
@@ -62,7 +61,6 @@ def test_a_jail_cannot_join_another_programs_port(account):
     assert printed_unconfined(account, joining) == ["ok"] * 2
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("exposed", [False, True])
 def test_a_listener_is_closed_to_other_machines_without_a_rule(user, internet, exposed):
     jail = user.start_jail(python(f"""
@@ -112,7 +110,6 @@ def test_own_sockets_are_known_on_an_overlay(account):
         assert printed(account, script, "--write", folder) == ["ok"]
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("place", ["~/service.sock", "service.sock", "@service"])
 def test_another_programs_socket_needs_a_rule(user, place):
     name = place if place.startswith("@") else str(user.path(place))

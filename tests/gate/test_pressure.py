@@ -34,14 +34,12 @@ def race(account, *arguments, flags=FLAGS):
     return [int(count) for count in account.jail(["race", *arguments], *flags, status=0).stdout.split()]
 
 
-@pytest.mark.kernel
 def test_rewriting_the_address_never_reaches_a_refused_peer(user, peers):
     connected, refused = race(user, "address", 2000, GOOD, BAD, 7000)
     assert connected > 0 and refused > 0
     assert [arrivals(peer) for peer in peers] == [connected, 0]
 
 
-@pytest.mark.kernel
 def test_swapping_the_descriptor_never_reaches_a_refused_peer(user, peers):
     assert min(race(user, "descriptor", 5000, BAD, 7000)) > 0
     assert arrivals(peers[1]) == 0
@@ -67,7 +65,6 @@ def test_clearing_the_non_blocking_flag_does_not_hang_the_gate(user, peers):
     assert race(user, "blocking", 20, SILENT_ADDRESS, 7000) == [20, 0]
 
 
-@pytest.mark.kernel
 def test_under_signals_a_connect_happens_once_or_not_at_all(user, peers):
     connected, _ = race(user, "signals", 2000, GOOD, 7000)
     assert arrivals(peers[0]) == connected > 0
@@ -143,7 +140,6 @@ def test_a_taken_listener_is_a_clear_refusal(new_account):
     account.jail("true", "--no-gate", "--allow-port", "*", status=0)
 
 
-@pytest.mark.kernel
 def test_killing_the_supervisor_opens_nothing(user, peers):
     outside = user.write("~/outside", "")
     jail = user.start_jail(python(f"""

@@ -11,8 +11,6 @@ from guest.hosts_page import host_row, table
 from harness.machine import landlock_abi
 from launcher.checks import without_gate
 
-pytestmark = pytest.mark.kernel
-
 GUARANTEES = table("Guarantee")
 HOSTS = table("Host")
 # For each guarantee: a script that works unconfined, its flags, and whether it works in a jail that gives it.
@@ -46,6 +44,7 @@ def test_no_row_goes_unchecked():
     assert HOSTS.keys() == {*IMITATIONS, *YAMA_ROWS, "A systemd login session"}
 
 
+@pytest.mark.kernel
 def test_each_kernels_column_follows_from_its_abi():
     cells = [(row, match, cell) for row in GUARANTEES.values() for heading, cell in row.items()
              if (match := re.fullmatch(r"(\S+) \(ABI (\d+)\)", heading))]
@@ -56,12 +55,14 @@ def test_each_kernels_column_follows_from_its_abi():
             assert int(match[2]) == landlock_abi()
 
 
+@pytest.mark.kernel
 def test_doctor_names_this_kernels_gaps_and_no_others(account):
     gaps = json.loads(account.agentjail("doctor", "--json").stdout)["layers"]["landlock"]["gaps"]
     expected = [row["doctor says"] for row in GUARANTEES.values() if not holds(row, landlock_abi())]
     assert len(gaps) == len(expected) and all(map(str.startswith, gaps, expected)), gaps
 
 
+@pytest.mark.kernel
 def test_a_jail_gives_what_the_table_says(account, internet):
     account.write("~/notes", "")
     names = {"address": internet.tcp("203.0.113.9", 7000).address,
@@ -99,6 +100,7 @@ def test_doctor_and_a_run_agree_with_a_hosts_row(new_account, name):
     check_host(account, HOSTS[name])
 
 
+@pytest.mark.kernel
 @pytest.mark.skipif("AGENTJAIL_TEST_GUEST" not in os.environ, reason="changes a sysctl, so needs a guest")
 @pytest.mark.parametrize("name", YAMA_ROWS, ids=["userns", "no-userns"])
 def test_doctor_and_a_run_agree_with_yamas_rows(new_account, name):

@@ -10,7 +10,6 @@ from harness.machine import landlock_abi
 from launcher.checks import SECRET, assert_does_not_start
 
 
-@pytest.mark.kernel
 def test_doctor_agrees_with_a_run(any_account):
     report = json.loads(any_account.agentjail("doctor", "--json", status=0).stdout)
     any_account.jail("true", status=0)

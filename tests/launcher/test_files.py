@@ -46,7 +46,6 @@ def test_read_and_write_flags_grant_just_that(any_account):
     assert_refused(any_account, "touch ~/'a b;c'/new", *flags)
 
 
-@pytest.mark.kernel
 def test_links_and_renames_between_folders_work(any_account):
     any_account.run("git init -q", status=0)
     any_account.jail("mkdir a b && touch a/f && ln a/f b/f && probe renameat -100 s:a/f -100 s:b/g && "
@@ -99,7 +98,6 @@ def test_resolv_conf_may_be_replaced_during_the_run(any_account, is_link):
         conf.write_text(original)
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("host", [None, "docker"])
 def test_root_is_confined_like_anyone(new_account, host):
     root = new_account(user="root", host=host)
@@ -165,7 +163,6 @@ def test_hide_in_a_writable_tree_needs_mounts(new_account):
     assert "without the mounts layer" in account.jail("true", status=0).stderr
 
 
-@pytest.mark.kernel
 def test_hide_in_a_readable_tree_works_on_any_host(any_account):
     for name in ("open", "deep/open", "deep/closed", "folder/closed"):
         any_account.write(f"~/reference/{name}", SECRET if "closed" in name else "x")

@@ -61,7 +61,6 @@ def test_kill_ends_a_run(any_account, live, suspended):
     assert any_account.events(type="end")[0]["status"] == live.wait(60) == 128 + signal.SIGTERM
 
 
-@pytest.mark.kernel
 def test_none_works_from_inside_a_jail(any_account, live):
     control = f"~/.local/state/agentjail/live/{live.run_id}"
     for script in ("agentjail ps", f"env -u AGENTJAIL_RUN agentjail allow {live.run_id} a.test",

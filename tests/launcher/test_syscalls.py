@@ -7,8 +7,6 @@ import pytest
 from harness.machine import landlock_abi
 from launcher.checks import assert_refused, needs_abi, without_gate
 
-pytestmark = pytest.mark.kernel
-
 # Each works unconfined, or fails there for another reason than in the jail.
 CALLS = {
     "user namespace": ("unshare 0x10000000", "EPERM"),
@@ -39,6 +37,7 @@ def test_dangerous_calls_are_refused(account, name, gate):
     assert account.jail(f"probe {call}", *([] if gate else without_gate())).stdout.strip() == error
 
 
+@pytest.mark.kernel
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
 def test_foreign_architectures_get_enosys(account):
     if account.run("probe i386").stdout != "ok\n":
@@ -51,6 +50,7 @@ def test_debug_addon_allows_tracing_inside_only(account):
     assert account.jail("probe ptrace 0x4206 $PPID", "-p", "debug").stdout == "EPERM\n"
 
 
+@pytest.mark.kernel
 def test_it_cannot_leave_its_cgroup_or_lower_the_supervisors_limits(any_account):
     assert_refused(any_account, f"echo $$ >{any_account.cgroup}/cgroup.procs", "--write", any_account.cgroup)
     assert_refused(any_account, "sleep 9 & probe prlimit64 $! 4 z: 0 && kill $!")
@@ -92,6 +92,7 @@ def test_port_limits_refuse_to_start_where_the_kernel_has_none(account):
     account.jail("true", "--no-gate", status=0 if landlock_abi() >= 4 else 125)
 
 
+@pytest.mark.kernel
 def test_without_the_gate_outside_unix_sockets_are_refused(any_account):
     path = any_account.path("service")
     connect = "/usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{}\")'"
@@ -116,7 +117,6 @@ def test_offline_wins_in_any_order(any_account, internet, flags):
     assert_refused(any_account, "curl -sS https://api.anthropic.com", *flags)
 
 
-@pytest.mark.kernel
 def test_system_v_ipc_is_off_or_the_jails_own(any_account):
     segment = any_account.run("ipcmk -M 4096", status=0).stdout.split()[-1]
     try:

@@ -22,7 +22,6 @@ def body(account, event, which):
     return (account.last_run() / event[f"{which}_body"]).read_bytes()
 
 
-@pytest.mark.kernel
 @either_way
 @pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6], ids=["ipv4", "ipv6"])
 def test_tcp_has_its_four_tuple_and_exact_counts(account, internet, gated, family):
@@ -121,7 +120,6 @@ with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as c
     assert {other["conn"] for other in jail.events(type="connect") if "inside" in other["path"]} == {event["conn"]}
 
 
-@pytest.mark.kernel
 @either_way
 def test_plain_http_is_captured_exactly(account, internet, gated):
     sent, answer = (random.Random(seed).randbytes(700_000) for seed in (1, 2))

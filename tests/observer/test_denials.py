@@ -7,9 +7,10 @@ import pytest
 from launcher.checks import needs_abi
 from observer.support import observed, only, python
 
-pytestmark = [pytest.mark.usefixtures("observer"), pytest.mark.kernel]
+pytestmark = pytest.mark.usefixtures("observer")
 
 
+@pytest.mark.kernel
 def test_a_refused_read_names_the_process_and_the_credential(account):
     key = account.write("~/.ssh/id_ed25519", "made up", 0o600)
     account.run(["cat", key], status=0)
@@ -22,6 +23,7 @@ def test_a_refused_read_names_the_process_and_the_credential(account):
     assert event["rule"] and "hint" not in event
 
 
+@pytest.mark.kernel
 def test_each_kind_of_refused_change_has_its_path_and_right(account):
     folder = account.mkdir("~/elsewhere")
     for name in ("kept", "old", "sub/inner"):
@@ -58,6 +60,7 @@ def test_the_hint_of_a_refusal_allows_it(account):
     assert account.run(f"agentjail {hint} -- cat {notes}", status=0).stdout == "text"
 
 
+@pytest.mark.kernel
 @needs_abi(4)
 def test_a_refused_port_is_recorded_once(account):
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -70,6 +73,7 @@ def test_a_refused_port_is_recorded_once(account):
     assert (event["addr"], event["port"]) == ("127.0.0.1", port)
 
 
+@pytest.mark.kernel
 @needs_abi(6)
 def test_a_refused_signal_is_recorded(account):
     outsider = account.start(["sleep", "600"])

@@ -116,7 +116,6 @@ def test_the_record_goes_on_if_the_supervisor_is_killed(account, observer):
     assert jail.events(type="exec", comm="true") and only(jail.events(type="exit", pid=jail.pid))["signal"] == 9
 
 
-@pytest.mark.kernel
 def test_losses_are_counted_exactly_and_spare_other_runs(account, internet, new_observer):
     internet.https("secure.test", lambda request: "answer")
     observer = new_observer("--buffer", "256K")
@@ -181,7 +180,6 @@ def test_connections_past_the_limit_are_listed_without_their_counts(account, obs
     assert sum(gap["count"] for gap in account.events(type="gap", what="connect")) == beyond
 
 
-@pytest.mark.kernel
 def test_probes_and_maps_are_gone_after_the_run(account, internet, new_observer):
     internet.https("secure.test", lambda request: "answer")
     observer = new_observer()

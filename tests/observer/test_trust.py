@@ -35,7 +35,6 @@ def confined_sleeper(account):
     return process
 
 
-@pytest.mark.kernel
 def test_a_caller_can_register_its_own_confined_child(account, observer):
     cgroup = account.run(registrant("""
         child = Child("/bin/true seen")
@@ -99,7 +98,6 @@ def test_a_folder_that_the_caller_cannot_write_to_is_refused(account, observer, 
     assert [file.stat().st_size for file in target.iterdir()] == [0]
 
 
-@pytest.mark.kernel
 def test_a_setuid_program_in_the_cgroup_leaves_no_trace(account, observer):
     other = USERS["jail-other"]
     drop = account.base / "drop"

@@ -32,7 +32,7 @@ def curl(host, *flags):
 
 
 @pytest.mark.parametrize("name, mode, stack, binding", [
-    pytest.param("openssl", "plain", "openssl", "exact", marks=KERNEL),
+    ("openssl", "plain", "openssl", "exact"),
     ("openssl", "ex", "openssl", "exact"),
     ("openssl", "peek", "openssl", "exact"),
     ("openssl-stripped", "plain", "openssl", "exact"),
@@ -140,7 +140,6 @@ def test_a_hundred_fresh_clients_are_all_captured(new_scene):
     scene.check(dict.fromkeys(hosts(100), "openssl"))
 
 
-@KERNEL
 def test_a_program_that_is_overwritten_is_searched_again(new_scene):
     scene = new_scene(100)
     stacks = {"openssl-stripped": "openssl", "go": "go", "go-stripped-pie": "go"}
@@ -149,7 +148,6 @@ def test_a_program_that_is_overwritten_is_searched_again(new_scene):
     scene.check({f"{name}.tls.test": stack for name, stack in stacks.items()})
 
 
-@KERNEL
 def test_processes_that_share_a_library_are_each_captured_once(new_scene):
     scene = new_scene(20_000)
     scene.observe("".join(f"{shlex.join(post('openssl', 'plain', [host]))} & " for host in hosts(6)) + "wait")

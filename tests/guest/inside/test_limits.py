@@ -18,6 +18,7 @@ def test_memory_limit_kills_what_passes_it_and_nothing_else(account):
     assert 48 << 20 < end["usage"]["memory_peak"] <= 65 << 20
 
 
+@pytest.mark.full
 def test_files_in_the_private_tmp_count_as_memory(account):
     account.jail("head -c 96M /dev/zero >/tmp/large", "--memory", "64M", status=137)
 
@@ -39,6 +40,7 @@ def test_cpus_limit_throttles(account):
     assert int(counters["usage_usec"]) <= 1.5 * 10_000 * (int(counters["nr_periods"]) + 1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("user, host", [("jail-user", "docker"), ("root", None)])
 def test_the_jail_cannot_lift_its_limits(new_account, user, host):
     account = new_account(user=user, host=host)
@@ -47,6 +49,7 @@ def test_the_jail_cannot_lift_its_limits(new_account, user, host):
     account.jail(script, "--memory", "64M", *(["--write", "/sys"] if account.has_mounts else []), status=137)
 
 
+@pytest.mark.full
 def test_the_callers_cgroup_is_left_as_it_was(account):
     account.jail("true", "--memory", "64M", "--cpus", "1", "--pids", "10", status=0)
     assert (account.cgroup / "cgroup.subtree_control").read_text().strip() == ""

@@ -6,8 +6,6 @@ import pytest
 
 from harness.machine import landlock_abi
 
-pytestmark = pytest.mark.kernel
-
 NO_GATE = ("--no-gate", "--allow-port", "*")
 
 
@@ -25,6 +23,7 @@ def test_a_readable_file_cannot_be_truncated(account, code, flags):
     assert notes.read_text() == ""
 
 
+@pytest.mark.kernel
 def test_a_writable_file_can_be_truncated_the_usual_ways(account):
     account.jail("echo long >a; echo b >a; echo long >c; truncate -s 1 c", status=0)
     assert (account.path("a").read_text(), account.path("c").read_text()) == ("b\n", "l")
@@ -43,6 +42,7 @@ def test_without_the_gate_ports_are_limited_or_the_run_does_not_start(account):
         account.jail(script, *NO_GATE, status=0)
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("kind, flags", [("STREAM", NO_GATE), ("DGRAM", NO_GATE), ("DGRAM", ())])
 def test_a_unix_socket_outside_is_out_of_reach(account, kind, flags):
     path = account.path("outside.socket")

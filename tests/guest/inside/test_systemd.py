@@ -37,6 +37,7 @@ def observer_state():
     return as_root("systemctl is-active agentjail-observer.{socket,service}", status=None).stdout.split()
 
 
+@pytest.mark.full
 def test_a_plain_run_stays_in_the_session_and_says_so(user):
     result = user.run("agentjail -- cat /proc/self/cgroup")
     assert "/session-" in result.stdout
@@ -52,6 +53,7 @@ def test_limits_get_a_scope_and_hold_there(user):
     assert user.events(type="start")[0]["cgroup"] == cgroup.removeprefix("0::")
 
 
+@pytest.mark.full
 def test_arguments_input_and_status_pass_through_the_scope_unchanged(user):
     arguments = ["$HOME", "${HOME}", "%h", "", "two words", "a\nb"]
     script = shlex.join(["sh", "-c", 'printf "[%s]" "$@"; cat; env | grep -c SCOPE; exit 7', "-", *arguments])
@@ -64,12 +66,14 @@ def test_doctor_agrees_with_the_table_of_hosts(user):
     assert host_row(user.run("agentjail doctor --json").stdout) == table("Host")["A systemd login session"]
 
 
+@pytest.mark.full
 def test_limits_refuse_to_start_when_systemd_is_out_of_reach(user):
     result = user.run("unset XDG_RUNTIME_DIR; agentjail --memory 64M -- touch started", status=125)
     assert "memory = 64M" in result.stderr
     assert not (user.home / "project/started").exists()
 
 
+@pytest.mark.full
 def test_root_gets_a_system_scope(user):
     result = as_root(f"cd {user.home}/project; agentjail --pids 10 -- bash -c {shlex.quote(FORK_40)}; exit")
     assert result.stdout == "9"
@@ -87,6 +91,7 @@ def test_the_socket_unit_starts_the_observer(user):
     assert user.events(type="gap") == []
 
 
+@pytest.mark.full
 def test_the_service_makes_a_cgroup_for_a_user_whom_systemd_gives_none(user):
     user.run("unset XDG_RUNTIME_DIR; agentjail --observe -- /bin/true seen")
     assert "/session-" in user.events(type="start")[0]["cgroup"]
