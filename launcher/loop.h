@@ -18,6 +18,9 @@ struct loop;
 int loop_open(struct loop **loop);
 void loop_close(struct loop **loop);
 int loop_add(struct loop *loop, struct watch *watch, uint32_t epoll_events);
+/* For one added watch. While it is busy the loop waits for its input outside epoll, which would drop the
+ * waker's request that the sleeper run on the same processor. */
+void loop_favour(struct loop *loop, struct watch *watch);
 int loop_change(struct loop *loop, struct watch *watch, uint32_t epoll_events);
 /* After this the handler is not called again, so the watch may be freed, even from a handler. */
 void loop_remove(struct loop *loop, struct watch *watch);

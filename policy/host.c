@@ -154,16 +154,21 @@ char *host_pattern_format(const struct host_pattern *pattern)
 	return must_format(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, pattern->port);
 }
 
+static bool is_subdomain(const char *name, const char *domain)
+{
+	size_t length = strlen(name), domain_length = strlen(domain);
+
+	return length > domain_length && name[length - domain_length - 1] == '.' &&
+	       text_ends_with(name, domain);
+}
+
 bool host_pattern_matches_name(const struct host_pattern *pattern, const char *name)
 {
-	size_t length = strlen(name), suffix_length = strlen(pattern->name);
-
 	switch (pattern->kind) {
 	case HOST_ANY:
 		return true;
 	case HOST_SUFFIX:
-		return length > suffix_length && name[length - suffix_length - 1] == '.' &&
-		       text_ends_with(name, pattern->name);
+		return is_subdomain(name, pattern->name);
 	case HOST_NAME:
 	case HOST_LOCALHOST:
 		return text_equals(name, pattern->name);
@@ -174,12 +179,12 @@ bool host_pattern_matches_name(const struct host_pattern *pattern, const char *n
 
 bool host_pattern_matches_address(const struct host_pattern *pattern, const struct address *address)
 {
-	struct address destination = address_destination(address);
-
 	if (pattern->kind == HOST_LOCALHOST)
 		return address_kind(address) == ADDRESS_LOOPBACK;
 	if (pattern->kind != HOST_NETWORK)
 		return false;
+
+	struct address destination = address_destination(address);
 	if (pattern->prefix == 128) {
 		struct address named = address_destination(&pattern->network);
 		return address_equals(&destination, &named);

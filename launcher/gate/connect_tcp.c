@@ -27,8 +27,11 @@ static bool is_pending(int result)
 /* For a blocking socket. */
 static int await_handshake(struct attempt *attempt)
 {
-	if (socket_tcp_state(attempt->fd) == TCP_SYN_SENT)
+	if (socket_tcp_state(attempt->fd) == TCP_SYN_SENT) {
+		if (attempt->deadline_us == 0)
+			attempt->deadline_us = socket_deadline_us(attempt->fd, SO_SNDTIMEO);
 		return time_monotonic_us() < attempt->deadline_us ? CALL_TAKEN : -EINPROGRESS;
+	}
 
 	int r = socket_finish_connect(attempt->fd);
 	return r == -EISCONN ? 0 : r;
@@ -38,7 +41,7 @@ static int settle(struct attempt *attempt, int result)
 {
 	if (!is_pending(result) || !socket_is_blocking(attempt->fd))
 		return result;
-	attempt->deadline_us = socket_deadline_us(attempt->fd, SO_SNDTIMEO);
+	attempt->deadline_us = 0;
 	return await_handshake(attempt);
 }
 

@@ -45,6 +45,7 @@ static void judge_by_rules(struct gate *gate, struct connection *connection)
 	const char *names[NAMES_MAX] = { NULL };
 	size_t count = names_of_address(gate, &connection->peer.address, names);
 	struct peer peer = connection_peer(connection);
+	const char *best = NULL;
 
 	for (size_t i = 0; i == 0 || i < count; i++) {
 		peer.name = names[i];
@@ -52,9 +53,10 @@ static void judge_by_rules(struct gate *gate, struct connection *connection)
 		struct verdict verdict = policy_judge_peer(gate->config.policy, &peer);
 		if (i == 0 || weight_of(&verdict) > weight_of(&connection->verdict)) {
 			connection->verdict = verdict;
-			snprintf(connection->name, sizeof(connection->name), "%s", names[i] ? names[i] : "");
+			best = names[i];
 		}
 	}
+	snprintf(connection->name, sizeof(connection->name), "%s", best ? best : "");
 }
 
 /* The jail's listeners take connections only on the loopback interface, so one that is sought at this

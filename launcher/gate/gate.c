@@ -97,6 +97,7 @@ static int start(struct gate *gate)
 	int r = gate->ticker.fd < 0 ? negative_errno() : loop_add(loop, &gate->ticker, EPOLLIN);
 	if (r == 0)
 		r = loop_add(loop, &gate->notifications, EPOLLIN);
+	loop_favour(loop, &gate->notifications);
 	return r < 0 ? r : watchdog_open();
 }
 

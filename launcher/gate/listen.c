@@ -141,7 +141,9 @@ static int listen_tcp(struct call *call, int fd)
 		.target = target.text,
 		.hint = hint,
 	};
-	r = decision.verdict.allowed ? start_listening(call, fd, &decision) : is_taken ? -EADDRINUSE : -EACCES;
+	r = decision.verdict.allowed ? start_listening(call, fd, &decision)
+	    : is_taken               ? -EADDRINUSE
+	                             : -EACCES;
 	json_put_string(&fields, "proto", "tcp");
 	endpoint_put_json(&fields, &local, "addr", "port");
 	json_put_bool(&fields, "exposed", exposed);

@@ -385,11 +385,14 @@ static int open_entrance(struct gate *gate, struct entrance *entrance, int famil
 	entrance->watch = (struct watch){ fd, on_arrival, gate };
 	if (r == 0)
 		r = loop_add(gate->config.loop, &entrance->watch, EPOLLIN | EPOLLET);
-	if (r < 0)
+	if (r < 0) {
 		close_fd(&entrance->watch.fd);
-	else
-		set_stream_options(fd);
-	return r;
+		return r;
+	}
+	set_stream_options(fd);
+	/* Loopback has no congestion, and where BBR is the default its pacing costs a timer a packet. */
+	(void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+	return 0;
 }
 
 int relay_start(struct gate *gate, const struct connection *connection, int fd, int family)

@@ -1,4 +1,11 @@
-"""What the gate adds to a connect, a download, a mode change and a launch, and what it holds in memory."""
+"""What the gate adds to a connect, a download, a mode change and a launch, and what it holds in memory.
+
+Client and server are tests/programs/traffic.c, on loopback. The same client runs bare and in a jail under
+`coding`, in many short rounds that take turns; it times itself, and a figure compares the medians. A connect
+is blocking, and is measured with all that follows it: one request, the reply and the close. The TLS
+connections are full TLS 1.3 handshakes; tinyproxy tunnels them and mitmproxy terminates them, each with no
+rules and no log. Memory is the supervisor's VmRSS.
+"""
 
 import socket
 import subprocess
@@ -13,7 +20,7 @@ from harness.machine import private_machine, wait_until
 NAME = "bench.test"
 # By name, so that ports 80 and 443 are relayed and port 7000 is not.
 FLAGS = ["-q", *allow(NAME, f"{NAME}:7000")]
-ROUNDS = 7
+ROUNDS = 15
 TINYPROXY_PORT, MITMPROXY_PORT = 8881, 8882
 
 NODE_IPC = """
@@ -47,16 +54,16 @@ def added_us(label, account, mode, count, *arguments, at_most=None):
 
 def calls(account, docker):
     heading("Added to one call")
-    added_us("connect to an allowed host", account, "http", 2000, NAME, 7000, 1, at_most=100)
-    added_us("connect to the jail's own listener", account, "connect", 2000, at_most=100)
-    added_us("connect, relayed, with one request", account, "http", 2000, NAME, 80, 1, at_most=300)
-    added_us("connect to an allowed host, as in Docker", docker, "http", 2000, NAME, 7000, 1)
+    added_us("connect to an allowed host", account, "http", 600, NAME, 7000, 1, at_most=100)
+    added_us("connect to the jail's own listener", account, "connect", 600, at_most=100)
+    added_us("connect, relayed, with one request", account, "http", 600, NAME, 80, 1, at_most=300)
+    added_us("connect to an allowed host, as in Docker", docker, "http", 600, NAME, 7000, 1)
     added_us("chmod", account, "chmod", 5000, account.write("src/lib/file", ""), at_most=75)
 
 
 def downloads(account):
     heading("A relayed download on loopback, as a share of the direct rate")
-    for label, mode, port, size, target in (("TLS", "tls", 443, 1 << 29, 0.7), ("plain HTTP", "http", 80, 1 << 31, 0.4)):
+    for label, mode, port, size, target in (("TLS", "tls", 443, 1 << 28, 0.7), ("plain HTTP", "http", 80, 1 << 30, 0.4)):
         command = ["traffic", mode, 1, NAME, port, size]
         times = side_by_side(ROUNDS, bare=timed(account, command), jail=timed(account, command, *FLAGS))
         figure(f"{label} (direct: {size / times['bare'] / 2**20:.0f} MiB/s)", times["bare"] / times["jail"], at_least=target)
@@ -78,8 +85,8 @@ def new_connections(account):
 
     heading("New TLS connections a second, one after another")
     start_proxies(account)
-    rates = side_by_side(ROUNDS, bare=rate(400), gate=rate(400, *FLAGS), tinyproxy=rate(400, proxy=[TINYPROXY_PORT]),
-                         mitmproxy=rate(40, proxy=[MITMPROXY_PORT]))
+    rates = side_by_side(2 * ROUNDS, bare=rate(100), gate=rate(100, *FLAGS), tinyproxy=rate(100, proxy=[TINYPROXY_PORT]),
+                         mitmproxy=rate(10, proxy=[MITMPROXY_PORT]))
     for name, value in rates.items():
         figure(name, value, "/s")
     for peer in ("tinyproxy", "mitmproxy"):
@@ -103,9 +110,9 @@ def launch(account):
     bwrap = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", account.workspace,
              account.workspace, "--unshare-all", "--die-with-parent"]
     prefixes = {"gate": ["agentjail", "-q", "--"], "no_gate": ["agentjail", "-q", "--no-gate", "--"], "bwrap": bwrap}
-    loops = {name: ["bash", "-c", 'for i in {1..40}; do "$@" /bin/true || exit; done', "bash", *prefix]
+    loops = {name: ["bash", "-c", 'for i in {1..20}; do "$@" /bin/true || exit; done', "bash", *prefix]
              for name, prefix in prefixes.items()}
-    times = side_by_side(ROUNDS, **{name: lambda loop=loop: seconds(lambda: account.run(loop, status=0)) / 40
+    times = side_by_side(ROUNDS, **{name: lambda loop=loop: seconds(lambda: account.run(loop, status=0)) / 20
                                     for name, loop in loops.items()})
     figure("added by the gate", (times["gate"] - times["no_gate"]) * 1e3, "ms")
     figure("with the gate / bubblewrap", times["gate"] / times["bwrap"])
