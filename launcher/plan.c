@@ -141,6 +141,19 @@ static void reserve_own_places(struct plan *plan)
 			        ->optional = true;
 }
 
+/* In a subfolder of a repository, git would prefer one that the agent made there. */
+static void watch_for_nearer_repository(struct plan *plan)
+{
+	static const char *const names[] = { ".git/config", ".git/commondir", ".git/hooks" };
+	const char *root = plan->repository.root;
+
+	for (size_t i = 0; root && !text_equals(root, plan->workspace) && i < COUNT_OF(names); i++) {
+		AUTO_FREE char *path = path_join(plan->workspace, names[i]);
+
+		policy_add_path(&plan->policy, KEY_WATCH, path, "a repository in the workspace")->optional = true;
+	}
+}
+
 /* The workspace's own path was resolved before any rule was known. */
 static int check_workspace(const struct plan *plan, const struct resolved *workspace, struct error *error)
 {
@@ -195,6 +208,7 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	if ((r = agent_adapt(plan, error)) < 0)
 		return r;
 	reserve_own_places(plan);
+	watch_for_nearer_repository(plan);
 	if ((r = plan_resolve_paths(plan, error)) < 0 || (r = check_workspace(plan, &workspace, error)) < 0)
 		return r;
 

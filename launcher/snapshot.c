@@ -77,6 +77,10 @@ static void add_opened(struct snapshot *snapshot, const char *path, int opened, 
 	AUTO_CLOSE int fd = opened;
 	struct stat status = { 0 };
 
+	/* git follows a .git file to a config and hooks that nothing watches. */
+	if (fd == -ENOTDIR && text_ends_with(path, "/.git/config"))
+		buffer_append_text(&add_file(snapshot, path, true)->content,
+		                   "(.git is a file, which can lead git to any folder)\n");
 	if (fd == -ENOENT || fd == -ENOTDIR)
 		return;
 	if (snapshot->count >= SNAPSHOT_FILE_COUNT_MAX)
