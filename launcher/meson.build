@@ -38,6 +38,7 @@ launcher_sources = files(
   'gate/inspector.c',
   'gate/listen.c',
   'gate/listeners.c',
+  'gate/locks.c',
   'gate/lookup.c',
   'gate/modes.c',
   'gate/names.c',

@@ -9,8 +9,8 @@ static bool needs_gate(const struct plan *plan, const struct rule *rule)
 		return rule->number == LAYER_GATE;
 	if (rule->key == KEY_SOCKET)
 		return !rule_names_path(rule) || plan->landlock_abi < LANDLOCK_ABI_UNIX;
-	/* --no-gate is the user's word to do without the built-in lists of hosts. */
-	return rule->host && !rule->built_in;
+	/* --no-gate is the user's word to do without the built-in lists of hosts, and locks. */
+	return (rule->host || rule->key == KEY_MKDIR) && !rule->built_in;
 }
 
 static int check_without_gate(struct plan *plan, struct error *error)
@@ -39,6 +39,9 @@ static int check_without_gate(struct plan *plan, struct error *error)
 	strings_add(&plan->notes,
 	            is_offline ? "no gate: file modes are not limited"
 	                       : "no gate: TCP is limited by port alone; hosts, UDP and file modes are not");
+	if (policy_find(policy, KEY_MKDIR))
+		strings_add(&plan->notes, "no gate: the agent cannot make its lock folders, so it may fail to "
+		                          "renew its login");
 	return 0;
 }
 

@@ -122,8 +122,7 @@ static bool is_in_reach(const struct plan *plan, const char *path)
 		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, path);
 		return !writer || writer->key != KEY_PRIVATE;
 	}
-	return reader || (!private && (policy_find_covering(&plan->policy, KEY_SOCKET, path) ||
-	                               policy_find_grant(&plan->policy, ACCESS_MKDIR, path)));
+	return reader || (!private && policy_find_covering(&plan->policy, KEY_SOCKET, path));
 }
 
 static bool is_closed_by_mode(const char *path, const struct stat *status)

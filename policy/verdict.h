@@ -15,6 +15,9 @@ char *verdict_describe(const struct verdict *verdict);
 /* False if a restriction refused: no flag can lift that, and --audit does not either. */
 bool verdict_is_grantable(const struct verdict *verdict);
 
+/* A `mkdir` rule covers only the folders whose names end so. */
+#define LOCK_ENDING ".lock"
+
 enum access {
 	ACCESS_READ,
 	ACCESS_WRITE,

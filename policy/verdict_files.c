@@ -1,4 +1,5 @@
 #include "common/path.h"
+#include "common/text.h"
 #include "policy/verdict.h"
 
 struct grants policy_grants(const struct policy *policy)
@@ -15,7 +16,6 @@ struct grants policy_grants(const struct policy *policy)
 		[KEY_STATE_JSON] = writable,
 		[KEY_DEVICE] = writable & ~ACCESS_BIT(ACCESS_EXEC),
 		[KEY_PRIVATE] = writable,
-		[KEY_MKDIR] = ACCESS_BIT(ACCESS_MKDIR),
 		[KEY_EXEC] = ACCESS_BIT(ACCESS_READ) | ACCESS_BIT(ACCESS_EXEC),
 	} };
 }
@@ -59,6 +59,9 @@ struct verdict policy_judge_path(const struct policy *policy, enum access access
 	if (rule || (changes && (rule = policy_find_covering(policy, KEY_PROTECT, path))))
 		return (struct verdict){ .rule = rule };
 	if ((rule = policy_find_grant(policy, access, path)))
+		return (struct verdict){ .allowed = true, .rule = rule };
+	if (access == ACCESS_MKDIR && text_ends_with(path, LOCK_ENDING) &&
+	    (rule = policy_find_covering(policy, KEY_MKDIR, path)))
 		return (struct verdict){ .allowed = true, .rule = rule };
 	if (changes && (rule = policy_find(policy, KEY_READONLY)))
 		return (struct verdict){ .rule = rule };

@@ -116,8 +116,7 @@ static int grant_tree(const struct ruleset *ruleset, int fd, const char *path, u
 			may_list &= !hidden->has_secret_names;
 		}
 	}
-	/* A `mkdir` rule reads nothing, and is of use only on the folder itself. */
-	if (!holds_hidden || rights == rights_of_access[ACCESS_MKDIR])
+	if (!holds_hidden)
 		return grant_fd(ruleset, fd, rights);
 
 	int r = may_list ? grant_fd(ruleset, fd, rights & RIGHT_READ_DIR) : 0;

@@ -28,6 +28,7 @@ struct filter_options filter_options_for(const struct plan *plan)
 		[WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
 		[WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
 		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),
+		[WHEN_LOCKS] = gated && policy_find(policy, KEY_MKDIR),
 		[WHEN_TRACING] = gated && (plan->options->trace || plan->options->learning),
 	} };
 }

@@ -31,6 +31,7 @@ enum condition {
 	/* WHEN_UNIX_SEND_UNGUARDED holds too, so the gate gives another kind for a datagram pair. */
 	WHEN_PAIRS_SWAPPED,
 	WHEN_REAL_UDP,
+	WHEN_LOCKS,
 	WHEN_TRACING,
 	CONDITION_COUNT,
 };

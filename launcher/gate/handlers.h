@@ -60,3 +60,6 @@ enum path_use {
 	USE_RENAME
 };
 void trace_path(struct call *call, enum path_use use, const struct path_arguments *where);
+
+/* locks.c. Whatever is not a granted lock gets CALL_CONTINUE, and so is left to Landlock. */
+int64_t answer_lock(struct call *call, enum path_use use, const struct path_arguments *where);

@@ -1,5 +1,6 @@
 #include "launcher/gate/traps.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 #include "common/cleanup.h"
@@ -23,6 +24,13 @@ static int64_t as_traced(struct call *call, const struct trap *trap)
 	return CALL_CONTINUE;
 }
 
+static int64_t as_lock(struct call *call, const struct trap *trap)
+{
+	int64_t r = answer_lock(call, trap->kind, &trap->paths[0]);
+
+	return r == CALL_CONTINUE && gate_holds(call->gate, WHEN_TRACING) ? as_traced(call, trap) : r;
+}
+
 /* clang-format off */
 #define IS(index, value)          { TEST_MASKED, index, value, UINT32_MAX }
 #define TYPE_IS(type)             { TEST_MASKED, 1, type, 0xf }
@@ -31,6 +39,7 @@ static int64_t as_traced(struct call *call, const struct trap *trap)
 
 #define TRAP(call, when, answer, ...) { SYS_##call, when, __VA_ARGS__, by_handler, .handler = (answer) }
 #define MODE(call, change, at, ...)   { SYS_##call, WHEN_GATED, ANY, as_mode_change, NULL, change, at, { { __VA_ARGS__ } } }
+#define LOCK(call, use, test, ...)    { SYS_##call, WHEN_LOCKS, test, as_lock, NULL, use, 0, { { __VA_ARGS__ } } }
 #define TRACE(call, use, ...)         { SYS_##call, WHEN_TRACING, ANY, as_traced, NULL, use, 0, { __VA_ARGS__ } }
 
 #define PATH(n)      .path = (n)
@@ -73,6 +82,9 @@ const struct trap traps[] = {
 	MODE(lremovexattr, REMOVE_ATTRIBUTE, 2, LINK(1)),
 	MODE(fremovexattr, REMOVE_ATTRIBUTE, 2, FD),
 
+	LOCK(mkdirat,  USE_MKDIR,  ANY,                 AT_LINK(1)),
+	LOCK(unlinkat, USE_REMOVE, IS(2, AT_REMOVEDIR), AT_LINK(1), FLAGS(3)),
+
 	TRACE(openat,    USE_OPEN,     { AT(1), FLAGS(3) }),
 	TRACE(openat2,   USE_OPEN_HOW, { AT(1), FLAGS(3) }),
 	TRACE(truncate,  USE_TRUNCATE, { PATH(1) }),
@@ -92,6 +104,9 @@ const struct trap traps[] = {
 	MODE(chmod,  CHANGE_MODE,  2, PATH(1)),
 	MODE(chown,  CHANGE_OWNER, 2, PATH(1)),
 	MODE(lchown, CHANGE_OWNER, 2, LINK(1)),
+
+	LOCK(mkdir, USE_MKDIR, ANY, LINK(1)),
+	LOCK(rmdir, USE_RMDIR, ANY, LINK(1)),
 
 	TRACE(open,    USE_OPEN,   { PATH(1), FLAGS(2) }),
 	TRACE(creat,   USE_CREAT,  { PATH(1) }),

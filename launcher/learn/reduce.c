@@ -142,7 +142,7 @@ static void want_writes(const struct needs *needs, const struct strings *paths, 
 		AUTO_FREE char *place = place_to_write(needs, paths->items[i], changes_entry);
 		bool is_lock_folder =
 		        changes_entry && access(paths->items[i], F_OK) < 0 &&
-		        policy_find_covering(&needs->baseline->policy, KEY_MKDIR, paths->items[i]);
+		        policy_judge_path(&needs->baseline->policy, ACCESS_MKDIR, paths->items[i]).allowed;
 
 		if (!is_lock_folder)
 			want(needs, ACCESS_WRITE, place, wanted);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from launcher.checks import SECRET, assert_does_not_start, assert_refused, make_repository
+from launcher.checks import SECRET, assert_does_not_start, assert_refused, make_repository, without_gate
 
 COMMIT = "echo two >>tracked && git add -A . && git commit -qm second"
 
@@ -198,3 +198,44 @@ def test_a_run_folder_in_the_workspace(any_account):
         assert_refused(any_account, "echo >>out/events.jsonl", "--record", "out")
     else:
         assert_does_not_start(any_account, "--record", "out", says="--record")
+
+
+@pytest.mark.parametrize("script", [
+    "mv -T ~/.ssh ~/.rbenv", "mv -T ~/.ssh ~/keys.lock", "mkdir ~/.git", "rmdir ~/empty",
+    "ln -s ~ a.lock; mkdir a.lock/new", "rmdir ~/.ssh/hidden.lock",
+])
+def test_the_right_to_take_locks_gives_nothing_else(any_account, script):
+    any_account.write("~/.ssh/id_ed25519", SECRET)
+    any_account.run("mkdir ~/empty ~/.ssh/hidden.lock", status=0)
+    assert_refused(any_account, script, "--agent", "claude", "--hide", "~/.ssh/hidden.lock")
+
+
+@pytest.mark.parametrize("flags", [[], ["--trace"]], ids=["plain", "traced"])
+def test_locks_can_be_taken_in_the_home(any_account, flags):
+    script = ("mkdir ~/.claude.lock && ! mkdir ~/.claude.lock && rmdir ~/.claude.lock/ && cd && "
+              "probe mkdirat -100 s:b.lock 0755 && ! probe unlinkat -100 s:b.lock 0 && "
+              "probe unlinkat -100 s:b.lock 0x200 && cd project && mkdir -p a/b.lock && rm -r a")
+    any_account.jail(script, "--agent", "claude", *flags, status=0)
+    assert list(any_account.home.rglob("*.lock")) == []
+    assert_refused(any_account, "mkdir ~/.claude.lock", *flags)
+
+
+def test_locks_take_the_gate(account):
+    result = account.jail("mkdir ~/.claude.lock", "--agent", "claude", *without_gate(), status=1)
+    assert "lock folders" in result.stderr
+    profile = account.write("~/p.ini", "[profile]\nextends = workspace\n[fs]\nmkdir = ~\n")
+    assert_does_not_start(account, "-p", profile, *without_gate(), says="unsupported without the gate")
+
+
+@pytest.mark.parametrize("layout, script", [
+    ("true", "git init -q --separate-git-dir moved"),
+    ("git init -q", "git init -q --separate-git-dir moved"),
+    ("git init -q ..", "git init -q"),
+    ("git init -q ..", "git init -q --separate-git-dir moved"),
+])
+def test_a_repository_put_in_place_of_the_watched_one_is_named(any_account, layout, script):
+    folder = any_account.mkdir("sub")
+    any_account.run(layout, cwd=folder, status=0)
+    assert "WARNING" not in any_account.jail("git status", cwd=folder).stderr
+    result = any_account.jail(f"{script} && git config core.fsmonitor ./payload", cwd=folder, status=0)
+    assert "WARNING" in result.stderr and "sub/.git/config" in result.stderr
