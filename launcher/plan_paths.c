@@ -115,6 +115,22 @@ static bool is_open_anyway(const struct resolver *resolver, const struct pending
 	return false;
 }
 
+/* Followed out of the writable trees, to $HOME say, a link would have all that is there compared, and
+ * the diffs kept. */
+static bool guards_in_vain(const struct resolver *resolver, const struct pending *subject)
+{
+	if (subject->rule->key == KEY_HIDE || !subject->rule->optional)
+		return false;
+	for (size_t i = 0; i < resolver->count; i++) {
+		const struct pending *other = &resolver->pending[i];
+
+		if (!other->dropped && key_writes(other->rule->key) &&
+		    path_is_within(subject->resolved.path, other->resolved.path))
+			return false;
+	}
+	return true;
+}
+
 static int vet_links(struct resolver *resolver, struct pending *pending)
 {
 	const struct rule *rule = pending->rule;
@@ -124,6 +140,7 @@ static int vet_links(struct resolver *resolver, struct pending *pending)
 		return 0;
 	if (key_table[rule->key].restricts) {
 		policy_add_path(&resolver->plan->policy, KEY_WATCH, link, rule->origin);
+		pending->dropped = guards_in_vain(resolver, pending);
 		return 0;
 	}
 	pending->dropped = true;

@@ -97,7 +97,9 @@ static void scan_git_config(char *text, struct strings *remotes, struct buffer *
 
 bool changes_extract_git_config(const char *path, const char *bytes, size_t length, struct buffer *out)
 {
-	if (!text_equals(path_name(path), "config") || !strstr(path, ".git/") || memchr(bytes, '\0', length))
+	bool is_in_repository = strstr(path, ".git/") || strstr(path, "/.bare/");
+
+	if (!is_in_repository || !text_equals(path_name(path), "config") || memchr(bytes, '\0', length))
 		return false;
 
 	AUTO_FREE char *first = must_strndup(bytes, length), *second = must_strndup(bytes, length);

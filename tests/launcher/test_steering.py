@@ -239,3 +239,26 @@ def test_a_repository_put_in_place_of_the_watched_one_is_named(any_account, layo
     assert "WARNING" not in any_account.jail("git status", cwd=folder).stderr
     result = any_account.jail(f"{script} && git config core.fsmonitor ./payload", cwd=folder, status=0)
     assert "WARNING" in result.stderr and "sub/.git/config" in result.stderr
+
+
+def test_a_protected_name_linked_to_the_home_puts_none_of_it_in_the_record(any_account):
+    any_account.jail("ln -s ~ .envrc", status=0)
+    jail = any_account.start_jail("echo ready; read; touch still-writable", stdin=-1)
+    assert jail.stdout.readline() == "ready\n"
+    any_account.write("~/diary", SECRET)
+    assert "WARNING" not in jail.communicate("\n")[1] and jail.returncode == 0
+    assert not any(SECRET in file.read_text() for file in any_account.last_run().iterdir())
+
+
+def test_a_protected_name_linked_into_the_workspace_guards_its_target(any_account):
+    any_account.run("touch real; ln -s real .envrc", status=0)
+    result = any_account.jail("echo payload >>real")
+    assert result.returncode != 0 if any_account.has_mounts else "project/real" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["repository.git", ".bare"])
+def test_a_worktree_of_a_bare_repository_raises_no_alarm(account, name):
+    make_repository(account)
+    account.run(f"git clone -q --bare . ~/{name} && git -C ~/{name} worktree add -q ~/linked", status=0)
+    result = account.jail(f"cd sub; {COMMIT} && git config user.name B", cwd=account.path("~/linked"), status=0)
+    assert "WARNING" not in result.stderr
