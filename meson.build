@@ -25,6 +25,9 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 # Headers are included by their path from here, so a file's includes show which folders it uses.
 root_include = include_directories('.')
 
+# Meson falls back to a shared library where there is no static one.
+embedded = {'static': get_option('embed_libraries')}
+
 subdir('common')
 subdir('profiles')
 subdir('policy')

@@ -1,4 +1,5 @@
 /* The process that confines itself and becomes the command. */
+#include <fcntl.h>
 #include <linux/close_range.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -116,7 +117,12 @@ static int await_outcome(struct run *run, struct error *error)
 
 int child_await_mounts(struct run *run, struct error *error)
 {
-	return await_outcome(run, error);
+	AUTO_FREE char *path = must_format("/proc/%d/ns/mnt", run->command);
+	int r = await_outcome(run, error);
+
+	if (r >= 0)
+		run->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
+	return r;
 }
 
 int child_await_confined(struct run *run, struct error *error)

@@ -78,7 +78,7 @@ launcher_sources = files(
   'snapshot.c',
   'supervisor.c',
 )
-launcher_libraries = [policy_dep, dependency('libcap-ng'), dependency('threads')]
+launcher_libraries = [policy_dep, dependency('libcap-ng', kwargs: embedded), dependency('threads')]
 
 launcher_library = static_library('launcher', launcher_sources, dependencies: launcher_libraries)
 launcher_dep = declare_dependency(link_with: launcher_library, dependencies: launcher_libraries)

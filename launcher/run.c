@@ -217,6 +217,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		           .record.fd = -1,
 		           .channel = -1,
 		           .listener = -1,
+		           .mount_namespace = -1,
 		           .janitor_pipe = -1 };
 
 	run.witness = witness;

@@ -32,6 +32,8 @@ struct run {
 	pid_t janitor;
 	/* Closing it sets the janitor to work. */
 	int janitor_pipe;
+	/* Keeps the jail's mounts until the janitor is at work, since taking them down is as slow as that. */
+	int mount_namespace;
 	/* The supervisor's end of a socket pair to the child, until that runs the command. */
 	int channel;
 	/* The filter's listener, until the gate takes it over. */

@@ -20,5 +20,5 @@ policy_library = static_library('policy',
     'verdict_network.c',
   ),
   built_in_profiles,
-  dependencies: [common_dep, dependency('inih')])
+  dependencies: [common_dep, dependency('inih', kwargs: embedded)])
 policy_dep = declare_dependency(link_with: policy_library, dependencies: common_dep)
