@@ -6,6 +6,7 @@
 #include "common/redact.h"
 
 #include <endian.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -52,7 +53,7 @@ static inline size_t slot_of(const char *bytes)
 	return (le32toh(word) * (0x9e3779U << 8)) >> (32 - SLOT_BITS);
 }
 
-__attribute__((constructor)) static void index_shapes(void)
+static void index_shapes(void)
 {
 	for (size_t number = secret_shape_count; number > 0; number--) {
 		uint8_t *slot = &shapes_only.slots[slot_of(secret_shapes[number - 1].prefix)];
@@ -64,7 +65,12 @@ __attribute__((constructor)) static void index_shapes(void)
 
 static const struct secret_index *index_of(const struct redactor *redactor)
 {
-	return redactor && redactor->index ? redactor->index : &shapes_only;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (redactor && redactor->index)
+		return redactor->index;
+	pthread_once(&once, index_shapes);
+	return &shapes_only;
 }
 
 static void add_needle(struct secret_index *index, const char *bytes, struct secret secret)
@@ -89,7 +95,7 @@ void redactor_add_secret(struct redactor *redactor, const char *name, const char
 	strings_add(&redactor->values, value);
 	if (!redactor->index) {
 		redactor->index = must_calloc(1, sizeof(*redactor->index));
-		*redactor->index = shapes_only;
+		*redactor->index = *index_of(NULL);
 		redactor->index->first_needles = must_calloc(1 << SLOT_BITS, sizeof(uint32_t));
 	}
 	struct secret secret = {

@@ -10,8 +10,10 @@ bool text_equals(const char *a, const char *b)
 
 const char *text_after(const char *text, const char *prefix)
 {
+	/* Most comparisons end here, which spares two calls. */
+	if (*prefix && *text != *prefix)
+		return NULL;
 	size_t length = strlen(prefix);
-
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 

@@ -53,6 +53,8 @@ void janitor_finish(struct run *run)
 	int status = 0;
 
 	close_fd(&run->janitor_pipe);
+	/* Its last task, done meanwhile. */
+	control_remove_files(run);
 	close_fd(&run->mount_namespace);
 	if (run->janitor <= 0 || waitpid(run->janitor, &status, 0) < 0 || status != 0)
 		clean_up(run);

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "common/cleanup.h"
@@ -117,6 +118,8 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return EXIT_OWN_FAILURE;
+	/* Tidying its fast bins touches the whole heap, which after a fork means copying it. */
+	mallopt(M_MXFAST, 0);
 	fill_standard_streams();
 	if (argc == 2 && text_equals(argv[1], SCOPE_MARK))
 		cgroup_take_scope_arguments(&scope_arguments);

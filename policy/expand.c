@@ -44,7 +44,9 @@ static int append_variable(const struct expansion *expansion, const char *name, 
 	if (!value)
 		return FAIL(expansion->error, ENOENT,
 		            "$%s is not set; start the value with ? to skip it then", name);
-	for (; *value; value++)
+	if (!expansion->as_pattern)
+		buffer_append_text(expansion->out, value);
+	for (; expansion->as_pattern && *value; value++)
 		append_literal(expansion, *value, "*?[\\");
 	return 0;
 }
@@ -98,9 +100,13 @@ static int expand(const struct expansion *expansion, const char *text, unsigned 
 		text++;
 	}
 	while (r >= 0 && *text) {
-		char byte = *text++;
+		size_t plain = strcspn(text, "$?[\\");
+		char byte = *text;
 
-		if (byte != '$')
+		text += plain ? plain : 1;
+		if (plain > 0)
+			buffer_append(expansion->out, text - plain, plain);
+		else if (byte != '$')
 			append_literal(expansion, byte, "?[\\");
 		else if (*text == '$')
 			buffer_append_char(expansion->out, *text++);
