@@ -35,6 +35,7 @@ subdir('launcher')
 subdir('bpf')
 if have_observer
   subdir('observer')
+  have_observer = not is_disabler(worker_dep)
 endif
 report_needs = []
 have_report = true

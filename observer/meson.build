@@ -19,7 +19,7 @@ worker_library = static_library('worker',
     'worker/tls_prober.c',
     'worker/worker.c',
   ),
-  dependencies: [common_dep, dependency('libseccomp')])
+  dependencies: [common_dep, dependency('libseccomp', required: wanted, disabler: true)])
 worker_dep = declare_dependency(link_with: worker_library, dependencies: [policy_dep, decode_dep, locate_dep])
 
 executable('agentjail-observer',

@@ -1,7 +1,7 @@
 locate_dependencies = [
   common_dep,
-  dependency('libelf'),
-  dependency('capstone', include_type: 'system'),
+  dependency('libelf', required: wanted, disabler: true),
+  dependency('capstone', include_type: 'system', required: wanted, disabler: true),
 ]
 locate_library = static_library('locate',
   files(
