@@ -60,4 +60,4 @@ int gate_check_reach(pid_t child, struct error *error);
 /* Takes over `listener`, the filter's notification descriptor. Call it in the thread that turns the loop. */
 int gate_open(const struct gate_config *config, int listener, struct gate **opened, struct error *error);
 /* Once the jail is empty: sends on what its connections had left to say, and writes the last events. */
-void gate_close(struct gate **gate);
+void gate_close(struct gate **closed);

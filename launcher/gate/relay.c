@@ -150,10 +150,10 @@ static bool choose_other_address(struct relay *relay)
 
 	for (size_t i = 0; i < 2 * count; i++) {
 		struct connection other = *connection;
-		bool changes_family =
-		        address_is_ipv4(&addresses[i % count]) != address_is_ipv4(&other.peer.address);
+		const struct address *address = &addresses[i < count ? i : i - count];
+		bool changes_family = address_is_ipv4(address) != address_is_ipv4(&other.peer.address);
 
-		other.peer.address = addresses[i % count];
+		other.peer.address = *address;
 		if (changes_family != (i < count) || was_dialled(relay, &other.peer.address))
 			continue;
 		other.is_own_address = netlink_route(relay->gate, &other.peer).is_local;

@@ -63,10 +63,12 @@ def calls(account, docker):
 
 def downloads(account):
     heading("A relayed download on loopback, as a share of the direct rate")
-    for label, mode, port, size, target in (("TLS", "tls", 443, 1 << 28, 0.7), ("plain HTTP", "http", 80, 1 << 30, 0.4)):
+    for label, mode, port, size, target in (("TLS", "tls", 443, 1 << 28, 0.7),
+                                            ("plain HTTP", "http", 80, 1 << 30, 0.4)):
         command = ["traffic", mode, 1, NAME, port, size]
         times = side_by_side(ROUNDS, bare=timed(account, command), jail=timed(account, command, *FLAGS))
-        figure(f"{label} (direct: {size / times['bare'] / 2**20:.0f} MiB/s)", times["bare"] / times["jail"], at_least=target)
+        figure(f"{label} (direct: {size / times['bare'] / 2**20:.0f} MiB/s)", times["bare"] / times["jail"],
+               at_least=target)
 
 
 def start_proxies(account):
@@ -85,8 +87,8 @@ def new_connections(account):
 
     heading("New TLS connections a second, one after another")
     start_proxies(account)
-    rates = side_by_side(2 * ROUNDS, bare=rate(100), gate=rate(100, *FLAGS), tinyproxy=rate(100, proxy=[TINYPROXY_PORT]),
-                         mitmproxy=rate(10, proxy=[MITMPROXY_PORT]))
+    rates = side_by_side(2 * ROUNDS, bare=rate(60), gate=rate(60, *FLAGS),
+                         tinyproxy=rate(60, proxy=[TINYPROXY_PORT]), mitmproxy=rate(6, proxy=[MITMPROXY_PORT]))
     for name, value in rates.items():
         figure(name, value, "/s")
     for peer in ("tinyproxy", "mitmproxy"):

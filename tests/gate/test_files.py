@@ -25,7 +25,8 @@ CHANGES = """
 """
 
 
-@pytest.mark.parametrize("name, host", [("jail-user", None), ("jail-user", "docker"), ("root", None), ("root", "docker")])
+@pytest.mark.parametrize("name, host", [
+    ("jail-user", None), ("jail-user", "docker"), ("root", None), ("root", "docker")])
 def test_modes_change_only_where_the_jail_may_write(new_account, name, host):
     account = new_account(user=name, host=host)
     inside, outside = account.write("inside", ""), account.write("~/reference/outside", "")

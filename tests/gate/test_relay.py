@@ -103,7 +103,8 @@ def test_stalled_downloads_do_not_use_up_the_users_pipes(account, internet):
             client.recv(1, socket.MSG_PEEK)
         print("stalled")
         input()
-        print(*{{hashlib.sha256(client.makefile("rb").read()[-{len(content)}:]).hexdigest() for client in clients[::-1]}})
+        bodies = (client.makefile("rb").read()[-{len(content)}:] for client in reversed(clients))
+        print(*{{hashlib.sha256(body).hexdigest() for body in bodies}})
     """), *GOOD, stdin=-1)
 
     def pipes():
