@@ -100,7 +100,7 @@ static int add_flag_rules(struct plan *plan, struct error *error)
 		AUTO_FREE char *path = is_path ? places_absolute(&plan->places, flag->value) : NULL;
 
 		/* --allow-exec git means the git on PATH. */
-		if (flag->key == KEY_EXEC && !strchr(flag->value, '/') && access(path, F_OK) < 0) {
+		if (path && flag->key == KEY_EXEC && !strchr(flag->value, '/') && access(path, F_OK) < 0) {
 			char *program = program_find(flag->value, getenv("PATH"), plan->workspace);
 			if (program) {
 				free(path);
@@ -150,7 +150,8 @@ static void watch_for_nearer_repository(struct plan *plan)
 	for (size_t i = 0; root && !text_equals(root, plan->workspace) && i < COUNT_OF(names); i++) {
 		AUTO_FREE char *path = path_join(plan->workspace, names[i]);
 
-		policy_add_path(&plan->policy, KEY_WATCH, path, "a repository in the workspace")->optional = true;
+		policy_add_path(&plan->policy, KEY_WATCH, path, "a repository in the workspace")->optional =
+		        true;
 	}
 }
 

@@ -40,8 +40,9 @@ static int check_without_gate(struct plan *plan, struct error *error)
 	            is_offline ? "no gate: file modes are not limited"
 	                       : "no gate: TCP is limited by port alone; hosts, UDP and file modes are not");
 	if (policy_find(policy, KEY_MKDIR))
-		strings_add(&plan->notes, "no gate: the agent cannot make its lock folders, so it may fail to "
-		                          "renew its login");
+		strings_add(&plan->notes,
+		            "no gate: the agent cannot make its lock folders, so it may fail to "
+		            "renew its login");
 	return 0;
 }
 

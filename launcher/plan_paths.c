@@ -81,13 +81,25 @@ static int expand_patterns(struct plan *plan, struct strings *blocked, struct er
 	return 0;
 }
 
+/* opencode's add-on reads in Claude's folder, which this run cannot write but another could. */
+static bool lies_in_claude_state(const struct plan *plan, const struct rule *rule, const char *link)
+{
+	AUTO_FREE char *folder = path_join(plan->places.home, ".claude");
+	AUTO_FREE char *real =
+	        rule->built_in && path_is_beneath(rule->value, folder) ? resolve_to_text(folder) : NULL;
+
+	return real && path_is_beneath(link, real);
+}
+
 /* The first symlink on the way that an agent could have made, or NULL. */
 static const char *find_planted_link(const struct resolver *resolver, const struct pending *subject)
 {
 	for (size_t i = 0; i < subject->resolved.links.count; i += 2) {
 		const char *link = subject->resolved.links.items[i];
 
-		if (path_is_beneath(link, resolver->plan->workspace))
+		if (path_is_beneath(link, resolver->plan->workspace) ||
+		    (subject->rule->key == KEY_READ &&
+		     lies_in_claude_state(resolver->plan, subject->rule, link)))
 			return link;
 		for (size_t j = 0; j < resolver->count; j++) {
 			const struct pending *other = &resolver->pending[j];

@@ -22,6 +22,7 @@ enum value_type {
 	VALUE_LAYER,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of the table's columns. */
 struct key_info {
 	const char *section;
 	const char *name;

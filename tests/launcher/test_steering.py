@@ -262,3 +262,13 @@ def test_a_worktree_of_a_bare_repository_raises_no_alarm(account, name):
     account.run(f"git clone -q --bare . ~/{name} && git -C ~/{name} worktree add -q ~/linked", status=0)
     result = account.jail(f"cd sub; {COMMIT} && git config user.name B", cwd=account.path("~/linked"), status=0)
     assert "WARNING" not in result.stderr
+
+
+@pytest.mark.parametrize("layout", ["true", "mkdir ~/moved; ln -s moved ~/.claude"], ids=["folder", "symlink"])
+def test_one_agent_cannot_widen_the_run_of_another(any_account, layout):
+    any_account.write("~/.ssh/id_ed25519", SECRET)
+    any_account.run(layout, status=0)
+    any_account.jail("echo rules >~/.claude/CLAUDE.md; ln -s ~/.ssh ~/.claude/skills", "--agent", "claude", status=0)
+    assert_refused(any_account, "cat ~/.ssh/id_ed25519", "--agent", "opencode")
+    result = any_account.jail("cat ~/.claude/CLAUDE.md", "--agent", "opencode", status=0)
+    assert result.stdout == "rules\n" and "skills is a symlink" in result.stderr
