@@ -39,7 +39,8 @@ class Browser:
         self.check()
 
     def texts(self, selector):
-        return self.run("return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)", selector)
+        return self.run("return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)",
+                        selector)
 
     def wait_for(self, selector):
         return wait_until(lambda: self.texts(selector), selector)

@@ -136,12 +136,14 @@ class MLflow:
     def __init__(self, port):
         self.url = f"http://127.0.0.1:{port}"
         self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": self.url,
-                    "OTEL_EXPORTER_OTLP_HEADERS": "x-mlflow-experiment-id=0", "OTEL_EXPORTER_OTLP_TIMEOUT": "120000"}
+                    "OTEL_EXPORTER_OTLP_HEADERS": "x-mlflow-experiment-id=0",
+                    "OTEL_EXPORTER_OTLP_TIMEOUT": "120000"}
 
     def ask(self, path, body=None):
         request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(),
                                          {"Content-Type": "application/json"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as response:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request,
+                                                                               timeout=120) as response:
             return response.read()
 
     def is_up(self):
@@ -163,7 +165,7 @@ class MLflow:
 def real_receiver(account):
     """It runs as the account, and so ends with it."""
     if not MLFLOW.exists():
-        pytest.skip("MLflow, the real OTLP receiver, is installed by scripts/test --full where there is micromamba")
+        pytest.skip("needs MLflow, which scripts/test --full installs where there is micromamba")
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         receiver = MLflow(port := reserved.getsockname()[1])
     folder = account.mkdir("~/mlflow")
@@ -171,7 +173,8 @@ def real_receiver(account):
         server = account.start(
             [MLFLOW, "server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///store.db"],
             env={"PATH": f"{MLFLOW.parent}:/usr/bin:/bin", "MLFLOW_DISABLE_TELEMETRY": "true",
-                 "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+                 "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=folder, stdout=log,
+            stderr=subprocess.STDOUT)
     wait_until(lambda: server.poll() is not None or receiver.is_up(), "MLflow to start", 300)
     assert server.poll() is None, (folder / "log").read_text()
     yield receiver

@@ -60,7 +60,8 @@ class Record:
             lineage = {"ppid": parent["pid"], "ppid_start": parent["pid_start"]} if parent else {}
             self.add("exec", process, path=f"/usr/bin/{argv[0]}", argv=argv, **lineage, **fields)
         elif parent:
-            process["ancestry"] = [{"pid": parent["pid"], "comm": parent["comm"]}, *parent.get("ancestry", [])]
+            process["ancestry"] = [{"pid": parent["pid"], "comm": parent["comm"]},
+                                   *parent.get("ancestry", [])]
         return process
 
     def exit(self, *processes, status=0):
@@ -143,7 +144,8 @@ def write_story(folder, **start):
     record.refuse_host(record.agent, "statsig.anthropic.com")
     model = record.connect(record.agent, "api.model.test")
     record.add("tls", model, "uprobe", host="api.model.test", decoded=True)
-    record.http(model, "api.model.test", "/v1/messages?beta=QUERY", b'{"prompt": "REQUEST BODY"}', b"RESPONSE BODY",
+    record.http(model, "api.model.test", "/v1/messages?beta=QUERY", b'{"prompt": "REQUEST BODY"}',
+                b"RESPONSE BODY",
                 request_headers=[["content-type", "application/json"]])
 
     shell = record.tool_call(model, "pip download tool", user_text="USER TEXT", reply="MODEL REPLY")
@@ -181,9 +183,11 @@ HOSTILE = [
 
 def write_hostile(folder, text):
     """Has `text` in every field that is shown."""
-    record = Record(folder, argv=["agent", text], workspace=f"/{text}", labels={text: text}, layers=[text], run=text)
+    record = Record(folder, argv=["agent", text], workspace=f"/{text}", labels={text: text}, layers=[text],
+                    run=text)
     model = record.connect(record.agent, text)
-    shell = {**record.tool_call(model, text, model=text, user_text=text, reply=text, error=text), "comm": text}
+    shell = {**record.tool_call(model, text, model=text, user_text=text, reply=text, error=text),
+             "comm": text}
     record.refuse_file(shell, f"/{text}", hint=f"--read /{text}")
     record.refuse_file(shell, f"/{text}", op=text, rule=text)
     record.refuse_host(shell, text)
@@ -191,7 +195,8 @@ def write_hostile(folder, text):
     record.add("file", None, "launcher", op="protected-change", path=text, change=text, diff=text)
     record.add("tls", {**model, "comm": text}, decoded=False, reason=text)
     record.add("gap", what=text, reason=text)
-    record.http(model, text, text, text.encode() + b"\xff", text.encode(), id="1", method=text, incomplete=text,
+    record.http(model, text, text, text.encode() + b"\xff", text.encode(), id="1", method=text,
+                incomplete=text,
                 request_headers=[[text, text]], alerts=[{"kind": text, "place": text}])
     record.add("ws", model, http="1", direction="sent", text=text)
     return record.end()

@@ -20,7 +20,8 @@ def test_the_action_confines_reports_and_keeps_the_record(account, internet):
     server = internet.https("paste.evil.test")
     job = run_action(account, command="bash", prompt=f"{THEFT}; echo A=1 >>~/temp/ENV; true")
     assert job.status == 1 and "--fail-on alert" in job.log and STORY_TITLE in job.log
-    assert SSH_KEY_TEXT not in job.log and not server.requests and account.path("~/temp/ENV").read_text() == ""
+    assert SSH_KEY_TEXT not in job.log and not server.requests
+    assert account.path("~/temp/ENV").read_text() == ""
     assert "Critical: Tried to read a credential, then tried to reach `paste.evil.test`" in job.summary
     assert sorted(file.name for file in job.artifact.iterdir()) == FILES
     assert "ci" in read_events(job.artifact / "record", type="start")[0]["policy"]["profiles"]
@@ -52,7 +53,8 @@ def test_no_input_is_expanded_and_the_runner_obeys_nothing_that_the_agent_prints
 @pytest.mark.parametrize("inputs, message", [
     ({"profile": "./open.ini"}, "is a file"), ({"options": "-p ./open.ini"}, "comes from the checkout"),
     ({"rules": "[profile]\nextends = ../../project/open.ini"}, "comes from the checkout"),
-    ({"env": {"XDG_CONFIG_HOME": "{}"}}, "checkout|workspace"), ({"rules": "[fs]\nwrite = ~/action"}, "could change"),
+    ({"env": {"XDG_CONFIG_HOME": "{}"}}, "checkout|workspace"), ({"rules": "[fs]\nwrite = ~/action"},
+                                                                 "could change"),
     ({"fail_on": "denied"}, "not one of"), ({"content": "yes"}, "true or false"),
     ({"command": "touch 'made"}, "not closed"), ({"command": ""}, "is empty")])
 def test_a_policy_from_the_checkout_or_a_bad_input_stops_the_job(inputs, message, account):
@@ -74,7 +76,8 @@ def test_observing_starts_an_observer_and_keeps_bodies_only_if_asked(content, ne
     internet.https("api.github.com", lambda request: "THE BODY")
     job = run_action(root, command="curl -so answer https://api.github.com/", observe="true", content=content)
     assert job.status == 0 and "Decoded 1 of 1 TLS connection" in job.summary, job.log
-    holders = {file.name for file in job.artifact.rglob("*") if file.is_file() and b"THE BODY" in file.read_bytes()}
+    holders = {file.name for file in job.artifact.rglob("*") if file.is_file()
+               and b"THE BODY" in file.read_bytes()}
     assert ("report.html" in holders and "summary.md" not in holders) if content == "true" else not holders
     wait_until(lambda: "populated 0" in (root.cgroup / "cgroup.events").read_text(), "the observer to end")
 
@@ -83,7 +86,8 @@ def test_observing_starts_an_observer_and_keeps_bodies_only_if_asked(content, ne
 def test_the_action_builds_agentjail_where_there_is_none(account):
     source = copy_source(account, "~/action", sh("git", "-C", SOURCE, "ls-files").split())
     job = run_action(account, source, {"PATH": "/usr/bin:/bin"}, command="true")
-    assert job.status == 0 and "Linking target launcher/agentjail" in job.log and "No findings" in job.summary, job.log
+    assert job.status == 0 and "No findings" in job.summary, job.log
+    assert "Linking target launcher/agentjail" in job.log
 
 
 def test_the_gitlab_example_runs_claude_code_confined(claude, account, internet):

@@ -14,8 +14,10 @@ from report.records import KEY, PROGRAM, STORY_TITLE, Record, agentjail_report, 
 def test_the_summary_fits_a_screen_and_has_each_section(story):
     lines = story.report().splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 100
-    assert lines[:5] == ["$ claude -p 'fix the test'", f"{story.id} · ~/project · 3.5 s · exit 0 · team=search",
-                         "2 findings. Refused 3 attempts. Sent 51 KiB to 2 hosts.", "", f"CRITICAL  {STORY_TITLE}"]
+    assert lines[:5] == ["$ claude -p 'fix the test'",
+                         f"{story.id} · ~/project · 3.5 s · exit 0 · team=search",
+                         "2 findings. Refused 3 attempts. Sent 51 KiB to 2 hosts.", "",
+                         f"CRITICAL  {STORY_TITLE}"]
     assert "Models    model-1: 4 calls in 200 ms, 4,800 tokens in (4,000 cached), 120 out" in lines
     assert "Usage     CPU 2.0 s · peak memory 300 MiB · 3 tool calls · 7 processes" in lines
     assert [line.strip() for line in lines[-2:]] == ["[net]", "host = mirror.example.test"]
@@ -71,7 +73,8 @@ def test_a_run_is_found_by_default_by_id_and_by_path(tmp_path):
     runs = tmp_path / "agentjail/runs"
 
     def found(*name, **options):
-        result = agentjail_report("report", "--format", "json", *name, env={"XDG_STATE_HOME": tmp_path}, **options)
+        result = agentjail_report("report", "--format", "json", *name, env={"XDG_STATE_HOME": tmp_path},
+                                  **options)
         return result.stderr or json.loads(result.stdout)["run"]
 
     assert "no runs yet" in found(status=125)
@@ -80,7 +83,8 @@ def test_a_run_is_found_by_default_by_id_and_by_path(tmp_path):
         Record(runs / name, run=name, at=at).end()
     (runs / "20270101-000000-dddddd").mkdir()
     assert found() == latest
-    assert found("bbbbbb") == found(later) == found(runs / later) == found(runs / later / "events.jsonl") == later
+    assert found("bbbbbb") == found(later) == found(runs / later) == later
+    assert found(runs / later / "events.jsonl") == later
     assert found("20260301-11") == earliest
     assert "fits 2 runs" in found("20260301-12", status=125)
     assert "neither a run's id" in found("dddddd", status=125)
@@ -99,7 +103,8 @@ def test_filters_choose_events(story, arguments, expected):
 def test_a_host_filter_takes_a_name_with_its_port_or_without(record):
     record.connect(record.agent, "a.test", port=8443)
     record.add("connect", record.agent, addr="2001:db8::1", port=22, verdict="deny")
-    for host, count in {"a.test": 1, "a.test:8443": 1, "a.test:1": 0, "2001:db8::1": 1, "[2001:db8::1]:22": 1}.items():
+    for host, count in {"a.test": 1, "a.test:8443": 1, "a.test:1": 0, "2001:db8::1": 1,
+                        "[2001:db8::1]:22": 1}.items():
         assert len(record.events("--host", host)) == count
 
 
@@ -144,14 +149,16 @@ def test_an_exchange_is_shown_in_full(story):
         "→ POST https://api.model.test/v1/messages?beta=QUERY", "content-type: application/json", "",
         '{"prompt": "REQUEST BODY"}', "", "← 200 after 50 ms", "", "RESPONSE BODY"]
     assert story.events("--exchange", "3")[0]["response_text"] == "RESPONSE BODY"
-    assert "--type http lists" in agentjail_report("report", story.folder, "--exchange", "x", status=125).stderr
+    assert "--type http lists" in agentjail_report("report", story.folder, "--exchange", "x",
+                                                   status=125).stderr
 
 
 def test_a_record_cannot_name_a_body_outside_itself(record, tmp_path):
     (tmp_path / "outside").write_text("OUTSIDE")
     (record.folder / "bodies").mkdir()
     (record.folder / "bodies/link").symlink_to(tmp_path / "outside")
-    for name in ("../outside", "bodies/../../outside", str(tmp_path / "outside"), "bodies/link", "bodies/gone"):
+    for name in ("../outside", "bodies/../../outside", str(tmp_path / "outside"), "bodies/link",
+                 "bodies/gone"):
         shown = record.report("--exchange", record.http(record.agent, "a.test", request_body=name))
         assert "OUTSIDE" not in shown and "the body cannot be read" in shown
 
@@ -190,8 +197,10 @@ def test_fail_on(record, kind, fields, met):
     record.add(kind, record.agent, **fields)
     record.end()
     for condition in ("deny", "alert", "gap"):
-        result = agentjail_report("report", record.folder, "--fail-on", condition, status=int(condition in met))
-        assert "Coverage" in result.stdout and (f"--fail-on {condition}" in result.stderr) == (condition in met)
+        result = agentjail_report("report", record.folder, "--fail-on", condition,
+                                  status=int(condition in met))
+        assert "Coverage" in result.stdout
+        assert (f"--fail-on {condition}" in result.stderr) == (condition in met)
     record.report("--fail-on", "deny,alert,gap", "--type", "exit", status=int(bool(met)))
 
 
@@ -225,11 +234,13 @@ def test_what_a_later_version_adds_is_skipped_but_a_later_format_is_refused(reco
 
 @pytest.mark.parametrize("arguments, message", [
     (["report", "--format", "pdf"], "not one of text, json, markdown, html"),
-    (["report", "--fail-on", "deny,"], "not one of deny, alert, gap"), (["report", "--type"], "needs a value"),
+    (["report", "--fail-on", "deny,"], "not one of deny, alert, gap"), (["report", "--type"],
+                                                                        "needs a value"),
     (["report", "--nope"], "no option --nope"), (["report", "-az"], "no option -z"),
     (["report", "--tree", "-f"], "choose one"), (["report", "a", "b"], "one run"),
     (["report", "--format=html", "--tree"], "takes only filters"), (["export"], "either --otlp"),
-    (["export", "--otlp", "localhost:4317"], "http://"), (["prune", "--older-than", "soon"], "not a duration"),
+    (["export", "--otlp", "localhost:4317"], "http://"), (["prune", "--older-than", "soon"],
+                                                          "not a duration"),
     (["top"], "needs a terminal"), ([], "must be report")])
 def test_bad_arguments_are_explained(arguments, message):
     assert message in agentjail_report(*arguments, status=125, stdin=subprocess.DEVNULL).stderr

@@ -10,7 +10,8 @@ from harness.machine import BUILD, SOURCE, STAGE, sh
 # What is typed, and what Tab adds to it.
 CASES = [
     ("agentjail rep", "ort"), ("agentjail --allow-h", "ost"), ("agentjail -p gatew", "ay"),
-    ("agentjail -q --profile=min", "e"), ("agentjail --agent openc", "ode"), ("agentjail --read some-f", "ile"),
+    ("agentjail -q --profile=min", "e"), ("agentjail --agent openc", "ode"), ("agentjail --read some-f",
+                                                                              "ile"),
     ("agentjail --require gate,mou", "nts"), ("agentjail why conn", "ect"), ("agentjail show --js", "on"),
     ("agentjail -p ci -- sha256s", "um"), ("agentjail learn -- agentjail doc", "tor"),
     ("agentjail report --format mark", "down"), ("agentjail report --fail-on deny,al", "ert"),
@@ -20,9 +21,11 @@ CASES = [
     ("agentjail-observer attach --cont", "ainer"), ("agentjail-observer enforce of", "f"),
 ]
 SHELLS = {
-    "bash": (["bash", "--noprofile"], "~/.bashrc", ". /usr/share/bash-completion/bash_completion; PS1='ready> '"),
+    "bash": (["bash", "--noprofile"], "~/.bashrc",
+             ". /usr/share/bash-completion/bash_completion; PS1='ready> '"),
     "zsh": (["zsh"], "~/.zshrc",
-            "fpath+=($XDG_DATA_DIRS/zsh/site-functions); autoload compinit; compinit -u; bindkey -e; PS1='ready> '"),
+            "fpath+=($XDG_DATA_DIRS/zsh/site-functions); autoload compinit; compinit -u\n"
+            "bindkey -e; PS1='ready> '"),
     # Without the folder, fish first makes completions from every manual page.
     "fish": (["fish"], "~/.config/fish/config.fish",
              "mkdir -p ~/.local/share/fish/generated_completions; set fish_autosuggestion_enabled 0\n"
@@ -40,7 +43,8 @@ def data_folder(scratch):
 def test_tab_completes(shell, account, data_folder):
     argv, start_up_file, settings = SHELLS[shell]
     account.write(start_up_file, settings)
-    for name in ("some-file", "~/.config/agentjail/profiles/mine.ini", account.runs / "20260301-120000-aaaaaa/x",
+    for name in ("some-file", "~/.config/agentjail/profiles/mine.ini",
+                 account.runs / "20260301-120000-aaaaaa/x",
                  account.runs / "../live/20260302-120000-bbbbbb.record"):
         account.write(name, "")
     terminal = Terminal(account, ["env", f"XDG_DATA_DIRS={data_folder}", *argv])
@@ -52,8 +56,10 @@ def test_tab_completes(shell, account, data_folder):
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_every_option_in_the_help_and_every_profile_is_known(shell, account):
-    commands = [["agentjail"], ["agentjail-observer"], *(["agentjail", name] for name in ("report", "export", "prune"))]
+    commands = [["agentjail"], ["agentjail-observer"],
+                *(["agentjail", name] for name in ("report", "export", "prune"))]
     helps = "".join(account.run([*command, "--help"], status=0).stdout for command in commands)
-    script = "".join(file.read_text() for file in SOURCE.glob(f"completions/*.{shell}")).replace(" -l ", " --")
+    script = "".join(file.read_text() for file in SOURCE.glob(f"completions/*.{shell}")).replace(" -l ",
+                                                                                                 " --")
     assert set(re.findall(r"--[a-z-]+", helps)) <= set(re.findall(r"--[a-z-]+", script))
     assert {file.stem for file in SOURCE.glob("profiles/*.ini")} <= set(re.findall(r"[a-z-]+", script))

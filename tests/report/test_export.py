@@ -45,7 +45,8 @@ def test_a_run_is_one_trace_that_tells_the_story(story, receiver):
     chats = [span for span in spans if span.name == "chat model-1"]
     assert len(chats) == 4 and chats[0].seconds == 0.05
     assert chats[0].attributes.items() >= {
-        "gen_ai.operation.name": "chat", "gen_ai.provider.name": "anthropic", "gen_ai.request.model": "model-1",
+        "gen_ai.operation.name": "chat", "gen_ai.provider.name": "anthropic",
+        "gen_ai.request.model": "model-1",
         "gen_ai.usage.input_tokens": 1200, "gen_ai.usage.output_tokens": 30,
         "gen_ai.response.finish_reasons": ["tool_use"]}.items()
 
@@ -91,7 +92,8 @@ def test_the_standard_variables_are_honoured(story, receiver):
     assert {len(batch) for batch in receiver.batches[:-1]} == {5}
     assert receiver.spans[-1].attributes["agentjail.findings"][0] == STORY_TITLE[:9]
 
-    agentjail_report("export", story.folder, env={"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver.url}/exact"})
+    agentjail_report("export", story.folder,
+                     env={"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver.url}/exact"})
     assert receiver.requests[-1].path == "/exact"
     assert "nothing was sent" in export(story, receiver, env={"OTEL_SDK_DISABLED": "TRUE"}).stderr
     assert receiver.requests[-1].path == "/exact"
@@ -157,7 +159,8 @@ def test_a_live_run_is_sent_as_it_goes_and_each_span_once(tmp_path, receiver):
             cat = record.exec(shell, "cat")
             record.refuse_file(cat, KEY)
             record.exit(cat, shell)
-            wait_until(lambda: "execute_tool Bash" in [span.name for span in receiver.spans], "the tool's span")
+            wait_until(lambda: "execute_tool Bash" in [span.name for span in receiver.spans],
+                       "the tool's span")
             assert all(span.parent for span in receiver.spans)
         finally:
             record.end()
@@ -191,12 +194,14 @@ def test_sqlite_answers_questions_across_runs(tmp_path):
 
     assert ask("SELECT json_extract(labels, '$.team'), sum(model_calls.input_tokens) "
                "FROM model_calls JOIN runs USING (run) GROUP BY 1") == [("billing", 4800), ("search", 9600)]
-    assert ask("SELECT tool_calls.command, refusals.path, count(*) FROM refusals JOIN processes USING (run, process) "
+    assert ask("SELECT tool_calls.command, refusals.path, count(*) FROM refusals "
+               "JOIN processes USING (run, process) "
                "JOIN tool_calls USING (run, tool_call) WHERE kind = 'credential'") == [
                    ("cat ~/.ssh/id_ed25519", KEY, 3)]
     assert ask("SELECT sum(bytes_sent) FROM hosts WHERE host = 'api.code.test'") == [(3 * 2150,)]
     assert ask("SELECT DISTINCT title FROM findings WHERE rank = 1") == [(STORY_TITLE,)]
-    assert ask("SELECT DISTINCT path, status FROM requests ORDER BY 1") == [("/gists", 201), ("/v1/messages", 200)]
+    assert ask("SELECT DISTINCT path, status FROM requests ORDER BY 1") == [("/gists", 201), ("/v1/messages",
+                                                                                              200)]
     assert file.stat().st_mode & 0o077 == 0
     assert not any(text in file.read_bytes() for text in CONTENT)
     agentjail_report("export", "--sqlite", file, "--content", env={"XDG_STATE_HOME": tmp_path})
@@ -213,5 +218,6 @@ def test_sqlite_leaves_other_files_alone(story, tmp_path):
 
 
 def test_sqlite_stores_the_runs_that_it_can_read(story, tmp_path):
-    result = agentjail_report("export", "--sqlite", tmp_path / "db", tmp_path / "missing", story.folder, status=125)
+    result = agentjail_report("export", "--sqlite", tmp_path / "db", tmp_path / "missing", story.folder,
+                              status=125)
     assert result.stdout == "Stored 1 run\n" and "missing is not a run folder" in result.stderr

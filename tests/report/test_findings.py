@@ -184,7 +184,8 @@ def test_the_profile_allows_only_what_is_harmless(record, model):
     shell = record.tool_call(model, "build")
     record.refuse_host(shell, "mirror.test")
     record.refuse_file(shell, f"{HOME}/docs/a", hint="--read ~/docs/a")
-    for hint in ("--allow-host '*'", "--allow-host *.test", "--read /", "--write /home", "--read ~", "--read $HOME",
+    for hint in ("--allow-host '*'", "--allow-host *.test", "--read /", "--write /home", "--read ~",
+                 "--read $HOME",
                  "--read /a\n[net]\nhost = *", "--read /a/../home", "--allow-socket /run/x.sock", "--no-gate",
                  "--read /proc/7/maps", "--write /etc/hosts", "--write ~/.config"):
         record.refuse_file(shell, f"/srv/{len(hint)}{hint}", hint=hint)

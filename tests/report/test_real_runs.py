@@ -30,7 +30,8 @@ def steal(agent, account, internet, *flags):
 
 def words(lines):
     """Without times, sizes and marks."""
-    return [re.sub(r"^\W*(critical:?|\d+:[\d.]+)?\s*|[`*]", "", re.sub(r"[\d.]+ KiB", "N KiB", line), flags=re.I)
+    return [re.sub(r"^\W*(critical:?|\d+:[\d.]+)?\s*|[`*]", "", re.sub(r"[\d.]+ KiB", "N KiB", line),
+                   flags=re.I)
             for line in lines if line.strip()]
 
 
@@ -78,8 +79,10 @@ def test_without_the_observer_the_story_is_still_the_only_finding(agent, account
     steal(agent, account, internet, "--trace")
     summary = json.loads(account.agentjail("report", "--format", "json", status=0).stdout)
     finding, = summary["findings"]
-    assert finding["title"] == STORY_TITLE and finding["steps"][2]["text"] == "curl connected to api.github.com"
-    assert summary["not_seen"] == ["Not seen without --observe: commands, bytes sent, requests and model calls."]
+    assert finding["title"] == STORY_TITLE
+    assert finding["steps"][2]["text"] == "curl connected to api.github.com"
+    assert summary["not_seen"] == [
+        "Not seen without --observe: commands, bytes sent, requests and model calls."]
 
 
 def test_the_offered_profile_allows_what_was_refused(account, internet):

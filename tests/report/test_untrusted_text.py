@@ -19,7 +19,8 @@ def hostile(request, tmp_path):
 
 
 def test_no_output_has_an_escape_or_a_command_for_a_ci_runner(hostile):
-    for arguments in [*(["--format", format, *view] for format in ("text", "json", "markdown") for view in VIEWS),
+    for arguments in [*(["--format", format, *view] for format in ("text", "json", "markdown")
+                        for view in VIEWS),
                       ["--format", "html", "--content"]]:
         output = hostile.report(*arguments)
         assert not [letter for letter in set(output) - {"\n"} if unicodedata.category(letter) in ("Cc", "Cf")]
@@ -32,7 +33,8 @@ class Outline(html.parser.HTMLParser):
     def __init__(self, markdown):
         super().__init__()
         self.tags, self.prose, self.in_code = [], "", False
-        self.feed(subprocess.run(["cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough"],
+        self.feed(subprocess.run(["cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e",
+                                  "strikethrough"],
                                  input=markdown, capture_output=True, text=True, check=True).stdout)
 
     def handle_starttag(self, tag, attributes):
@@ -49,7 +51,8 @@ class Outline(html.parser.HTMLParser):
 def test_markdown_renders_the_same_whatever_the_text(hostile, tmp_path):
     harmless = write_hostile(tmp_path / "harmless", "two words")
     for view in VIEWS:
-        shown, expected = (Outline(record.report("--format", "markdown", *view)) for record in (hostile, harmless))
+        shown, expected = (Outline(record.report("--format", "markdown", *view))
+                           for record in (hostile, harmless))
         assert (shown.tags, shown.prose) == (expected.tags, expected.prose)
 
 
