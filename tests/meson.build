@@ -57,6 +57,9 @@ unit_tests += {'settings': [policy_dep]}
 fuzz_targets += {'settings': [policy_dep]}
 
 # Reports
+if have_report
+  fuzz_targets += {'record': [report_dep, dependency('jansson')]}
+endif
 
 # Strict warnings are for the product; tests may be looser about integer types and constness.
 test_args = ['-Wno-conversion', '-Wno-sign-conversion', '-Wno-write-strings', '-Wno-unused-parameter']
