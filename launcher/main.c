@@ -28,7 +28,7 @@ static const char usage[] =
         "      --observe              record processes, denials and TLS plaintext (agentjail-observer)\n"
         "      --record DIR           the run folder\n"
         "      --label KEY=VALUE      kept in the record\n"
-        "  -q, --quiet                print only errors and changes to protected files\n"
+        "  -q, --quiet                print only errors and warnings\n"
         "\n"
         "Commands\n"
         "  doctor [--json]                                   what this host can enforce\n"

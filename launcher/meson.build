@@ -66,6 +66,7 @@ launcher_sources = files(
   'options.c',
   'plan.c',
   'plan_command.c',
+  'plan_git.c',
   'plan_network.c',
   'plan_paths.c',
   'plan_settle.c',

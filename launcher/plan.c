@@ -218,6 +218,7 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
 	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
 	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
+	plan_grant_git_includes(plan);
 	plan_grant_command(plan);
 	agent_note_unreadable_links(plan);
 	note_repository(plan);

@@ -66,6 +66,7 @@ const struct rule *plan_requirement(const struct plan *plan, enum layer layer);
 
 /* Steps of plan_make(), each in a file of its own. */
 int plan_resolve_paths(struct plan *plan, struct error *error);
+void plan_grant_git_includes(struct plan *plan);
 void plan_grant_command(struct plan *plan);
 /* As execvp() would find it from `folder`. A new string, or NULL. */
 char *program_find(const char *name, const char *search_path, const char *folder);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
+#include "common/text.h"
 #include "launcher/confine/confine.h"
 #include "launcher/control.h"
 #include "launcher/gate/gate.h"
@@ -105,15 +106,14 @@ static void say_notes(const struct plan *plan)
 {
 	bool no_cgroup = !plan->layers[LAYER_CGROUP], no_mounts = !plan->layers[LAYER_MOUNTS];
 
-	if (plan->options->quiet)
-		return;
-	if (no_cgroup || no_mounts)
+	if (!plan->options->quiet && (no_cgroup || no_mounts))
 		say("running without the %s (details: agentjail doctor)", no_cgroup && no_mounts
 		                                                                  ? "cgroup and mounts layers"
 		                                                          : no_cgroup ? "cgroup layer"
 		                                                                      : "mounts layer");
 	for (size_t i = 0; i < plan->notes.count; i++)
-		say("%s", plan->notes.items[i]);
+		if (!plan->options->quiet || text_after(plan->notes.items[i], "warning: "))
+			say("%s", plan->notes.items[i]);
 }
 
 static int exit_status(const struct run *run)

@@ -64,12 +64,28 @@ def test_a_big_environment(account):
     assert SECRET not in (account.last_run() / "events.jsonl").read_text()
 
 
-def test_a_file_that_gitconfig_includes_takes_a_flag(account):
-    account.write("~/.gitconfig", "[include]\npath = ~/.gitconfig.local\n")
-    account.write("~/.gitconfig.local", "[user]\nname = Included\n")
-    result = account.jail("git config user.name", status=128)
-    assert ".gitconfig.local" in result.stderr
-    assert account.jail("git config user.name", "--read", "~/.gitconfig.local").stdout == "Included\n"
+def test_files_that_gitconfig_includes_are_read(any_account):
+    any_account.write("~/.gitconfig", '[includeIf "gitdir:~/"]\n\tPath = "~/git files/work" # office\n')
+    any_account.write("~/git files/work", "[include]\npath = name ; relative\npath = missing\n")
+    any_account.write("~/git files/name", "[user]\nname = Included\n")
+    any_account.write("~/git files/other", SECRET)
+    assert any_account.jail("git init -q && git config user.name", status=0).stdout == "Included\n"
+    assert_refused(any_account, "cat ~/git*files/other")
+
+
+@pytest.mark.parametrize("name, text", [("~/.gitconfig.local", "[github]\ntoken = 1\n"), ("~/.aws/credentials", "")])
+def test_an_included_file_that_may_hold_a_secret_takes_a_flag(account, name, text):
+    account.write("~/.gitconfig", f"[include]\npath = {name}\n")
+    file = account.write(name, text + "[user]\nname = Included\n")
+    assert f"--read {file}" in account.jail("git config user.name", status=128).stderr
+    assert account.jail("git config user.name", "--read", name).stdout == "Included\n"
+
+
+def test_an_included_file_in_the_workspace_wins_no_grant(account):
+    account.write("~/.gitconfig", "[include]\npath = project/settings\n")
+    account.write("settings", "[include]\npath = ~/diary\n")
+    account.write("~/diary", SECRET)
+    assert_refused(account, "cat ~/diary")
 
 
 def test_hide_beside_a_protected_path_leaves_that_read_only(account):

@@ -133,5 +133,6 @@ def test_ci_has_the_runners_facts_but_not_its_levers(any_account):
     assert cached == "cached" and "GITHUB_SHA=abc" in variables and "CI=true" in variables
     assert SECRET not in result.stdout and "GITHUB_ENV" not in result.stdout
     assert "holds a token" in result.stderr
+    assert "holds a token" in any_account.jail("true", "-q", status=0).stderr
     for target in ("~/commands/env", "~/commands/path", "~/tools/node"):
         assert_refused(any_account, f"echo x >>{target}", "-p", "ci", env=env)
