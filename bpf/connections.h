@@ -5,6 +5,7 @@
  * It ends when TCP destroys the socket. Other protocols have no such hook, so the core sweeps. */
 #pragma once
 
+#include "bpf/attached.h"
 #include "bpf/call.h"
 #include "bpf/connection_map.h"
 
@@ -213,6 +214,12 @@ static __noinline void open_connection(struct run_state *run, const struct openi
 	fill_header(&connection->event.header, opening->error ? EVENT_CLOSE : EVENT_CONNECT);
 	if (!describe_connection(connection, opening))
 		return;
+	if (run->flags & RUN_ATTACHED) {
+		emit_ancestry(run, bpf_get_current_task_btf());
+		if (connection->event.protocol != PROTOCOL_UNIX &&
+		    ((__be16 *)connection->event.peer.bytes)[1] == bpf_htons(DNS_PORT))
+			connection->event.content = CONTENT_DNS;
+	}
 	connection->cgroup = run->cgroup;
 	connection->serial = run->serial;
 	connection->inode = opening->socket.inode;

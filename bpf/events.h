@@ -19,9 +19,15 @@ enum event_kind {
 	EVENT_CONNECT,
 	EVENT_CLOSE,
 	EVENT_SOCKET_BYTES,
-	/* The kinds from here on belong to TLS capture. */
 	EVENT_TLS_BYTES,
 	EVENT_TLS_SESSION,
+	/* These are for attached cgroups. A process from before has an exec_event, and a TLS library that is
+	 * mapped has a bare header. attached_events.h has the others. */
+	EVENT_PRESENT,
+	EVENT_MAPPED,
+	EVENT_ANCESTRY,
+	EVENT_CGROUP,
+	EVENT_REFUSAL,
 	EVENT_KINDS,
 };
 
@@ -30,6 +36,10 @@ enum run_flags {
 	RUN_ANY_TASK = 1 << 0,
 	/* A gate records refused and failed connects, and announces new processes. */
 	RUN_HAS_GATE = 1 << 1,
+	/* The cgroup was there before the run: see agentjail-observer attach. */
+	RUN_ATTACHED = 1 << 2,
+	/* Only who connects to what: no programs, files or plaintext. */
+	RUN_METADATA_ONLY = 1 << 3,
 };
 
 /* The value of the `runs` map, whose key is the id of the run's cgroup. */
@@ -67,6 +77,8 @@ struct event_header {
 	/* CLOCK_MONOTONIC. */
 	__u64 time_ns;
 	struct process_identity process;
+	/* The id of the process's cgroup: the run's, or one below it. */
+	__u64 cgroup;
 };
 
 #define CHUNK_DATA_MAX 65536
@@ -168,6 +180,8 @@ enum socket_content {
 	CONTENT_UNKNOWN,
 	CONTENT_HTTP,
 	CONTENT_TLS,
+	/* By its port, and UDP too. What is received is captured, in an attached cgroup. */
+	CONTENT_DNS,
 };
 
 /* How much of a TLS connection's start is captured, for its ClientHello. */
@@ -187,7 +201,9 @@ struct connection_event {
 	__u8 protocol;
 	__u8 content;
 	__u16 local_port;
-	__u32 error;
+	__u16 error;
+	/* It was open before the run, so `started_ns` is only when it was found. */
+	__u16 was_open;
 	/* IPv4 is mapped into IPv6. */
 	__u8 local_address[16];
 	struct socket_address peer;

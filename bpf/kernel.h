@@ -59,7 +59,35 @@ struct vfsmount {
 	struct dentry *mnt_root;
 };
 
+struct mnt_namespace {
+	struct mount *root;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct mount {
+	struct mnt_namespace *mnt_ns;
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
@@ -129,10 +157,13 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
+	struct css_set *cgroups;
+	struct nsproxy *nsproxy;
 };
 
 struct linux_binprm {
 	const char *filename;
+	struct file *file;
 };
 
 struct in6_addr {
@@ -157,6 +188,10 @@ struct sock {
 	__u16 sk_type, sk_protocol;
 	int sk_err;
 	struct socket *sk_socket;
+	__u32 sk_max_ack_backlog;
+	struct sock_cgroup_data {
+		struct cgroup *cgroup;
+	} sk_cgrp_data;
 };
 
 struct socket {
@@ -177,6 +212,7 @@ struct unix_address {
 
 struct unix_sock {
 	struct unix_address *addr;
+	struct path path;
 };
 
 #pragma clang attribute pop

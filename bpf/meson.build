@@ -13,7 +13,10 @@ endif
 
 # Each NAME.bpf.c becomes an object, which the observer carries as the bytes from bpf_NAME to bpf_NAME_end.
 bpf_names = [
+  'census',
   'denials',
+  'lsm',
+  'network',
   'process',
   'syscalls',
   'tls',

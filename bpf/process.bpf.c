@@ -14,24 +14,12 @@ static __always_inline __u32 emit_arguments(struct run_state *run, const struct 
 	return size;
 }
 
-static __always_inline void list_ancestors(struct exec_event *event, const struct task_struct *task)
-{
-	/* The draft's last use may have been for another user's run. */
-	__builtin_memset(event->ancestors, 0, sizeof(event->ancestors));
-	event->ancestor_count = 0;
-	for (int i = 0; i < ANCESTORS_MAX && task->tgid > 1; i++) {
-		task = task->real_parent;
-		identify(&event->ancestors[i], task);
-		event->ancestor_count++;
-	}
-}
-
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {
 	struct run_state *run = current_run();
 
-	if (!run)
+	if (!run || run->flags & RUN_METADATA_ONLY)
 		return 0;
 	__u32 arguments_size = emit_arguments(run, task->mm);
 	struct draft *draft = draft_begin(DRAFT_EXEC, EVENT_EXEC, sizeof(struct exec_event));
@@ -39,7 +27,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 		return 0;
 	struct exec_event *event = (void *)draft->bytes;
 	event->arguments_size = arguments_size;
-	list_ancestors(event, task);
+	event->ancestor_count = list_ancestors(event->ancestors, ANCESTORS_MAX, task);
 	draft_add_kernel_text(draft, program->filename);
 	draft_add_path(draft, &task->fs->pwd);
 	draft_add_path(draft, &task->mm->exe_file->f_path);
@@ -55,7 +43,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	const struct signal_struct *group = task->signal;
 	struct exit_event event;
 
-	if (!run || group->live.counter > 0)
+	if (!run || run->flags & RUN_METADATA_ONLY || group->live.counter > 0)
 		return 0;
 	fill_header(&event.header, EVENT_EXIT);
 	event.wait_status = group->flags & SIGNAL_GROUP_EXIT ? group->group_exit_code : task->exit_code;

@@ -96,12 +96,32 @@ static __always_inline void identify(struct process_identity *identity, const st
 	__builtin_memcpy(identity->comm, leader->comm, COMM_SIZE);
 }
 
-static __always_inline void fill_header(struct event_header *header, enum event_kind kind)
+/* Parent first. Returns how many there are. */
+static __always_inline __u32 list_ancestors(struct process_identity *ancestors, const __u32 room,
+                                            const struct task_struct *task)
+{
+	__u32 count = 0;
+
+	for (; count < room && task->tgid > 1; count++) {
+		task = task->real_parent;
+		identify(&ancestors[count], task);
+	}
+	return count;
+}
+
+static __always_inline void fill_header_for(struct event_header *header, enum event_kind kind,
+                                            const struct task_struct *task)
 {
 	header->kind = kind;
-	header->tid = (__u32)bpf_get_current_pid_tgid();
+	header->tid = task->pid;
 	header->time_ns = bpf_ktime_get_ns();
-	identify(&header->process, bpf_get_current_task_btf());
+	identify(&header->process, task);
+	header->cgroup = task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline void fill_header(struct event_header *header, enum event_kind kind)
+{
+	fill_header_for(header, kind, bpf_get_current_task_btf());
 }
 
 static __always_inline void count_loss(struct run_state *run, __u64 kind)

@@ -19,10 +19,14 @@ int BPF_PROG(on_call_return, struct pt_regs *registers, long result)
 		return 0;
 	}
 	const struct path_call *path_call = path_call_of(&call);
-	if (path_call)
-		note_path_call(run, &call, path_call, result);
-	else if (call.number == __NR_connect)
+	if (call.number == __NR_connect)
 		note_connect(run, &call, result);
+	else if (run->flags & RUN_METADATA_ONLY)
+		return 0;
+	else if (path_call)
+		note_path_call(run, &call, path_call, result);
+	else if (call.number == __NR_mmap && call.arguments[2] & PROT_EXEC && !(run->flags & RUN_HAS_GATE))
+		note_mapping(run, file_of_fd(call.arguments[4]));
 	return 0;
 }
 

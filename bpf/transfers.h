@@ -100,6 +100,9 @@ static __always_inline enum socket_content recognize(const void *bytes, __u64 le
 		bpf_probe_read_user(start, 1, bytes);
 	if (start[0] == 0x16 && (offset == 0 || (start[1] == 3 && start[5] == 1)))
 		return CONTENT_TLS;
+	/* Application data: the connection is older than the run. */
+	if (start[0] == 0x17 && start[1] == 3 && offset == 0)
+		return CONTENT_TLS;
 	if (offset > 0 || start[0] < 'A' || start[0] > 'Z')
 		return CONTENT_UNKNOWN;
 	bool is_tunnel = start[0] == 'C' && start[1] == 'O' && start[2] == 'N';
@@ -127,7 +130,8 @@ static __noinline void capture(struct transfer *transfer, const void *bytes, __u
 			return;
 		if (length > HELLO_CAPTURE_MAX)
 			length = HELLO_CAPTURE_MAX;
-	} else if (chunk.flags != CONTENT_HTTP) {
+	} else if (chunk.flags != CONTENT_DNS &&
+	           (chunk.flags != CONTENT_HTTP || transfer->run->flags & RUN_METADATA_ONLY)) {
 		return;
 	}
 	fill_header(&chunk.header, EVENT_SOCKET_BYTES);
@@ -161,6 +165,8 @@ static __always_inline bool is_worth_capturing(const struct transfer *transfer)
 {
 	const struct connection *connection = transfer->connection;
 
+	if (connection->event.content == CONTENT_DNS)
+		return transfer->direction == CHUNK_RECEIVED;
 	if (connection->event.protocol != PROTOCOL_TCP)
 		return false;
 	if (connection->event.content == CONTENT_HTTP)

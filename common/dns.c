@@ -93,6 +93,38 @@ bool dns_query_parse(const void *bytes, size_t length, struct dns_query *query)
 	return true;
 }
 
+static void skip_name(struct cursor *cursor)
+{
+	size_t length;
+
+	while ((length = cursor_big_endian(cursor, 1)) > 0 && length <= LABEL_MAX)
+		cursor_bytes(cursor, length);
+	if (length > 0)
+		cursor_bytes(cursor, 1); /* the rest of a pointer */
+}
+
+bool dns_answer_parse(const void *bytes, size_t length, struct dns_query *query,
+                      void (*found)(void *context, const uint8_t *address, size_t size), void *context)
+{
+	struct cursor cursor = CURSOR_OVER(bytes, length), counts = cursor;
+
+	query->id = read_16(&cursor);
+	if ((read_16(&cursor) & (FLAG_REPLY | FLAG_OPCODE)) != FLAG_REPLY || !read_question(&cursor, query))
+		return false;
+	cursor_bytes(&counts, ANSWER_COUNT_OFFSET);
+	for (unsigned left = read_16(&counts); left > 0 && !cursor.overrun; left--) {
+		skip_name(&cursor);
+		uint16_t type = read_16(&cursor);
+		cursor_bytes(&cursor, 6); /* class and lifetime */
+		uint16_t size = read_16(&cursor);
+		const uint8_t *data = cursor_bytes(&cursor, size);
+
+		if (data && ((type == DNS_TYPE_A && size == 4) || (type == DNS_TYPE_AAAA && size == 16)))
+			found(context, data, size);
+	}
+	return true;
+}
+
 static void append_16(struct buffer *out, unsigned value)
 {
 	uint8_t bytes[] = { (uint8_t)(value >> 8), (uint8_t)value };

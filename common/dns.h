@@ -35,6 +35,9 @@ struct dns_query {
 
 /* False unless the bytes are a standard query with one question, of class IN. */
 bool dns_query_parse(const void *bytes, size_t length, struct dns_query *query);
+/* Reads a server's answer: its question, and each address in it, as 4 or 16 bytes. */
+bool dns_answer_parse(const void *bytes, size_t length, struct dns_query *query,
+                      void (*found)(void *context, const uint8_t *address, size_t size), void *context);
 /* "A", "TXT" and so on, or NULL. */
 const char *dns_type_name(uint16_t type);
 

@@ -52,6 +52,8 @@ enum observer_setting {
 	SETTING_SECRET = 's',
 	/* A rule of the policy: section, key, value and origin. */
 	SETTING_RULE = 'r',
+	/* Of an attached cgroup: a name and a value. observer/attach/recording.h has the names. */
+	SETTING_FACT = 'f',
 };
 
 #define OBSERVER_SETTINGS_MAX ((size_t)16 << 20)

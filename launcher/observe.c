@@ -13,7 +13,7 @@
 #include "common/file.h"
 #include "common/message.h"
 #include "common/observer_protocol.h"
-#include "policy/keys.h"
+#include "policy/worker_settings.h"
 
 /* Long enough for an observer that systemd has only just started. */
 #define REPLY_WAIT_MS 60000
@@ -118,33 +118,12 @@ static int register_jail(struct run *run, struct error *error)
 	return r;
 }
 
-static void add_setting(struct buffer *settings, enum observer_setting kind, const char *const *texts,
-                        size_t count)
-{
-	buffer_append_char(settings, (char)kind);
-	for (size_t i = 0; i < count; i++)
-		buffer_append(settings, texts[i], strlen(texts[i]) + 1);
-}
-
 static int make_settings(const struct plan *plan)
 {
 	AUTO(buffer_free) struct buffer settings = BUFFER_UP_TO(OBSERVER_SETTINGS_MAX);
-	const struct redactor *redactor = &plan->redactor;
 
-	if (plan->places.home)
-		add_setting(&settings, SETTING_HOME, (const char *[]){ plan->places.home }, 1);
-	for (size_t i = 0; i < plan->environment.count; i++)
-		add_setting(&settings, SETTING_VARIABLE, (const char *[]){ plan->environment.items[i] }, 1);
-	for (size_t i = 0; i < redactor->names.count; i++)
-		add_setting(&settings, SETTING_SECRET,
-		            (const char *[]){ redactor->names.items[i], redactor->values.items[i] }, 2);
-	for (size_t i = 0; i < plan->policy.count; i++) {
-		const struct rule *rule = plan->policy.rules[i];
-		const struct key_info *key = &key_table[rule->key];
-
-		add_setting(&settings, SETTING_RULE,
-		            (const char *[]){ key->section, key->name, rule->value, rule->origin }, 4);
-	}
+	worker_settings_add_run(&settings, plan->places.home, &plan->environment, &plan->redactor,
+	                        &plan->policy);
 	if (settings.overflowed)
 		return -E2BIG;
 	AUTO_CLOSE int file = memfd_create("agentjail-settings", MFD_CLOEXEC);

@@ -5,25 +5,26 @@
 #include "common/observer_protocol.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "observer/attach/commands.h"
+#include "observer/attach/options.h"
 #include "observer/core/listener.h"
 #include "observer/core/serve.h"
 #include "observer/locate/locate.h"
 #include "observer/worker/worker.h"
 
-#define RING_SIZE_MIN (256 << 10)
-#define RING_SIZE_MAX (1 << 30)
-
-static const char usage[] = "usage: agentjail-observer [OPTIONS]\n"
-                            "       agentjail-observer locate BINARY...\n"
-                            "\n"
-                            "Records what jails started with `agentjail --observe` do. It runs as root.\n"
-                            "\n"
-                            "  --socket PATH       where to listen; default " OBSERVER_SOCKET "\n"
-                            "  --group GROUP       who may use the socket; default " OBSERVER_GROUP "\n"
-                            "  --buffer SIZE       each run's ring buffer, a power of two; default 16M\n"
-                            "  --runs-per-user N   how many runs a user may have at once; default 64\n"
-                            "  --verbose           show why the kernel refused a program\n"
-                            "  --help, --version\n";
+static const char usage[] =
+        "usage: agentjail-observer [OPTIONS]\n"
+        "       agentjail-observer attach | enforce | detach | list   (see attach --help)\n"
+        "       agentjail-observer locate BINARY...\n"
+        "\n"
+        "Records what jails started with `agentjail --observe` do. It runs as root.\n"
+        "\n"
+        "  --socket PATH       where to listen; default " OBSERVER_SOCKET "\n"
+        "  --group GROUP       who may use the socket; default " OBSERVER_GROUP "\n"
+        "  --buffer SIZE       each run's ring buffer, a power of two; default 16M\n"
+        "  --runs-per-user N   how many runs a user may have at once; default 64\n"
+        "  --verbose           show why the kernel refused a program\n"
+        "  --help, --version\n";
 
 static const struct option long_options[] = {
 	{ "socket", required_argument, NULL, 's' }, { "group", required_argument, NULL, 'g' },
@@ -45,12 +46,7 @@ static int take_option(int option, const char *word, struct serve_options *optio
 		options->group = optarg;
 		return 0;
 	case 'b':
-		if (!parse_size(optarg, &number) || number < RING_SIZE_MIN || number > RING_SIZE_MAX ||
-		    number & (number - 1))
-			return FAIL(error, EINVAL, "--buffer takes a power of two from 256K to 1G, not '%s'",
-			            optarg);
-		options->limits.ring_size = (uint32_t)number;
-		return 0;
+		return parse_ring_size(optarg, &options->limits.ring_size, error);
 	case 'r':
 		if (!parse_number(optarg, RUNS_MAX, &number) || number == 0)
 			return FAIL(error, EINVAL, "--runs-per-user takes 1 to %d, not '%s'", RUNS_MAX,
@@ -99,7 +95,9 @@ int main(int argc, char **argv)
 	say_as("agentjail-observer");
 	if (argc > 1 && text_equals(argv[1], "locate"))
 		return locate_command(argc - 2, argv + 2);
-	if (serve_command(argc, argv, &error) >= 0)
+	int r = argc > 1 && is_attach_command(argv[1]) ? attach_command(argc - 1, argv + 1, &error)
+	                                               : serve_command(argc, argv, &error);
+	if (r >= 0)
 		return 0;
 	say("%s", error.text);
 	return EXIT_OWN_FAILURE;

@@ -3,6 +3,14 @@ subdir('locate')
 
 worker_library = static_library('worker',
   files(
+    'attach/container.c',
+    'attach/host_names.c',
+    'attach/places.c',
+    'attach/recording.c',
+    'attach/refusals.c',
+    'attach/tables.c',
+    'attach/tables_network.c',
+    'attach/workload.c',
     'worker/confine.c',
     'worker/connections.c',
     'worker/core_client.c',
@@ -24,6 +32,17 @@ worker_dep = declare_dependency(link_with: worker_library, dependencies: [policy
 
 executable('agentjail-observer',
   files(
+    'attach/attach.c',
+    'attach/census.c',
+    'attach/commands.c',
+    'attach/enforcer.c',
+    'attach/options.c',
+    'attach/pins.c',
+    'attach/registry.c',
+    'attach/survey.c',
+    'attach/survey_rules.c',
+    'attach/survey_start.c',
+    'attach/target.c',
     'core/cgroups.c',
     'core/client.c',
     'core/hooks.c',

@@ -13,6 +13,10 @@ enum request_kind {
 	REQUEST_OPEN_MAPPED,
 	/* Puts uprobes into that file, for this process alone. They go when the process does. */
 	REQUEST_ATTACH,
+	/* For attached cgroups only. Answered with /proc/PID/cmdline, and with the file that a runtime keeps
+	 * on the process's container. */
+	REQUEST_OPEN_ARGUMENTS,
+	REQUEST_OPEN_RUNTIME_FILE,
 	REQUEST_KINDS,
 };
 

@@ -13,6 +13,10 @@
 	}
 #define IPV4_PREFIX(bits) (96 + (bits))
 
+static const struct address any4 = IPV4(0, 0, 0, 0), loopback4 = IPV4(127, 0, 0, 1);
+static const struct address any6 = { { 0 } }, loopback6 = { { [15] = 1 } };
+static const struct address nat64 = { { 0, 0x64, 0xff, 0x9b } };
+
 /* The first row that matches decides. */
 static const struct {
 	struct address network;
@@ -87,10 +91,6 @@ bool address_in_network(const struct address *address, const struct address *net
 
 struct address address_destination(const struct address *address)
 {
-	static const struct address any4 = IPV4(0, 0, 0, 0), loopback4 = IPV4(127, 0, 0, 1);
-	static const struct address any6 = { { 0 } }, loopback6 = { { [15] = 1 } };
-	static const struct address nat64 = { { 0, 0x64, 0xff, 0x9b } };
-
 	if (address_equals(address, &any4))
 		return loopback4;
 	if (address_equals(address, &any6))
@@ -110,4 +110,23 @@ enum address_kind address_kind(const struct address *address)
 		return translated && ranges[i].kind == ADDRESS_LOOPBACK ? ADDRESS_INTERNAL : ranges[i].kind;
 	}
 	return ADDRESS_INTERNAL;
+}
+
+bool address_boundary(size_t index, struct address *network, unsigned *prefix)
+{
+	static const struct address *const single[] = { &any4, &loopback4, &any6, &loopback6 };
+
+	if (index >= COUNT_OF(single) + COUNT_OF(ranges))
+		return false;
+	*network = index < COUNT_OF(single) ? *single[index] : ranges[index - COUNT_OF(single)].network;
+	*prefix = index < COUNT_OF(single) ? 128 : ranges[index - COUNT_OF(single)].prefix;
+	return true;
+}
+
+struct address address_under_nat64(const struct address *address)
+{
+	struct address embedded = nat64;
+
+	memcpy(embedded.bytes + 12, address->bytes + 12, 4);
+	return embedded;
 }

@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* IPv4 is held in its mapped form, ::ffff:a.b.c.d, so that both spellings are one address. */
@@ -28,3 +29,8 @@ bool address_in_network(const struct address *address, const struct address *net
 /* Where a connection really goes: loopback for 0.0.0.0 and ::, the embedded address under NAT64. */
 struct address address_destination(const struct address *address);
 enum address_kind address_kind(const struct address *address);
+/* For a table of verdicts by prefix: the networks at whose edges address_kind() or address_destination() can
+ * change, but for the IPv4 ones again under NAT64. False past the last. */
+bool address_boundary(size_t index, struct address *network, unsigned *prefix);
+/* An IPv4 address as NAT64 embeds it. */
+struct address address_under_nat64(const struct address *address);

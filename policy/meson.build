@@ -18,6 +18,7 @@ policy_library = static_library('policy',
     'verdict.c',
     'verdict_files.c',
     'verdict_network.c',
+    'worker_settings.c',
   ),
   built_in_profiles,
   dependencies: [common_dep, dependency('inih', kwargs: embedded)])

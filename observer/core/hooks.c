@@ -45,15 +45,19 @@ static pthread_mutex_t sweep_lock = PTHREAD_MUTEX_INITIALIZER;
 static int sweep_program = -1;
 static int64_t last_sweep_us;
 
+void hooks_add_program(struct bpf_program *program)
+{
+	hooks = must_grow(hooks, hook_count, sizeof(*hooks));
+	hooks[hook_count++] = (struct hook){ .program = program };
+}
+
 void hooks_add_object(struct bpf_object *object)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object) {
-		if (!bpf_program__autoload(program) || !strchr(bpf_program__section_name(program), '/'))
-			continue;
-		hooks = must_grow(hooks, hook_count, sizeof(*hooks));
-		hooks[hook_count++] = (struct hook){ .program = program };
+		if (bpf_program__autoload(program) && strchr(bpf_program__section_name(program), '/'))
+			hooks_add_program(program);
 	}
 }
 

@@ -5,6 +5,7 @@
 
 /* Loads the programs for processes, files, sockets and denials. */
 int hooks_load(struct error *error);
+void hooks_add_program(struct bpf_program *program);
 /* Adds the programs of a loaded object, but for those that name nothing to attach to. */
 void hooks_add_object(struct bpf_object *object);
 /* Why Landlock's denials cannot be seen on this kernel, or NULL if they can. */

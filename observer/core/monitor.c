@@ -11,6 +11,7 @@
 #include "common/message.h"
 #include "common/path.h"
 #include "common/record.h"
+#include "observer/attach/container.h"
 #include "observer/core/process.h"
 #include "observer/core/uprobe.h"
 
@@ -42,13 +43,34 @@ static int attach(struct run *run, const struct process *process, const struct r
 	                     request->point_count);
 }
 
+static int open_arguments(struct run *run, const struct process *process, const struct request *request)
+{
+	(void)run;
+	(void)request;
+	int arguments = openat(process->folder, "cmdline", O_RDONLY | O_CLOEXEC);
+	return arguments < 0 ? negative_errno() : arguments;
+}
+
+static int open_runtime_file(struct run *run, const struct process *process, const struct request *request)
+{
+	char id[CONTAINER_ID_SIZE];
+
+	(void)run;
+	(void)request;
+	return container_id_of(process->cgroup, id) ? container_open_runtime_file(id) : -ENOENT;
+}
+
 static const struct permitted_request {
 	int (*serve)(struct run *run, const struct process *process, const struct request *request);
 	bool opens;
+	/* The run must have these flags. */
+	enum run_flags needs;
 } permitted_requests[REQUEST_KINDS] = {
-	[REQUEST_OPEN_MAPS] = { open_maps, true },
-	[REQUEST_OPEN_MAPPED] = { open_mapped, true },
-	[REQUEST_ATTACH] = { attach, false },
+	[REQUEST_OPEN_MAPS] = { open_maps, true, 0 },
+	[REQUEST_OPEN_MAPPED] = { open_mapped, true, 0 },
+	[REQUEST_ATTACH] = { attach, false, 0 },
+	[REQUEST_OPEN_ARGUMENTS] = { open_arguments, true, RUN_ATTACHED },
+	[REQUEST_OPEN_RUNTIME_FILE] = { open_runtime_file, true, RUN_ATTACHED },
 };
 
 static bool run_includes(const struct run *run, const struct process *process)
@@ -68,7 +90,7 @@ static int judge_and_serve(struct run *run, const struct request *request)
 
 	if (r < 0)
 		return r;
-	if (!run_includes(run, &process))
+	if (!run_includes(run, &process) || permitted_requests[request->kind].needs & ~run->terms.flags)
 		return -EPERM;
 	return permitted_requests[request->kind].serve(run, &process, request);
 }

@@ -30,7 +30,7 @@ static const struct first_namespace {
 	{ "/proc/self/ns/cgroup", 0xeffffffb, "cgroup" },
 };
 
-static int check_host(struct error *error)
+int core_check_host(struct error *error)
 {
 	if (geteuid() != 0)
 		return FAIL(error, EPERM, "loading BPF takes root: sudo agentjail-observer");
@@ -48,7 +48,7 @@ static int check_host(struct error *error)
 }
 
 /* Each probed process costs descriptors. */
-static void allow_many_fds(void)
+void core_allow_many_fds(void)
 {
 	struct rlimit limit;
 
@@ -58,11 +58,11 @@ static void allow_many_fds(void)
 	}
 }
 
-static int load(const struct serve_options *options, struct error *error)
+int core_load(bool verbose, struct error *error)
 {
-	if (!options->verbose)
+	if (!verbose)
 		libbpf_set_print(NULL);
-	allow_many_fds();
+	core_allow_many_fds();
 	int r = hooks_load(error);
 	struct bpf_object *tls = r == 0 ? uprobes_load(error) : NULL;
 	if (!tls) {
@@ -77,7 +77,7 @@ static int load(const struct serve_options *options, struct error *error)
 	return runs_prepare(error);
 }
 
-static int catch_signals(struct error *error)
+int core_catch_signals(struct error *error)
 {
 	sigset_t endings;
 
@@ -91,7 +91,7 @@ static int catch_signals(struct error *error)
 
 static int take_clients(int listener, const struct client_limits *limits, struct error *error)
 {
-	AUTO_CLOSE int signals = catch_signals(error);
+	AUTO_CLOSE int signals = core_catch_signals(error);
 	struct pollfd watches[] = { { listener, POLLIN, 0 },
 		                    { signals, POLLIN, 0 },
 		                    { spawner_fd(), POLLIN, 0 } };
@@ -120,7 +120,7 @@ static int take_clients(int listener, const struct client_limits *limits, struct
 
 int serve(const struct serve_options *options, struct error *error)
 {
-	int r = check_host(error);
+	int r = core_check_host(error);
 
 	if (r < 0)
 		return r;
@@ -135,7 +135,7 @@ int serve(const struct serve_options *options, struct error *error)
 	if (r == 0)
 		r = cgroups_find(error);
 	if (r == 0)
-		r = load(options, error);
+		r = core_load(options->verbose, error);
 	if (r == 0)
 		r = spawner_share_tracefs(error);
 	if (r == 0)

@@ -19,3 +19,10 @@ struct serve_options {
 
 /* Returns 0 after SIGINT, SIGTERM or SIGHUP. Runs that are under way go on unobserved, and say so. */
 int serve(const struct serve_options *options, struct error *error);
+
+/* The steps that `attach` shares. */
+int core_check_host(struct error *error);
+void core_allow_many_fds(void);
+int core_load(bool verbose, struct error *error);
+/* Returns a descriptor that the three signals make readable. */
+int core_catch_signals(struct error *error);

@@ -35,6 +35,9 @@ struct dialled {
 	struct buffer hello;
 	bool hello_is_read;
 	char *sni;
+	/* Without a gate: how far the socket had sent when the probes came, and how much of that is hello. */
+	uint64_t sent_unprobed;
+	uint64_t hello_size;
 	struct connection *secure;
 	uint64_t secure_offsets[2];
 };
@@ -102,7 +105,10 @@ static struct dialled *describe(struct connections *connections, const struct co
 
 void connections_open(struct connections *connections, const struct connection_event *event)
 {
-	describe(connections, event);
+	struct dialled *dialled = describe(connections, event);
+
+	if (event->was_open)
+		dialled->sent_unprobed = event->bytes[CHUNK_SENT];
 }
 
 static struct connection *open_decoder(const struct connections *connections, const struct dialled *dialled,
@@ -137,6 +143,7 @@ static void read_hello(struct dialled *dialled, const struct chunk_event *chunk)
 		return;
 	if (r >= 0 && name[0])
 		dialled->sni = must_strdup(name);
+	dialled->hello_size = r > 0 ? (uint64_t)r : 0;
 	dialled->hello_is_read = true;
 	buffer_free(&dialled->hello);
 }
@@ -161,6 +168,9 @@ void connections_feed(struct connections *connections, const struct chunk_event 
 	struct dialled *dialled = find_or_add(connections, chunk->conn, &chunk->header);
 
 	if (chunk->flags == CONTENT_TLS) {
+		if (chunk->header.time_ns <
+		    tls_capture_probed_ns(connections->tls, (pid_t)chunk->header.process.pid))
+			dialled->sent_unprobed += chunk->length;
 		read_hello(dialled, chunk);
 		return;
 	}
@@ -170,6 +180,19 @@ void connections_feed(struct connections *connections, const struct chunk_event 
 	dialled->plain_offsets[chunk->direction] += chunk->length;
 	connection_feed(dialled->plain, directions[chunk->direction], chunk + 1, chunk->length,
 	                output_time_us(connections->output, chunk->header.time_ns));
+}
+
+const char *connections_sni(const struct connections *connections, uint64_t conn)
+{
+	const struct dialled *dialled = table_find(&connections->open, conn);
+
+	return dialled ? dialled->sni : NULL;
+}
+
+static uint64_t unprobed_bytes(const struct dialled *dialled)
+{
+	return dialled->sent_unprobed > dialled->hello_size ? dialled->sent_unprobed - dialled->hello_size
+	                                                    : 0;
 }
 
 static void put_peer(struct json_writer *event, const struct dialled *dialled)
@@ -194,6 +217,8 @@ static struct json_writer begin_tls_event(const struct connections *connections,
 	if (stack)
 		json_put_string(&event, "stack", stack);
 	json_put_bool(&event, "decoded", decoded);
+	if (unprobed_bytes(dialled))
+		json_put_int(&event, "unprobed_bytes", (int64_t)unprobed_bytes(dialled));
 	return event;
 }
 
@@ -253,11 +278,13 @@ static void finish_tls(struct connections *connections, struct dialled *dialled,
 				connection_gap(dialled->secure, directions[i],
 				               kernel->plaintext[i] - dialled->secure_offsets[i], time_us);
 		connection_close(dialled->secure, time_us);
-	} else if (kernel->content == CONTENT_TLS) {
+	} else if (kernel->content == CONTENT_TLS && !connections->is_metadata_only) {
 		struct json_writer event =
 		        begin_tls_event(connections, dialled, &kernel->header, why.stack, false);
 		uint64_t lost = kernel->plaintext[CHUNK_SENT] + kernel->plaintext[CHUNK_RECEIVED];
 
+		if (unprobed_bytes(dialled) && !kernel->was_open)
+			why.reason = "the probes came too late";
 		json_put_string(&event, "reason", lost ? "all of its plaintext was lost" : why.reason);
 		output_event(connections->output, &event);
 		if (lost)
@@ -308,6 +335,14 @@ static void record_connection(const struct connections *connections, const struc
 	output_event(connections->output, &event);
 }
 
+void connections_record_opening(const struct connections *connections, uint64_t conn)
+{
+	const struct dialled *dialled = table_find(&connections->open, conn);
+
+	if (dialled)
+		record_connection(connections, dialled);
+}
+
 static void finish(struct connections *connections, struct dialled *dialled, int64_t time_us)
 {
 	finish_tls(connections, dialled, time_us);
@@ -324,7 +359,7 @@ void connections_close(struct connections *connections, const struct connection_
 {
 	struct dialled *dialled = describe(connections, event);
 
-	if (event->content == CONTENT_HTTP) {
+	if (event->content == CONTENT_HTTP && !connections->is_metadata_only) {
 		skip_plain_to(connections, dialled, &event->header, CHUNK_SENT, event->offsets[CHUNK_SENT]);
 		skip_plain_to(connections, dialled, &event->header, CHUNK_RECEIVED,
 		              event->offsets[CHUNK_RECEIVED]);

@@ -23,6 +23,7 @@ struct connections {
 	struct decoder *decoder;
 	struct tls_capture *tls;
 	bool has_gate;
+	bool is_metadata_only;
 	struct table open;
 	struct announcement announcements[ANNOUNCEMENTS_MAX];
 	size_t announced;
@@ -31,9 +32,13 @@ struct connections {
 /* The gate's word on where a socket is about to go. */
 void connections_announce(struct connections *connections, const struct worker_message *message);
 void connections_open(struct connections *connections, const struct connection_event *event);
+/* Writes a `connect` event now, besides the one at its end. */
+void connections_record_opening(const struct connections *connections, uint64_t conn);
 void connections_feed(struct connections *connections, const struct chunk_event *chunk);
 /* The handler for tls_capture_new(), with a struct connections for its context. */
 void connections_feed_tls(void *context, const struct tls_piece *piece);
+/* The name in its ClientHello, once that has been read; or NULL. */
+const char *connections_sni(const struct connections *connections, uint64_t conn);
 void connections_close(struct connections *connections, const struct connection_event *event);
 /* Ends those whose end the kernel did not get to report. */
 void connections_free(struct connections *connections);

@@ -29,6 +29,16 @@ int core_open_mapped(int core, pid_t pid, struct mapping_range mapping)
 	return ask(core, &(struct request){ .kind = REQUEST_OPEN_MAPPED, .pid = pid, .mapping = mapping });
 }
 
+int core_open_arguments(int core, pid_t pid)
+{
+	return ask(core, &(struct request){ .kind = REQUEST_OPEN_ARGUMENTS, .pid = pid });
+}
+
+int core_open_runtime_file(int core, pid_t pid)
+{
+	return ask(core, &(struct request){ .kind = REQUEST_OPEN_RUNTIME_FILE, .pid = pid });
+}
+
 int core_attach(int core, pid_t pid, struct mapping_range mapping, const struct probe_point *points,
                 size_t count)
 {

@@ -6,9 +6,11 @@
 
 #include "observer/requests.h"
 
-/* Both return a descriptor. */
+/* These return a descriptor. */
 int core_open_maps(int core, pid_t pid);
 int core_open_mapped(int core, pid_t pid, struct mapping_range mapping);
+int core_open_arguments(int core, pid_t pid);
+int core_open_runtime_file(int core, pid_t pid);
 
 int core_attach(int core, pid_t pid, struct mapping_range mapping, const struct probe_point *points,
                 size_t count);

@@ -75,6 +75,8 @@ void output_close(struct output *output)
 
 void output_event(struct output *output, struct json_writer *event)
 {
+	if (output->annotate)
+		output->annotate(output->annotator, event);
 	if (output->event_bytes >= EVENT_BYTES_MAX) {
 		if (output->events_over_limit++ == 0)
 			output_gap(output, "events", 0,
@@ -136,6 +138,19 @@ uint64_t start_ticks(const struct process_identity *process)
 void event_put_comm(struct json_writer *event, const struct process_identity *process)
 {
 	json_put_bytes(event, "comm", process->comm, strnlen(process->comm, sizeof(process->comm)));
+}
+
+void event_put_ancestry(struct json_writer *event, const struct process_identity *ancestors, size_t count)
+{
+	json_open_array(event, "ancestry");
+	for (size_t i = 0; i < count; i++) {
+		json_open_object(event, NULL);
+		json_put_int(event, "pid", ancestors[i].pid);
+		event_put_comm(event, &ancestors[i]);
+		json_put_int(event, "pid_start", (int64_t)start_ticks(&ancestors[i]));
+		json_close_object(event);
+	}
+	json_close_array(event);
 }
 
 void event_put_address(struct json_writer *event, const char *key, const struct address *address)

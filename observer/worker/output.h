@@ -20,6 +20,9 @@ struct output {
 	/* The body file that was last written, kept open. */
 	char *body_name;
 	int body;
+	/* If set, it adds fields to each event. */
+	void (*annotate)(void *context, struct json_writer *event);
+	void *annotator;
 };
 
 void output_open(struct output *output, int folder, int events, const struct redactor *redactor);
@@ -36,6 +39,7 @@ uint64_t start_ticks(const struct process_identity *process);
 struct json_writer output_begin(const struct output *output, const struct event_header *header,
                                 const char *type, const char *source);
 void event_put_comm(struct json_writer *event, const struct process_identity *process);
+void event_put_ancestry(struct json_writer *event, const struct process_identity *ancestors, size_t count);
 void event_put_address(struct json_writer *event, const char *key, const struct address *address);
 /* Finishes and frees the event. */
 void output_event(struct output *output, struct json_writer *event);

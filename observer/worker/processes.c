@@ -117,19 +117,6 @@ static void trace_lineage(const struct processes *processes, const struct proces
 	}
 }
 
-static void put_ancestry(struct json_writer *event, const struct lineage *lineage)
-{
-	json_open_array(event, "ancestry");
-	for (size_t i = 1; i < lineage->length; i++) {
-		json_open_object(event, NULL);
-		json_put_int(event, "pid", lineage->members[i].pid);
-		event_put_comm(event, &lineage->members[i]);
-		json_put_int(event, "pid_start", (int64_t)start_ticks(&lineage->members[i]));
-		json_close_object(event);
-	}
-	json_close_array(event);
-}
-
 static void put_lineage(const struct processes *processes, const struct exec_event *exec,
                         struct linker_exec link, struct json_writer *event)
 {
@@ -143,7 +130,7 @@ static void put_lineage(const struct processes *processes, const struct exec_eve
 		json_put_int(event, "ppid", exec->ancestors[0].pid);
 		json_put_int(event, "ppid_start", (int64_t)start_ticks(&exec->ancestors[0]));
 		if (lineage.length > 1 && !(parent && parent->has_execed))
-			put_ancestry(event, &lineage);
+			event_put_ancestry(event, lineage.members + 1, lineage.length - 1);
 	}
 	for (size_t i = 0; i < lineage.length; i++)
 		keys[i] = (struct process_key){ (int32_t)lineage.members[i].pid,
@@ -158,7 +145,8 @@ static void put_paths(struct json_writer *event, struct cursor texts)
 	const char *named = cursor_text(&texts);
 	AUTO_FREE char *folder = take_path(&texts);
 	AUTO_FREE char *executable = take_path(&texts);
-	AUTO_FREE char *path = path_from(folder, named);
+	/* How a process from before the run was named is not known. */
+	AUTO_FREE char *path = *named ? path_from(folder, named) : must_strdup(executable);
 
 	json_put_string(event, "path", path);
 	json_put_string(event, "exe", executable);

@@ -1,5 +1,6 @@
 #include "observer/worker/recorder.h"
 
+#include "bpf/attached_events.h"
 #include "observer/worker/denials.h"
 #include "observer/worker/files.h"
 
@@ -18,6 +19,11 @@ static const struct event_type {
 	[EVENT_SOCKET_BYTES] = { sizeof(struct chunk_event), "socket-chunk" },
 	[EVENT_TLS_BYTES] = { sizeof(struct chunk_event), "tls-chunk" },
 	[EVENT_TLS_SESSION] = { sizeof(struct chunk_event), "tls-session" },
+	[EVENT_PRESENT] = { sizeof(struct exec_event), "exec" },
+	[EVENT_MAPPED] = { sizeof(struct event_header), "library" },
+	[EVENT_ANCESTRY] = { sizeof(struct ancestry_event), "ancestry" },
+	[EVENT_CGROUP] = { sizeof(struct cgroup_event), "cgroup" },
+	[EVENT_REFUSAL] = { sizeof(struct refusal_event), "denial" },
 };
 
 void recorder_open(struct recorder *recorder, const struct recorder_terms *terms)
@@ -47,26 +53,35 @@ void recorder_open(struct recorder *recorder, const struct recorder_terms *terms
 }
 
 /* With a gate, a process is probed before its connect goes on. Without one, this is the first chance. */
-static void probe_late(struct recorder *recorder, const struct event_header *header)
+void recorder_probe(struct recorder *recorder, const struct event_header *header)
 {
-	if (!recorder->connections.has_gate)
+	if (!recorder->connections.has_gate && !recorder->connections.is_metadata_only)
 		tls_capture_probe(recorder->connections.tls, (pid_t)header->process.pid);
 }
 
-static bool is_whole_chunk(const struct chunk_event *chunk, struct cursor data)
+bool is_whole_chunk(const struct chunk_event *chunk, struct cursor data)
 {
 	return chunk->length <= data.left && chunk->direction <= CHUNK_RECEIVED;
+}
+
+bool event_split(const void *event, size_t size, struct cursor *rest)
+{
+	const struct event_header *header = event;
+
+	if (size < sizeof(*header) || header->kind >= EVENT_KINDS || size < event_types[header->kind].size)
+		return false;
+	size_t fixed = event_types[header->kind].size;
+	*rest = CURSOR_OVER((const char *)event + fixed, size - fixed);
+	return true;
 }
 
 void recorder_take(struct recorder *recorder, const void *event, size_t size)
 {
 	const struct event_header *header = event;
+	struct cursor rest;
 
-	if (size < sizeof(*header) || header->kind >= EVENT_KINDS || size < event_types[header->kind].size)
+	if (!event_split(event, size, &rest))
 		return;
-	size_t fixed = event_types[header->kind].size;
-	struct cursor rest = CURSOR_OVER((const char *)event + fixed, size - fixed);
-
 	switch ((enum event_kind)header->kind) {
 	case EVENT_ARGUMENTS:
 		if (is_whole_chunk(event, rest))
@@ -74,7 +89,7 @@ void recorder_take(struct recorder *recorder, const void *event, size_t size)
 		break;
 	case EVENT_EXEC:
 		processes_exec(&recorder->processes, event, rest);
-		probe_late(recorder, header);
+		recorder_probe(recorder, header);
 		break;
 	case EVENT_EXIT:
 		processes_exit(&recorder->processes, event);
@@ -92,7 +107,7 @@ void recorder_take(struct recorder *recorder, const void *event, size_t size)
 		processes_note(&recorder->processes, &header->process);
 		connections_open(&recorder->connections, event);
 		if (((const struct connection_event *)event)->protocol == PROTOCOL_TCP)
-			probe_late(recorder, header);
+			recorder_probe(recorder, header);
 		break;
 	case EVENT_CLOSE:
 		connections_close(&recorder->connections, event);
@@ -105,6 +120,13 @@ void recorder_take(struct recorder *recorder, const void *event, size_t size)
 	case EVENT_TLS_SESSION:
 		tls_capture_feed(recorder->connections.tls, event, size);
 		break;
+	case EVENT_MAPPED:
+		recorder_probe(recorder, header);
+		break;
+	case EVENT_PRESENT:
+	case EVENT_ANCESTRY:
+	case EVENT_CGROUP:
+	case EVENT_REFUSAL:
 	case EVENT_KINDS:
 		break;
 	}

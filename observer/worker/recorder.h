@@ -29,8 +29,13 @@ struct recorder_terms {
 };
 
 void recorder_open(struct recorder *recorder, const struct recorder_terms *terms);
+/* False if an event is too short for its kind. `rest` is what follows its fixed part. */
+bool event_split(const void *event, size_t size, struct cursor *rest);
+bool is_whole_chunk(const struct chunk_event *chunk, struct cursor data);
 /* One event from the ring. */
 void recorder_take(struct recorder *recorder, const void *event, size_t size);
+/* Probes the process, unless a gate sees to that. */
+void recorder_probe(struct recorder *recorder, const struct event_header *header);
 /* The gate is holding this connect until the call returns. */
 void recorder_prepare_connect(struct recorder *recorder, const struct worker_message *connect);
 /* The kernel's totals so far. */

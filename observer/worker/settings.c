@@ -49,6 +49,10 @@ static int add_entry(struct run_settings *settings, struct cursor *entries, stru
 		name = cursor_text(entries);
 		redactor_add_secret(&settings->redactor, name, cursor_text(entries));
 		return 0;
+	case SETTING_FACT:
+		strings_add(&settings->facts, cursor_text(entries));
+		strings_add(&settings->facts, cursor_text(entries));
+		return 0;
 	case SETTING_RULE:
 		return add_rule(settings, entries, error);
 	default:
@@ -77,4 +81,5 @@ void run_settings_free(struct run_settings *settings)
 	redactor_free(&settings->redactor);
 	policy_free(&settings->policy);
 	strings_free(&settings->provider_hosts);
+	strings_free(&settings->facts);
 }

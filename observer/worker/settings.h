@@ -10,6 +10,8 @@ struct run_settings {
 	struct redactor redactor;
 	struct policy policy;
 	struct strings provider_hosts;
+	/* Pairs: a name, then a value. */
+	struct strings facts;
 };
 
 int run_settings_parse(struct run_settings *settings, const char *bytes, size_t length, struct error *error);

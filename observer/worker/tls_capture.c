@@ -182,6 +182,11 @@ void tls_capture_probe(struct tls_capture *capture, pid_t pid)
 	tls_prober_probe(capture->prober, pid);
 }
 
+uint64_t tls_capture_probed_ns(const struct tls_capture *capture, pid_t pid)
+{
+	return tls_prober_time(capture->prober, pid);
+}
+
 /* Bound streams stay until their connection closes, which may be reported after the exit. */
 void tls_capture_exited(struct tls_capture *capture, pid_t pid)
 {

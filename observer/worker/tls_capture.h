@@ -36,6 +36,8 @@ void tls_capture_free(struct tls_capture *capture);
 
 /* Probes the TLS stacks that the process has mapped now. Cheap when there is nothing new. */
 void tls_capture_probe(struct tls_capture *capture, pid_t pid);
+/* When the process last got new probes (CLOCK_MONOTONIC), or 0. */
+uint64_t tls_capture_probed_ns(const struct tls_capture *capture, pid_t pid);
 /* An EVENT_TLS_BYTES or EVENT_TLS_SESSION. */
 void tls_capture_feed(struct tls_capture *capture, const void *event, size_t size);
 void tls_capture_exited(struct tls_capture *capture, pid_t pid);

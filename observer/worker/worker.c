@@ -10,6 +10,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/message.h"
+#include "observer/attach/recording.h"
 #include "observer/requests.h"
 #include "observer/worker/confine.h"
 #include "observer/worker/recorder.h"
@@ -29,6 +30,8 @@ struct worker {
 	struct ring ring;
 	struct run_settings settings;
 	struct recorder recorder;
+	/* For an attached cgroup, it stands before the recorder. */
+	struct recording *attached;
 	bool is_over;
 };
 
@@ -87,6 +90,8 @@ static int start(struct worker *worker, const struct welcome *welcome, const int
 		.has_gate = welcome->run_flags & RUN_HAS_GATE,
 	};
 	recorder_open(&worker->recorder, &terms);
+	if (welcome->run_flags & RUN_ATTACHED)
+		worker->attached = recording_new(&worker->recorder, worker->core, welcome->run_flags);
 	if (welcome->denials_missing[0])
 		output_gap(&worker->recorder.output, "denial", 0, welcome->denials_missing);
 	return 0;
@@ -102,7 +107,10 @@ static bool read_ring(struct worker *worker, size_t bytes)
 
 		if (!event)
 			return ring_waiting(&worker->ring) == 0;
-		recorder_take(&worker->recorder, event, size);
+		if (worker->attached)
+			recording_take(worker->attached, event, size);
+		else
+			recorder_take(&worker->recorder, event, size);
 		ring_drop(&worker->ring, size);
 	}
 	return true;
@@ -175,6 +183,7 @@ static void finish(struct worker *worker)
 
 	for (int waits = 0; !take_batch(worker, SIZE_MAX) && waits < LAST_EVENT_WAIT_MS; waits++)
 		poll(NULL, 0, 1);
+	recording_free(worker->attached);
 	recorder_close(&worker->recorder);
 	(void)message_send(worker->launcher, &done, sizeof(done), NULL, 0);
 }

@@ -73,6 +73,7 @@ class Internet:
                 setting.write("1")
         sh("ip", "-batch", "-", input=MACHINE_SIDE)
         self._resolver = Resolver()
+        self.answer_query = self._resolver._answer  # For a resolver at another address.
         self.queries = self._resolver.queries  # (name, "A" or "AAAA" or a number)
 
     def __enter__(self):
