@@ -6,7 +6,13 @@ struct bpf_iter__task {
 	struct task_struct *task;
 } __attribute__((preserve_access_index));
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} __attribute__((preserve_access_index));
+
 struct bpf_iter__task_file {
+	struct bpf_iter_meta *meta;
+	__u32 fd;
 	struct task_struct *task;
 	struct file *file;
 } __attribute__((preserve_access_index));
@@ -74,19 +80,26 @@ int adopt_connection(struct bpf_iter__task_file *context)
 	if (!task || !file)
 		return 0;
 	struct run_state *run = run_holding(task->cgroups->dfl_cgrp);
-	const struct socket *socket = bpf_sock_from_file(file);
 	struct draft *draft = bpf_map_lookup_elem(&drafts, &(__u32){ DRAFT_CENSUS });
-	if (!run || !socket || !draft)
+	if (!run || !draft || file_type(file) != S_IFSOCK)
 		return 0;
-	struct sock *sock = socket->sk;
-	if (!sock || protocol_of(sock) != PROTOCOL_TCP || !sock->__sk_common.skc_dport || was_accepted(sock))
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+	const struct sock *sock = BPF_CORE_READ(socket, sk);
+	if (!sock || protocol_of(sock) != PROTOCOL_TCP || !BPF_CORE_READ(sock, __sk_common.skc_dport) || was_accepted(sock))
 		return 0;
 
+	/* This program cannot have a cookie made. It names the descriptor, and the core asks for one. */
+	if (!cookie_of(sock)) {
+		__u32 fd = context->fd;
+
+		bpf_seq_write(context->meta->seq, &fd, sizeof(fd));
+		return 0;
+	}
 	struct connection *connection = (void *)draft->bytes;
 	struct connection_event *event = &connection->event;
 	__builtin_memset(connection, 0, sizeof(*connection));
 	fill_header_for(&event->header, EVENT_CONNECT, task);
-	event->conn = bpf_get_socket_cookie(sock);
+	event->conn = cookie_of(sock);
 	event->started_ns = event->header.time_ns;
 	event->protocol = PROTOCOL_TCP;
 	event->was_open = true;
@@ -98,7 +111,7 @@ int adopt_connection(struct bpf_iter__task_file *context)
 	connection->inode = file->f_inode->i_ino;
 
 	/* Several descriptors may share it, and it may have been made since the hooks were attached. */
-	__u64 key = (__u64)BPF_CORE_READ(socket, sk);
+	__u64 key = (__u64)sock;
 	if (bpf_map_lookup_elem(&connections, &key))
 		return 0;
 	if (run->open_connections < CONNECTIONS_PER_RUN_MAX &&

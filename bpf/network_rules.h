@@ -93,7 +93,16 @@ struct dns_walk {
 	/* In the question, where the next label starts. In the records, the next byte. */
 	__u32 at;
 	__u32 records_left;
+	__u32 is_spoilt;
 };
+
+/* Older verifiers follow a loop's first turn only, and would cut out what they think the counters rule out.
+ * Passing those through a helper leaves them knowing nothing. */
+static __always_inline void walk_loop(struct dns_walk *walk, __u32 turns, void *step)
+{
+	bpf_probe_read_kernel(&walk->start, sizeof(*walk) - offsetof(struct dns_walk, start), &walk->start);
+	bpf_loop(turns, step, walk, 0);
+}
 
 static __always_inline __u8 packet_byte(struct __sk_buff *packet, __u32 offset, __u8 beyond_end)
 {
@@ -121,7 +130,7 @@ static long copy_name_byte(__u64 index, struct dns_walk *walk)
 		walk->at += byte + 1;
 		byte = '.';
 	} else if (byte <= ' ' || byte > '~' || byte == '.') {
-		walk->name->prefix = 0;
+		walk->is_spoilt = true;
 	} else if (byte >= 'A' && byte <= 'Z') {
 		byte += 'a' - 'A';
 	}
@@ -139,13 +148,13 @@ static __always_inline const struct name_entry *read_question(struct dns_walk *w
 	    header->questions != bpf_htons(1))
 		return NULL;
 	walk->start = offset + DNS_HEADER_SIZE;
-	bpf_loop(DNS_NAME_MAX / 2 + 1, measure_label, walk, 0);
+	walk_loop(walk, DNS_NAME_MAX / 2 + 1, measure_label);
 	if (walk->size == 0 || walk->size > DNS_NAME_MAX)
 		return NULL;
 	walk->at = 0;
+	walk_loop(walk, walk->size, copy_name_byte);
 	walk->name->prefix = 8 * sizeof(walk->name->bytes);
-	bpf_loop(walk->size, copy_name_byte, walk, 0);
-	return walk->name->prefix ? bpf_map_lookup_elem(&rule_names, walk->name) : NULL;
+	return walk->is_spoilt ? NULL : bpf_map_lookup_elem(&rule_names, walk->name);
 }
 
 static __always_inline void learn_address(const struct address_key *address, const union name_says *says)
@@ -195,5 +204,5 @@ static __always_inline void learn_from_answer(struct __sk_buff *packet, __u32 of
 	walk.rules = rules;
 	walk.at = walk.start + walk.size + end_of_name + type_and_class;
 	walk.records_left = bpf_ntohs(header.answers);
-	bpf_loop(DNS_STEPS_MAX, read_record_step, &walk, 0);
+	walk_loop(&walk, DNS_STEPS_MAX, read_record_step);
 }

@@ -2,13 +2,18 @@
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "bpf/attached_events.h"
 #include "common/cleanup.h"
-#include "common/text.h"
+#include "common/file.h"
 #include "observer/attach/recording.h"
 #include "observer/core/hooks.h"
 #include "policy/worker_settings.h"
+
+#define DESCRIPTOR_LIST_MAX ((size_t)64 << 20)
 
 DECLARE_OBJECT(census);
 
@@ -42,22 +47,49 @@ void census_list_cgroups(const struct cgroup *cgroup, struct buffer *settings)
 	target_walk(cgroup, add_cgroup, settings);
 }
 
-static int iterate(int program, pid_t pid)
+static int iterate(int program, pid_t pid, struct buffer *output)
 {
 	union bpf_iter_link_info scope = { .task.tid = (uint32_t)pid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope, .iter_info_len = sizeof(scope));
 	AUTO_CLOSE int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
 	AUTO_CLOSE int pass = link < 0 ? link : bpf_iter_create(link);
-	char nothing;
 
-	return pass < 0 || read(pass, &nothing, 1) < 0 ? negative_errno() : 0;
+	return pass < 0 ? pass : read_all(pass, output);
+}
+
+/* A socket has no cookie until somebody asks for it. */
+static void make_cookies(pid_t pid, struct cursor numbers)
+{
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	while (pidfd >= 0 && numbers.left >= sizeof(int)) {
+		AUTO_CLOSE int socket = (int)syscall(SYS_pidfd_getfd, pidfd, cursor_little_endian(&numbers, sizeof(int)), 0);
+		uint64_t cookie;
+
+		(void)getsockopt(socket, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) });
+	}
+}
+
+static int take_process(pid_t pid, bool with_programs)
+{
+	AUTO(buffer_free) struct buffer without_cookie = BUFFER_UP_TO(DESCRIPTOR_LIST_MAX);
+	int r = with_programs ? iterate(tell_process, pid, &without_cookie) : 0;
+
+	if (r == 0)
+		r = iterate(adopt_connection, pid, &without_cookie);
+	if (r < 0 || without_cookie.length == 0)
+		return r;
+	make_cookies(pid, CURSOR_OVER(without_cookie.data, without_cookie.length));
+	return iterate(adopt_connection, pid, &without_cookie);
 }
 
 int census_take(const struct pids *pids, bool with_programs, struct error *error)
 {
-	for (size_t i = 0; i < pids->count; i++)
-		if ((with_programs && iterate(tell_process, pids->items[i]) < 0) ||
-		    iterate(adopt_connection, pids->items[i]) < 0)
-			return FAIL_ERRNO(error, "cannot look at process %d", pids->items[i]);
+	for (size_t i = 0; i < pids->count; i++) {
+		int r = take_process(pids->items[i], with_programs);
+
+		if (r < 0)
+			return FAIL(error, -r, "cannot look at process %d: %s", pids->items[i], strerror(-r));
+	}
 	return 0;
 }

@@ -81,7 +81,7 @@ def check_observation(run, box):
     assert (start["type"], start["container"], start["pod"]) == ("start", box.id, "coder-7d9f")
     assert (end["type"], end["enforcing"]) == ("end", False)
     for event in events:
-        assert event["type"] == "mode" or [event[key] for key in ("cgroup", "container", "container_name", "pod",
+        assert event["type"] == "mode" or [event.get(key) for key in ("cgroup", "container", "container_name", "pod",
                                                                   "pod_namespace")] == [
             name_of(box.cgroup), box.id, "coder", "coder-7d9f", "agents"], event
 

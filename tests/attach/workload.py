@@ -111,6 +111,7 @@ class Site:
         self.top = Path(tempfile.mkdtemp(prefix="agentjail-test-", dir=cgroup_root()))
         self.stack.callback(remove_cgroup, self.top)
         self.uplinks = 0
+        self.pins = Path("/sys/fs/bpf/agentjail")
 
     def __enter__(self):
         return self
