@@ -85,7 +85,8 @@ int adopt_connection(struct bpf_iter__task_file *context)
 		return 0;
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
 	const struct sock *sock = BPF_CORE_READ(socket, sk);
-	if (!sock || protocol_of(sock) != PROTOCOL_TCP || !BPF_CORE_READ(sock, __sk_common.skc_dport) || was_accepted(sock))
+	if (!sock || protocol_of(sock) != PROTOCOL_TCP || !BPF_CORE_READ(sock, __sk_common.skc_dport) ||
+	    was_accepted(sock))
 		return 0;
 
 	/* This program cannot have a cookie made. It names the descriptor, and the core asks for one. */

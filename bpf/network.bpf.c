@@ -87,8 +87,8 @@ static __always_inline int outcome_of_refusal(const struct decision *decision)
 	return decision->mode == MODE_ENFORCE ? DROP : PASS;
 }
 
-static __always_inline int refuse(const struct decision *decision, enum refusal_kind kind,
-                                  const struct flow *flow, __u64 conn)
+static __noinline int refuse(const struct decision *decision, enum refusal_kind kind, const struct flow *flow,
+                             __u64 conn)
 {
 	struct network_refusal *refusal = begin_refusal(decision, kind, flow);
 
@@ -142,8 +142,8 @@ enum receiver {
 };
 
 /* Whose socket would get this flow, which is to a loopback address. */
-static __always_inline enum receiver find_receiver(void *context, const struct decision *decision,
-                                                   const struct flow *flow)
+static __noinline enum receiver find_receiver(void *context, const struct decision *decision,
+                                              const struct flow *flow)
 {
 	struct bpf_sock_tuple tuple = {};
 	__u32 size = sizeof(tuple.ipv6);
@@ -263,8 +263,8 @@ static __always_inline void read_dialled_peer(const struct sock *sock, struct fl
 		bpf_core_read(flow->destination.words, 16, &sock->__sk_common.skc_v6_daddr);
 }
 
-static __always_inline int judge_segment(struct __sk_buff *packet, const struct decision *decision,
-                                         struct bpf_sock *socket, struct flow *flow)
+static __noinline int judge_segment(struct __sk_buff *packet, const struct decision *decision,
+                                    struct bpf_sock *socket, struct flow *flow)
 {
 	const struct sock *sock = kernel_socket(socket);
 	bool is_first = socket->state == BPF_TCP_SYN_SENT;

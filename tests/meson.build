@@ -22,6 +22,16 @@ if have_observer
   test_programs += {'worker_powers': [worker_dep]}
 endif
 
+# Attaching
+if have_observer
+  fuzz_targets += {'workload': [worker_dep]}
+  custom_target(input: 'programs/hold_tables.bpf.c', output: 'hold_tables.bpf.o', depfile: 'hold_tables.bpf.d',
+    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
+  enforcer_dep = declare_dependency(dependencies: [worker_dep, libbpf_dep, cmocka_dep], sources: [bpf_objects,
+    files('../observer/attach/enforcer.c', '../observer/attach/pins.c', '../observer/core/objects.c')])
+  test_programs += {'hold_tables': [enforcer_dep]}
+endif
+
 # Finding and capturing TLS
 if have_observer
   tls_capture_dep = declare_dependency(dependencies: locate_dep, sources: files('../observer/worker/tls_capture.c'))

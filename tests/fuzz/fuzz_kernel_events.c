@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "observer/worker/recorder.h"
+#include "observer/attach/recording.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
@@ -20,14 +20,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	                                                  .core = -1,
 	                                                  .launcher = -1,
 	                                                  .cache = -1 });
+	/* Inputs of an odd length are of an attached cgroup. */
+	struct recording *attached = length % 2 ? recording_new(recorder, -1, RUN_ATTACHED) : NULL;
 	while (!input.overrun) {
 		struct cursor event = cursor_slice(&input, cursor_little_endian(&input, 2));
 		/* Aligned as in the ring, and with nothing readable after it. */
 		AUTO_FREE void *copy = malloc(event.left);
 
-		if (event.left > 0)
+		if (event.left > 0 && attached)
+			recording_take(attached, memcpy(copy, event.next, event.left), event.left);
+		else if (event.left > 0)
 			recorder_take(recorder, memcpy(copy, event.next, event.left), event.left);
 	}
+	recording_free(attached);
 	recorder_close(recorder);
 	return 0;
 }
