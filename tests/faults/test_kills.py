@@ -32,7 +32,9 @@ def test_agent_is_killed(any_account, internet, moments, flags):
         [folder] = wait_until(lambda: set(started_runs(any_account)) - earlier, "the run", 30 * PATIENCE)
         pause()
         os.kill(read_events(folder, type="start")[0]["command_pid"], signal.SIGKILL)
-        assert finish(jail)[0] == 137
+        # A kill while it is still being confined is a failure to start.
+        status = finish(jail)[0]
+        assert status == 137 or (status == 125 and not any_account.path("rounds").exists())
         scene.check_aftermath()
     check_records(any_account, ended=True)
 
