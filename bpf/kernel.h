@@ -49,7 +49,12 @@ struct inode {
 	unsigned long i_ino;
 };
 
+struct super_block {
+	unsigned long s_magic;
+};
+
 struct dentry {
+	struct super_block *d_sb;
 	struct dentry *d_parent;
 	struct qstr d_name;
 	struct inode *d_inode;

@@ -1,6 +1,7 @@
 /* The file, program and unix-socket rules of an attached cgroup. These hooks run for every task on the
  * machine, so each starts by asking for the cgroup. */
 #include <linux/errno.h>
+#include <linux/magic.h>
 
 #include "bpf/path_rules.h"
 #include "bpf/texts.h"
@@ -152,7 +153,6 @@ int BPF_PROG(on_program, struct linux_binprm *program)
 		return require(rights, tried, path, NULL);                                                   \
 	}
 
-ENTRY_HOOK(mknod, MAY_WRITE, TRIED_CREATE)
 ENTRY_HOOK(symlink, MAY_WRITE | MAY_MOVE, TRIED_CREATE)
 ENTRY_HOOK(mkdir, MAY_MKDIR, TRIED_MKDIR)
 ENTRY_HOOK(unlink, MAY_WRITE, TRIED_REMOVE)
@@ -160,6 +160,14 @@ ENTRY_HOOK(rmdir, MAY_MKDIR, TRIED_RMDIR)
 PATH_HOOK(truncate, MAY_WRITE, TRIED_WRITE)
 PATH_HOOK(chmod, MAY_CHANGE_MODE, TRIED_CHMOD)
 PATH_HOOK(chown, MAY_CHANGE_MODE, TRIED_CHOWN)
+
+/* open(O_CREAT) asks this before it knows whether the file exists, and heeds the answer only if it does not.
+ * In /proc that is the rule, and the link that is there may lead to something writable. */
+SEC("lsm/path_mknod")
+int BPF_PROG(on_mknod, struct path *folder, struct dentry *entry)
+{
+	return entry->d_sb->s_magic == PROC_SUPER_MAGIC ? 0 : require(MAY_WRITE, TRIED_CREATE, folder, entry);
+}
 
 /* A new name gives a file the rights of its new place, so the old one must have had them. */
 static __always_inline int require_both(enum file_attempt tried, const struct path *folder,

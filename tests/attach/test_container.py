@@ -45,7 +45,7 @@ def test_record_then_enforce_then_detach(site, internet):
         "io.kubernetes.cri.sandbox-namespace": "agents"}}))
     assert box("fetch('api.example.com', '/before', keep=True)") == "api"
 
-    run = site.attach("--container", box.id[:12], "--profile", site.profile(RULES), "--audit",
+    run = site.attach("--container", box.id[:12], "--profile", site.profile(RULES), "--audit", "-C", "/app",
                       *([] if has_lsm else ["--network-only"]))
     assert box("fetch('api.example.com', '/old-connection')") == "api"
     assert box("fetch('api.example.com', '/new?q=' + os.environ['ACME_TOKEN'])") == "api"
