@@ -63,7 +63,8 @@ static void make_cookies(pid_t pid, struct cursor numbers)
 	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	while (pidfd >= 0 && numbers.left >= sizeof(int)) {
-		AUTO_CLOSE int socket = (int)syscall(SYS_pidfd_getfd, pidfd, cursor_little_endian(&numbers, sizeof(int)), 0);
+		AUTO_CLOSE int socket =
+		        (int)syscall(SYS_pidfd_getfd, pidfd, cursor_little_endian(&numbers, sizeof(int)), 0);
 		uint64_t cookie;
 
 		(void)getsockopt(socket, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) });

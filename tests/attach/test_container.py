@@ -80,10 +80,10 @@ def check_observation(run, box):
     start, *events, end = run.events()
     assert (start["type"], start["container"], start["pod"]) == ("start", box.id, "coder-7d9f")
     assert (end["type"], end["enforcing"]) == ("end", False)
+    expected = [name_of(box.cgroup), box.id, "coder", "coder-7d9f", "agents"]
     for event in events:
-        assert event["type"] == "mode" or [event.get(key) for key in ("cgroup", "container", "container_name", "pod",
-                                                                  "pod_namespace")] == [
-            name_of(box.cgroup), box.id, "coder", "coder-7d9f", "agents"], event
+        place = [event.get(key) for key in ("cgroup", "container", "container_name", "pod", "pod_namespace")]
+        assert event["type"] == "mode" or place == expected, event
 
     requests = [(event["pid"], event["path"]) for event in run.events(type="http", host="api.example.com")]
     assert requests == [(box.pid, path) for path in ("/old-connection", "/new?q=[redacted:ACME_TOKEN]", "/", "/")]

@@ -17,7 +17,8 @@ from harness.machine import private_machine
 from harness.servers import speak_http1
 
 ADDRESS = "203.0.113.9"
-PYTHON = ("import http.client as h, ssl, sys; c = h.HTTPSConnection(sys.argv[1], context=ssl._create_unverified_context());"
+PYTHON = ("import http.client as h, ssl, sys;"
+          "c = h.HTTPSConnection(sys.argv[1], context=ssl._create_unverified_context());"
           "c.request('GET', '/'); c.getresponse().read()")
 NODE = "require('https').get('https://' + process.argv[1], {rejectUnauthorized: false}, r => r.resume())"
 # A name, how many runs, and an expression for the workload.
