@@ -193,6 +193,7 @@ struct sock {
 	__u16 sk_type, sk_protocol;
 	int sk_err;
 	struct socket *sk_socket;
+	__u8 sk_kern_sock : 1;
 	__u32 sk_max_ack_backlog;
 	struct sock_cgroup_data {
 		struct cgroup *cgroup;

@@ -53,11 +53,10 @@ struct network_refusal {
 
 /* Returns an event for the caller to complete and submit, or NULL. */
 static __always_inline struct network_refusal *begin_refusal(const struct decision *decision,
-                                                             enum refusal_kind kind, const struct flow *flow)
+                                                             enum refusal_kind kind, const struct flow *flow,
+                                                             bool has_process)
 {
 	struct run_state *run = count_refusal(decision);
-	/* These come in the time of whichever task was interrupted. */
-	bool has_process = kind != REFUSED_OPEN_CONNECTION && kind != REFUSED_INBOUND;
 
 	if (!run)
 		return NULL;
@@ -90,7 +89,10 @@ static __always_inline int outcome_of_refusal(const struct decision *decision)
 static __noinline int refuse(const struct decision *decision, enum refusal_kind kind, const struct flow *flow,
                              __u64 conn)
 {
-	struct network_refusal *refusal = begin_refusal(decision, kind, flow);
+	/* A packet may be sent in the time of whichever task was interrupted. */
+	bool has_process = kind != REFUSED_OPEN_CONNECTION && kind != REFUSED_INBOUND &&
+	                   is_inside(decision, bpf_get_current_task_btf()->cgroups->dfl_cgrp);
+	struct network_refusal *refusal = begin_refusal(decision, kind, flow, has_process);
 
 	if (refusal) {
 		refusal->event.conn = conn;
@@ -301,7 +303,7 @@ static __noinline int judge_query(struct __sk_buff *packet, const struct decisio
 
 	if (rules && rules->may_look_up)
 		return PASS;
-	struct network_refusal *refusal = begin_refusal(decision, REFUSED_LOOKUP, flow);
+	struct network_refusal *refusal = begin_refusal(decision, REFUSED_LOOKUP, flow, true);
 	if (refusal) {
 		__be16 type = 0;
 
@@ -342,6 +344,14 @@ static __always_inline struct bpf_sock *socket_of(const struct __sk_buff *packet
 	return socket ? bpf_sk_fullsock(socket) : NULL;
 }
 
+/* A network namespace's sockets for neighbour discovery and the like are in the cgroup that made it. */
+static __always_inline bool is_kernels_own(const struct bpf_sock *socket)
+{
+	const struct sock *sock = kernel_socket(socket);
+
+	return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_kern_sock);
+}
+
 SEC("cgroup_skb/egress")
 int on_packet_out(struct __sk_buff *packet)
 {
@@ -350,6 +360,8 @@ int on_packet_out(struct __sk_buff *packet)
 	struct flow flow = {};
 
 	if (!socket || !decision_begin(&decision))
+		return PASS;
+	if (!is_plain(socket->type, socket->protocol) && is_kernels_own(socket))
 		return PASS;
 	if (!is_plain(socket->type, socket->protocol) || !read_flow(packet, &flow))
 		return is_news(note_of(socket), &decision, 0) ? refuse(&decision, REFUSED_SOCKET, NULL, 0)

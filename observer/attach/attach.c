@@ -177,7 +177,7 @@ static int start_worker(struct attachment *attachment, struct error *error)
 		[START_EVENTS] = attachment->record.fd,
 		[START_SETTINGS] = attachment->surveyor.settings,
 	};
-	struct observer_reply reply;
+	struct observer_reply reply = { 0 };
 
 	census_list_cgroups(attachment->cgroup, &cgroups);
 	int r = cgroups.overflowed ? -E2BIG : write_all(fds[START_SETTINGS], cgroups.data, cgroups.length);

@@ -340,7 +340,7 @@ static void end_process(struct surveyor *surveyor)
 int surveyor_finish(struct surveyor *surveyor, const struct error *lsm_missing, int events,
                     struct error *error)
 {
-	struct survey_result outcome;
+	struct survey_result outcome = { 0 };
 	int r = message_send(surveyor->socket, lsm_missing, sizeof(*lsm_missing), &events, 1);
 
 	if (r == 0)

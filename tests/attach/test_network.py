@@ -6,7 +6,7 @@ import pytest
 
 from attach.workload import listed, name_of, observer
 from harness.internet import MACHINE_ADDRESS
-from harness.machine import remove_cgroup, wait_until
+from harness.machine import remove_cgroup, sh, wait_until
 
 RULES = """
 [net]
@@ -100,6 +100,20 @@ def test_a_containers_search_domains_and_hosts_file(site, internet):
     assert ("api.example.com.team.example.net", "A") in internet.queries
     assert box("bool(socket.socket(type=socket.SOCK_RAW, proto=1))") == "EPERM"
     assert run.event(verdict="deny")["name"] == "socket"
+
+
+def test_a_containers_kernel_sockets_are_left_alone(site, internet):
+    """IPv6 needs them to find its router."""
+    internet.tcp("2001:db8::77", 7)
+    box = site.container(internet)
+    run = confine(site, box, "--allow-host", "2001:db8::77")
+    with internet.inside():
+        sh("ip", "address", "add", "fd01::1/64", "dev", "box1", "nodad")
+    sh("nsenter", "-t", box.pid, "-n", "ip", "-batch", "-",
+       input="address add fd01::2/64 dev eth0 nodad\nroute add 2001:db8::/32 via fd01::1\n")
+    assert box("dial('2001:db8::77', 7)") == "ping"
+    run.stop()
+    assert not run.events(verdict="deny")
 
 
 def test_a_name_that_shares_an_allowed_address_is_reported(site, internet):
