@@ -9,6 +9,7 @@ import pytest
 
 from harness.account import PATIENCE
 from harness.machine import cgroup_root, wait_until
+from launcher.checks import needs_abi
 from observer.support import NO_GATE, Stepped, observed, only, python
 
 FLOOD = 20_000
@@ -162,6 +163,8 @@ print(len(connection.getresponse().read()))
 
 
 @pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384, reason="needs 16,384 descriptors")
+# Before that, a jail without the gate cannot make a unix socket.
+@needs_abi(9)
 def test_connections_past_the_limit_are_listed_without_their_counts(account, observer):
     limit, beyond = 8192, 8
     observed(account, python(f"""
