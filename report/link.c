@@ -44,8 +44,11 @@ static void inherit(struct run *run, uint32_t number)
 
 	if (!process->starts_tool_call)
 		process->tool_call = parent->tool_call;
-	process->is_agent = is_part_of_agent(run, process) || (!process->parent && is_command(run, number));
-	process->branch = process->parent && !parent->is_agent ? parent->branch : number;
+	bool is_top = !process->parent || parent->is_outside;
+	process->is_outside = is_top && !process->last_exec && field_is_true(run->start, "attached");
+	process->is_agent =
+	        is_part_of_agent(run, process) || (is_top && !process->is_outside && is_command(run, number));
+	process->branch = !is_top && !parent->is_agent ? parent->branch : number;
 }
 
 /* Ancestors first, and without recursion: a chain can be as long as the record. */

@@ -94,6 +94,8 @@ struct process {
 	bool calls_model : 1;
 	/* Set by run_link(): the command, or a part of the agent that it launched. */
 	bool is_agent : 1;
+	/* Set by run_link(): an ancestor of an attached cgroup's processes, such as their runtime. */
+	bool is_outside : 1;
 	/* Set by run_link(), on a branch: something in it raised a concern, used the network or is a tool
 	 * call. */
 	bool is_eventful : 1;

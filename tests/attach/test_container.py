@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,7 @@ def test_record_then_enforce_then_detach(site, internet):
             assert files == [("read", "/srv/secrets/token"), ("exec", "/usr/bin/dash")]
     report = sh(BIN / "agentjail-report", "report", run.record)
     assert all(word in report for word in ("coder", "api.example.com", "other.example.com"))
+    assert not re.search(r"^ +under (?!python3)", report, re.M), "an ancestor outside the container is blamed"
 
 
 def check_observation(run, box):

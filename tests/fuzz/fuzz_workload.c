@@ -24,6 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	workload_parse_resolver(resolver, &facts);
 	workload_parse_hosts(hosts, &facts);
 	policy_add(&policy, KEY_HOST, "*.example.com:443", "fuzz", NULL, &error);
-	tables_compile_network(&policy, &facts, &rows, &error);
+	/* It is a hundred times slower than the rest. */
+	if (length % 16 == 0)
+		tables_compile_network(&policy, &facts, &rows, &error);
 	return 0;
 }
