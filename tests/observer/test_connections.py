@@ -79,7 +79,6 @@ def test_a_failed_connect_has_its_error(account, blocking):
     assert (event["port"], event["error"], event["bytes_sent"]) == (port, "Connection refused", 0)
 
 
-@pytest.mark.kernel
 def test_udp_is_counted_for_each_destination(account, internet):
     first, second = internet.udp("one.test", 9001), internet.udp("two.test", 9002)
     profile = account.write("~/udp.ini", "[profile]\nextends = coding\n[net]\nudp = yes\n")
