@@ -18,6 +18,6 @@
 
 struct control;
 
-int control_open(struct control **control, struct run *run, struct error *error);
+int control_open(struct control **opened, struct run *run, struct error *error);
 void control_close(struct control **control);
 void control_remove_files(const struct run *run);

@@ -96,8 +96,8 @@ static void take_what_counts(const struct snapshot_file *file, const char *path,
 static void compare_file(struct comparison *comparison, const char *path, const struct snapshot_file *before,
                          const struct snapshot_file *after)
 {
-	AUTO(buffer_free)
-	struct buffer old = BUFFER_UP_TO(ESSENCE_SIZE_MAX), new = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
+	AUTO(buffer_free) struct buffer old = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
+	AUTO(buffer_free) struct buffer new = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
 	AUTO(buffer_free) struct buffer diff = BUFFER_UP_TO(DIFF_SIZE_MAX);
 	bool same_kind = before && after && before->is_executable == after->is_executable &&
 	                 before->is_described == after->is_described;

@@ -6,7 +6,7 @@
 int command_doctor(const struct options *options, struct error *error);
 int command_show(const struct options *options, struct error *error);
 int command_why(const struct options *options, struct error *error);
-int command_learn(const struct options *options, struct error *error);
+int command_learn(const struct options *given, struct error *error);
 int command_ps(const struct options *options, struct error *error);
 int command_allow(const struct options *options, struct error *error);
 int command_kill(const struct options *options, struct error *error);

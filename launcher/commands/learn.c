@@ -47,9 +47,8 @@ static const char *danger_of(const struct plan *baseline, const struct rule *rul
 /* Returns the value as a profile spells it, or NULL if it cannot. */
 static char *spell(const struct plan *baseline, const struct rule *rule)
 {
-	AUTO(buffer_free)
-	struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX),
-	              visible = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer visible = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
 	const char *rest = rule->value;
 	bool is_path = rule_names_path(rule);
 

@@ -59,8 +59,8 @@ static int list_live(struct strings *fifos, struct error *error)
 
 static void put_run(const char *fifo, struct json_writer *json, struct buffer *text)
 {
-	AUTO(buffer_free)
-	struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX), command = BUFFER_UP_TO(RECORD_LINE_MAX);
+	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
+	AUTO(buffer_free) struct buffer command = BUFFER_UP_TO(RECORD_LINE_MAX);
 	AUTO(strings_free) struct strings fields = { 0 };
 	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, fifo), *record = resolve_to_text(link);
 

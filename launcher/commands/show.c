@@ -37,9 +37,8 @@ static void show_rule(const struct plan *plan, const struct rule *rule, struct b
 
 static int show_text(const struct plan *plan, struct error *error)
 {
-	AUTO(buffer_free)
-	struct buffer out = BUFFER_UP_TO(OUTPUT_SIZE_MAX),
-	              names = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer out = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
+	AUTO(buffer_free) struct buffer names = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
 	const char *section = "";
 	const struct rule *rule;
 

@@ -11,4 +11,4 @@ struct spool;
 struct spool *spool_open(struct record *record);
 void spool_add(struct spool *spool, const char *line, size_t length);
 /* Writes what is left. A loss that could not be reported yet is passed on to `record`. */
-void spool_close(struct spool **spool);
+void spool_close(struct spool **closed);

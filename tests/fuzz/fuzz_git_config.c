@@ -6,9 +6,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO(buffer_free)
-	struct buffer old = BUFFER_UP_TO(size),
-	              new = BUFFER_UP_TO(size), out = BUFFER_UP_TO(2048);
+	AUTO(buffer_free) struct buffer old = BUFFER_UP_TO(size);
+	AUTO(buffer_free) struct buffer new = BUFFER_UP_TO(size), out = BUFFER_UP_TO(2048);
 
 	buffer_append(&old, data, size / 2);
 	buffer_append(&new, data + size / 2, size - size / 2);
