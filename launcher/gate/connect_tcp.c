@@ -167,7 +167,7 @@ int64_t connect_tcp(struct call *call, int fd, const struct socket_address *addr
 	attempt->fd = fd;
 	attempt->family = address->any.sa_family;
 
-	/* Once for all the steps, each of which would otherwise set the timer twice. */
+	/* Once for all the steps, each of which would otherwise change the signal mask twice. */
 	watchdog_arm();
 	int r = begin(call, attempt, address);
 	if (r != CALL_TAKEN)

@@ -53,20 +53,32 @@ static void interrupt(int signal)
 	(void)signal;
 }
 
+static void mask_watchdog(int how)
+{
+	sigset_t signals;
+	int saved = errno;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, WATCHDOG_SIGNAL);
+	pthread_sigmask(how, &signals, NULL);
+	errno = saved;
+}
+
+/* The timer is never stopped, since setting one is slow in a virtual machine. Its signal is blocked instead,
+ * and while that is pending the kernel lets the timer rest. */
 int watchdog_open(void)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WATCHDOG_SIGNAL };
 	struct sigaction without_restart = { .sa_handler = interrupt };
-	sigset_t signals;
+	struct itimerspec period = { { 0, WATCHDOG_NS }, { 0, WATCHDOG_NS } };
 
 	event._sigev_un._tid = gettid();
-	sigemptyset(&signals);
-	sigaddset(&signals, WATCHDOG_SIGNAL);
+	mask_watchdog(SIG_BLOCK);
 	if (sigaction(WATCHDOG_SIGNAL, &without_restart, NULL) < 0 ||
 	    timer_create(CLOCK_MONOTONIC, &event, &watchdog) < 0)
 		return negative_errno();
 	has_watchdog = true;
-	return -pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+	return timer_settime(watchdog, 0, &period, NULL) < 0 ? negative_errno() : 0;
 }
 
 void watchdog_close(void)
@@ -76,25 +88,16 @@ void watchdog_close(void)
 	has_watchdog = false;
 }
 
-static void set_watchdog(long nanoseconds)
-{
-	struct itimerspec period = { { 0, nanoseconds }, { 0, nanoseconds } };
-	int saved = errno;
-
-	timer_settime(watchdog, 0, &period, NULL);
-	errno = saved;
-}
-
 void watchdog_arm(void)
 {
 	if (watchdog_depth++ == 0)
-		set_watchdog(WATCHDOG_NS);
+		mask_watchdog(SIG_UNBLOCK);
 }
 
 void watchdog_disarm(void)
 {
 	if (--watchdog_depth == 0)
-		set_watchdog(0);
+		mask_watchdog(SIG_BLOCK);
 }
 
 /* O_NONBLOCK is shared with the jail, which could clear it just before the call: hence the watchdog. */

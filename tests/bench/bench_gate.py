@@ -1,4 +1,4 @@
-"""What the gate adds to a connect, a download, a mode change and a launch, and what it holds in memory.
+"""What the gate adds to a connect, a download and a mode change, and what it holds in memory.
 
 Client and server are tests/programs/traffic.c, on loopback. The same client runs bare and in a jail under
 `coding`, in many short rounds that take turns; it times itself, and a figure compares the medians. A connect
@@ -14,7 +14,7 @@ from pathlib import Path
 from gate.support import allow, python, stage_node
 from harness import authority
 from harness.account import Account
-from harness.figures import figure, heading, seconds, side_by_side
+from harness.figures import figure, heading, side_by_side
 from harness.machine import private_machine, wait_until
 
 NAME = "bench.test"
@@ -107,19 +107,6 @@ def node_ipc(account):
     figure("wakes of the supervisor a message", timed(account, counting, *FLAGS)() / 40000, at_most=0.01)
 
 
-def launch(account):
-    heading("Launching /bin/true")
-    bwrap = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", account.workspace,
-             account.workspace, "--unshare-all", "--die-with-parent"]
-    prefixes = {"gate": ["agentjail", "-q", "--"], "no_gate": ["agentjail", "-q", "--no-gate", "--"], "bwrap": bwrap}
-    loops = {name: ["bash", "-c", 'for i in {1..20}; do "$@" /bin/true || exit; done', "bash", *prefix]
-             for name, prefix in prefixes.items()}
-    times = side_by_side(ROUNDS, **{name: lambda loop=loop: seconds(lambda: account.run(loop, status=0)) / 20
-                                    for name, loop in loops.items()})
-    figure("added by the gate", (times["gate"] - times["no_gate"]) * 1e3, "ms")
-    figure("with the gate / bubblewrap", times["gate"] / times["bwrap"])
-
-
 MEMORY = f"""
     import resource
     def report():
@@ -162,7 +149,6 @@ def main():
         downloads(account)
         new_connections(account)
         node_ipc(account)
-        launch(account)
         memory(account)
 
 
