@@ -301,7 +301,8 @@ static __noinline int judge_query(struct __sk_buff *packet, const struct decisio
 	struct dns_header header;
 	const struct name_entry *rules = read_question(&walk, flow->size + UDP_HEADER_SIZE, &header);
 
-	if (rules && rules->may_look_up)
+	/* A packet with a segment size leaves as several, and only the first has been read. */
+	if (rules && rules->may_look_up && !packet->gso_size)
 		return PASS;
 	struct network_refusal *refusal = begin_refusal(decision, REFUSED_LOOKUP, flow, true);
 	if (refusal) {

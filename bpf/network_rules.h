@@ -69,6 +69,8 @@ enum {
 	DNS_LABEL_MAX = 63,
 	DNS_NAME_MAX = 254,
 	DNS_POINTER = 0xc0,
+	DNS_IS_REPLY = 0x8000,
+	DNS_ERROR_BITS = 0xf,
 	DNS_TYPE_A = 1,
 	DNS_TYPE_AAAA = 28,
 	/* Labels and records, in one answer. */
@@ -199,7 +201,8 @@ static __always_inline void learn_from_answer(struct __sk_buff *packet, __u32 of
 	struct dns_header header;
 	const struct name_entry *rules = read_question(&walk, offset, &header);
 
-	if (!rules)
+	/* A server may send a query back whole as an error, with any records that the workload put in it. */
+	if (!rules || (bpf_ntohs(header.flags) & (DNS_IS_REPLY | DNS_ERROR_BITS)) != DNS_IS_REPLY)
 		return;
 	walk.rules = rules;
 	walk.at = walk.start + walk.size + end_of_name + type_and_class;

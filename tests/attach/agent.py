@@ -45,6 +45,15 @@ def send(address, port):
     return socket.socket(type=socket.SOCK_DGRAM).sendto(b"ping", (address, port))
 
 
+def ask(resolver, query, segment_size=0):
+    udp_segment = 103
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(60)
+        client.setsockopt(socket.SOL_UDP, udp_segment, segment_size)
+        client.sendto(query, (resolver, 53))
+        return len(client.recv(512))
+
+
 def listen(address, family=socket.AF_INET):
     kept[address] = socket.create_server(address, family=family)
     return kept[address].getsockname()[1]
