@@ -15,6 +15,8 @@
 #define AF_INET 2
 #define AF_INET6 10
 #define AF_NETLINK 16
+/* For the verifier: a name has at most 107 bytes. */
+#define SOCKET_NAME_MASK 0x7f
 
 /* Only a task that has been refused something gets one. */
 struct {
@@ -108,7 +110,8 @@ SEC("lsm/file_open")
 int BPF_PROG(on_open, struct file *file)
 {
 	struct enforcement *state = enforcement_now();
-	bool writes = file->f_mode & FMODE_WRITE || file->f_flags & O_TRUNC;
+	/* A file that is opened neither to read nor to write still takes ioctls. */
+	bool writes = (file->f_mode & (FMODE_READ | FMODE_WRITE)) != FMODE_READ || file->f_flags & O_TRUNC;
 
 	if (state && !state->lsm_runs)
 		state->lsm_runs = true;
@@ -212,14 +215,19 @@ MOUNT_HOOK(sb_umount)
 MOUNT_HOOK(sb_pivotroot)
 MOUNT_HOOK(move_mount)
 
-static __always_inline bool allows_abstract_socket(const char *name, __u64 length)
+/* The kernel keeps the name with no NUL after it. The attempt gets a copy that has one. */
+static __always_inline bool allows_abstract_socket(struct attempt *attempt, const char *name, __u64 length)
 {
 	struct rights_walk *walk = this_walk();
 
-	if (!walk || !find_entry(walk, PARENT_OF_ABSTRACT_SOCKETS, name))
+	if (!walk)
 		return false;
+	__builtin_memset(&walk->key, 0, sizeof(walk->key));
+	walk->key.parent = PARENT_OF_ABSTRACT_SOCKETS;
+	attempt->name = walk->key.name;
+	long size = bpf_probe_read_kernel_str(walk->key.name, (length & SOCKET_NAME_MASK) + 1, name);
 	/* The name may go on past a NUL, and then it is another. */
-	return bpf_probe_read_kernel_str(walk->key.name, sizeof(walk->key.name), name) == (long)length + 1;
+	return size == (long)length + 1 && bpf_map_lookup_elem(&rule_paths, &walk->key);
 }
 
 /* A socket file is known by the path at which its listener bound it, in that process's namespace. */
@@ -240,8 +248,8 @@ static __always_inline int judge_unix_peer(const struct sock *peer)
 		               ? 0
 		               : refuse(&decision, &attempt);
 	attempt.kind = REFUSED_ABSTRACT_SOCKET;
-	attempt.name = (const char *)&address->name + before_name;
-	return allows_abstract_socket(attempt.name, BPF_CORE_READ(address, len) - before_name)
+	return allows_abstract_socket(&attempt, (const char *)&address->name + before_name,
+	                              BPF_CORE_READ(address, len) - before_name)
 	               ? 0
 	               : refuse(&decision, &attempt);
 }

@@ -85,6 +85,17 @@ static __always_inline struct rights_walk *this_walk(void)
 	                            BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
+static __always_inline bool is_named_as_lock(struct rights_walk *walk, const struct dentry *dentry)
+{
+	const char *name = (const char *)BPF_CORE_READ(dentry, d_name.name);
+	long size = bpf_probe_read_kernel_str(walk->key.name, sizeof(walk->key.name), name);
+	const long ending_size = sizeof(".lock");
+
+	return size >= ending_size &&
+	       !bpf_probe_read_kernel(walk->key.name, ending_size, name + size - ending_size) &&
+	       name_starts_with(walk->key.name, ".lock", ending_size);
+}
+
 /* What cannot be named from the task's own namespace has no rights, unless `any_namespace`: a detached
  * mount, or one reached through /proc/PID/root, could put any file under any name. */
 static __noinline __u32 path_rights(struct vfsmount *place, struct dentry *dentry, bool any_namespace)
@@ -111,5 +122,7 @@ static __noinline __u32 path_rights(struct vfsmount *place, struct dentry *dentr
 	    (!any_namespace && walk->mount != BPF_CORE_READ(task, nsproxy, mnt_ns, root)))
 		return 0;
 	bpf_loop(walk->depth, step_down, &walk, 0);
+	if (walk->rights & MAY_LOCK && is_named_as_lock(walk, dentry))
+		walk->rights |= MAY_MKDIR;
 	return walk->rights;
 }

@@ -92,6 +92,8 @@ enum path_right {
 	MAY_CONNECT = 1 << 5,
 	/* No `hide` or `protect` lies beneath it, which a rename would carry out from under its rule. */
 	MAY_MOVE = 1 << 6,
+	/* MAY_MKDIR, for a name that ends in ".lock". */
+	MAY_LOCK = 1 << 7,
 };
 
 /* The paths are a tree, with an entry for each component of each rule. These parents are no entries. */

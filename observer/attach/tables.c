@@ -62,6 +62,18 @@ static uint16_t rights_of(const struct policy *policy, const char *path)
 	       (holds_restriction(policy, path) ? 0 : MAY_MOVE);
 }
 
+static uint16_t rights_beneath(const struct policy *policy, const char *path)
+{
+	/* No rule can name this child, so it stands for all those that none does. */
+	AUTO_FREE char *child = must_format("%s/.", text_equals(path, "/") ? "" : path);
+	AUTO_FREE char *lock = must_format("%s/" LOCK_ENDING, child);
+	uint16_t rights = rights_of(policy, child);
+
+	if (!(rights & MAY_MKDIR) && policy_judge_path(policy, ACCESS_MKDIR, lock).allowed)
+		rights |= MAY_LOCK;
+	return rights;
+}
+
 static void add_path_row(struct buffer *rows, uint32_t parent, const char *name, struct path_entry entry)
 {
 	struct path_key key = { .parent = parent };
@@ -112,13 +124,11 @@ int tables_compile_paths(const struct policy *policy, struct buffer *rows, struc
 		const char *path = paths.items[i];
 		bool is_root = text_equals(path, "/");
 		AUTO_FREE char *parent = path_parent(path);
-		/* No rule can name this child, so it stands for all those that none does. */
-		AUTO_FREE char *child = must_format("%s/.", is_root ? "" : path);
 
 		add_path_row(rows, is_root ? PARENT_OF_ROOT : id_of(&paths, parent),
 		             is_root ? "" : path_name(path),
 		             (struct path_entry){ id_of(&paths, path), rights_of(policy, path),
-		                                  rights_of(policy, child) });
+		                                  rights_beneath(policy, path) });
 	}
 	/* Any program could be copied into a memory file. */
 	uint16_t nameless =

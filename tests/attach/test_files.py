@@ -13,6 +13,7 @@ extends = base
 [fs]
 write = $WORKSPACE
 read = {home}/reference
+mkdir = {home}
 hide = $WORKSPACE/config/.env
 hide = ?$WORKSPACE/not-yet
 protect = $WORKSPACE/.git/hooks
@@ -48,7 +49,7 @@ def test_each_operation_is_judged_and_recorded(lsm, site, account):
                "os.chmod('new', 0o600)", "os.unlink('twin')", "os.truncate('new', 0)", "write('/dev/null')",
                "read('.git/hooks/pre-commit')", "run('true')", "dial_unix('../allowed.sock')",
                f"dial_unix('\\0{tag}-allowed')", "listen('own.sock', socket.AF_UNIX) and dial_unix('own.sock')",
-               "write(f'/proc/self/fd/{os.pipe()[1]}')"]
+               "write(f'/proc/self/fd/{os.pipe()[1]}')", "os.mkdir('../a.lock')", "os.rmdir('../a.lock')"]
     assert [attempt for attempt in allowed if str(agent(attempt)).startswith("E")] == []
     refused = {
         "read('shortcut')": ("read", f"{home}/.ssh/id_ed25519"),
@@ -57,6 +58,7 @@ def test_each_operation_is_judged_and_recorded(lsm, site, account):
         "write('not-yet')": ("create", f"{work}/not-yet"),
         "write('../reference/notes')": ("write", f"{home}/reference/notes"),
         "os.open('../reference/notes', os.O_TRUNC)": ("write", f"{home}/reference/notes"),
+        "os.open('../reference/notes', os.O_ACCMODE)": ("write", f"{home}/reference/notes"),
         "os.truncate('../reference/notes', 0)": ("write", f"{home}/reference/notes"),
         "os.chmod('../reference/notes', 0o600)": ("chmod", f"{home}/reference/notes"),
         "os.chown('../reference/notes', -1, os.getgid())": ("chown", f"{home}/reference/notes"),

@@ -49,7 +49,7 @@ static const char *const addresses[] = {
 };
 static const char own_address[] = "198.51.100.1";
 static const uint16_t ports[] = { 1, 2, 22, 80, 443, 8080, 65535 };
-static const char *const components[] = { "a", "ab", "b", ".c" };
+static const char *const components[] = { "a", "ab", "b.lock", ".lock" };
 
 static struct bpf_object *object;
 static struct error error;
