@@ -15,7 +15,7 @@ struct container {
 
 /* Takes the outermost on the cgroup's path, since a container can name those below its own as it likes. */
 bool container_id_of(const char *cgroup, char id[CONTAINER_ID_SIZE]);
-/* Returns a descriptor, and reads nothing. */
+/* Returns a descriptor, and parses nothing. */
 int container_open_runtime_file(const char *id);
 /* Both fill in the names of a container whose id is set. */
 void container_parse_names(struct container *container, const char *json, size_t length);

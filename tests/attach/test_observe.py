@@ -107,25 +107,29 @@ def test_who_is_dialling_out(site, internet):
 
 def test_containers_that_start_later_get_their_names(site, internet):
     server = internet.tcp("203.0.113.9", 7)
-    docker, podman, crio, unknown = (secrets.token_hex(32) for _ in range(4))
+    docker, podman, crio, quadlet, k3s, unknown = (secrets.token_hex(32) for _ in range(6))
     run = site.attach("--cgroup", site.cgroup("machine"), "--metadata-only")
     site.mount("tmpfs", "/var/lib")
     for path, content in {
         f"docker/containers/{docker}/config.v2.json": {"ID": docker, "Config": {"Labels": {}}, "Name": "/web"},
-        "containers/storage/overlay-containers/containers.json": [
-            {"id": podman, "names": ["jolly_cat"]}, {"id": crio, "names": ["k8s_coder_coder-0_agents_5e1f_0"]}],
+        "containers/storage/overlay-containers/containers.json": [{"id": podman, "names": ["jolly_cat"]}],
+        "containers/storage/overlay-containers/volatile-containers.json": [
+            {"id": quadlet, "names": ["systemd-bot"]}, {"id": crio, "names": ["k8s_coder_coder-0_agents_5e1f_0"]}],
+        f"/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/{k3s}/config.json": {"annotations": {
+            "io.kubernetes.cri.container-name": "bot", "io.kubernetes.cri.sandbox-name": "bot-0"}},
     }.items():
-        Path("/var/lib", path).parent.mkdir(parents=True)
+        Path("/var/lib", path).parent.mkdir(parents=True, exist_ok=True)
         Path("/var/lib", path).write_text(json.dumps(content))
     # The last is what a container could call a cgroup of its own.
     names = [f"docker/{docker}", f"libpod-{podman}.scope/container", f"crio-{crio}.scope",
+             f"bot.service/libpod-payload-{quadlet}", f"kubepods-pod5e1f.slice:cri-containerd:{k3s}",
              f"libpod-conmon-{podman}.scope", f"docker-{unknown}.scope/docker-{docker}.scope"]
     agents = [site.agent(f"machine/{name}") for name in names]
     assert all(agent(f"dial('{server.address}', 7)") == "ping" for agent in agents)
     found = [run.event(type="connect", pid=agent.pid) for agent in agents]
     assert [[event.get(key) for key in ("container", "container_name", "pod")] for event in found] == [
-        [docker, "web", None], [podman, "jolly_cat", None], [crio, "coder", "coder-0"], [None] * 3,
-        [unknown, None, None]]
+        [docker, "web", None], [podman, "jolly_cat", None], [crio, "coder", "coder-0"],
+        [quadlet, "systemd-bot", None], [k3s, "bot", "bot-0"], [None] * 3, [unknown, None, None]]
 
 
 def test_the_worker_is_a_system_user_and_root_keeps_little(site):
