@@ -108,6 +108,19 @@ static int fill_tables(struct attachment *attachment, struct error *error)
 	return enforcer_fill(CURSOR_OVER(rows.data, rows.length), error);
 }
 
+static int claim_cgroup(struct attachment *attachment, struct error *error)
+{
+	const struct cgroup *cgroup = attachment->cgroup;
+
+	attachment->claim = registry_claim(cgroup, error);
+	if (attachment->claim >= 0 && attachment->options->audit && pins_are_enforcing(cgroup->id))
+		return FAIL(error, EBUSY,
+		            "an audit would lift the rules that are enforced on %s; if you mean that, first "
+		            "say 'enforce off' or 'detach'",
+		            cgroup->path);
+	return attachment->claim;
+}
+
 /* All that takes more than the core's capabilities. The workload notices none of it. */
 static int prepare(struct attachment *attachment, struct error *error)
 {
@@ -117,8 +130,7 @@ static int prepare(struct attachment *attachment, struct error *error)
 
 	if (r < 0 || (r = choose_user(attachment, error)) < 0 ||
 	    (r = surveyor_start(&attachment->surveyor, &attachment->terms, error)) < 0 ||
-	    (r = spawner_start(worker_main, error)) < 0 ||
-	    (r = attachment->claim = registry_claim(attachment->cgroup, error)) < 0 ||
+	    (r = spawner_start(worker_main, error)) < 0 || (r = claim_cgroup(attachment, error)) < 0 ||
 	    (r = attachment->signals = core_catch_signals(error)) < 0 ||
 	    (r = make_record(attachment, error)) < 0 || (r = core_load(options->verbose, error)) < 0 ||
 	    (r = census_load(attachment->cgroup, error)) < 0)
@@ -300,7 +312,8 @@ static bool settle_rules(const struct attachment *attachment)
 
 	if (is_gone || (state && !stays))
 		pins_remove(attachment->cgroup->id);
-	return stays;
+	/* An observer with no profile leaves earlier rules as they are. */
+	return stays || pins_are_enforcing(attachment->cgroup->id);
 }
 
 static void record_end(struct attachment *attachment, const char *reason, bool keeps_enforcing)

@@ -112,3 +112,10 @@ bool pins_hold_links(uint64_t cgroup)
 
 	return access(path, F_OK) == 0;
 }
+
+bool pins_are_enforcing(uint64_t cgroup)
+{
+	AUTO(enforcement_unmap) volatile struct enforcement *state = pins_open_state(cgroup);
+
+	return state && state->mode == MODE_ENFORCE && pins_hold_links(cgroup);
+}

@@ -20,6 +20,7 @@ int pins_commit(uint64_t cgroup, struct error *error);
 void pins_discard_staged(uint64_t cgroup);
 void pins_remove(uint64_t cgroup);
 bool pins_hold_links(uint64_t cgroup);
+bool pins_are_enforcing(uint64_t cgroup);
 
 /* Both give NULL if there is none. */
 volatile struct enforcement *enforcement_map(int state);

@@ -17,6 +17,7 @@ deny-host = bad.cdn.example.com
 port = 7
 port = 443
 """
+QUERY = b"\0\1\1\0\0\1\0\0\0\0\0\0\3api\7example\3com\0\0\1\0\1"
 
 
 def confine(site, agent, *flags):
@@ -78,12 +79,31 @@ def test_only_the_resolvers_answers_open_an_address(site, internet):
     internet.udp("203.0.113.53", 53, internet.answer_query)
     agent = site.agent()
     confine(site, agent, "--profile", site.profile("[net]\nudp = yes\n"))
-    query = b"\0\1\1\0\0\1\0\0\0\0\0\0\3api\7example\3com\0\0\1\0\1"
-    ask = "[s.sendto({}, ('{}', 53)) and len(s.recv(512)) for s in [socket.socket(type=socket.SOCK_DGRAM)]]"
-    assert agent(ask.format(query, "203.0.113.53"))[0] > len(query)
+    assert agent(f"ask('203.0.113.53', {QUERY})") > len(QUERY)
     assert agent(f"dial('{api.address}', 7)") == "EPERM"
-    assert agent(ask.format(query, "127.0.0.53"))[0] > len(query)
+    assert agent(f"ask('127.0.0.53', {QUERY})") > len(QUERY)
     assert agent(f"dial('{api.address}', 7)") == "ping"
+
+
+def test_a_query_that_comes_back_as_an_error_opens_nothing(site, internet):
+    other = internet.tcp("other.example.com", 7)
+    internet.udp("203.0.113.53", 53, lambda query: query[:2] + b"\x81\x01" + query[4:])
+    agent = site.agent()
+    confine(site, agent, "--resolver", "203.0.113.53")
+    query = QUERY[:7] + b"\1" + QUERY[8:] + b"\xc0\x0c\0\1\0\1\0\0\0\1\0\4" + socket.inet_aton(other.address)
+    assert agent(f"ask('203.0.113.53', {query})") == len(query)
+    assert agent(f"dial('{other.address}', 7)") == "EPERM"
+
+
+def test_a_second_query_cannot_ride_on_an_allowed_one(site, internet):
+    """With UDP_SEGMENT, what the rules see as one packet leaves as several."""
+    agent = site.agent()
+    both = f"ask('127.0.0.53', {QUERY + QUERY.replace(b'api', b'bad')}, {len(QUERY)})"
+    assert agent(both) >= len(QUERY)
+    wait_until(lambda: ("bad.example.com", "A") in internet.queries, "the second query")
+    run = confine(site, agent)
+    assert agent(both) == "EPERM"
+    assert run.event(type="dns", verdict="deny")["rule"] == "not a query for one plain name"
 
 
 def test_a_containers_search_domains_and_hosts_file(site, internet):
@@ -185,6 +205,18 @@ def test_the_rules_outlive_the_observer_until_detach(site, internet, death):
     assert agent(f"dial('{other.address}', 7)") == agent("dial('new.cdn.example.com', 7)") == "ping"
     assert not listed()
     assert "nothing is attached" in observer("detach", "--cgroup", agent.cgroup, status=125).stderr
+
+
+def test_an_audit_does_not_lift_rules_that_are_enforced(site):
+    agent = site.agent()
+    confine(site, agent).stop()
+    assert "enforce off" in site.refused("--pid", agent.pid, "--network-only", "-p", "coding", "--audit")
+    watcher = site.attach("--pid", agent.pid)
+    watcher.stop()
+    assert watcher.events()[-1]["enforcing"] and listed()[name_of(agent.cgroup)][0] == "enforce"
+    observer("enforce", "off", "--pid", agent.pid)
+    confine(site, agent, "--audit").stop()
+    assert not listed()
 
 
 def test_until_exit_and_a_cgroup_that_is_removed_leave_nothing(site, internet):
