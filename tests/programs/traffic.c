@@ -161,6 +161,9 @@ int main(int argc, char **argv)
 		serve(argv + 2);
 	if (strcmp(argv[1], "tls") == 0)
 		tls = SSL_CTX_new(TLS_client_method());
+	/* A system's settings may prefer a curve so slow that nothing else would show. */
+	if (tls)
+		SSL_CTX_set1_groups_list(tls, "X25519");
 
 	void (*round)(char **) = strcmp(argv[1], "connect") == 0 ? connect_to_self
 	                         : strcmp(argv[1], "chmod") == 0 ? change_mode
