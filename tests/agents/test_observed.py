@@ -106,6 +106,7 @@ def test_compressed_answers_are_recorded_as_the_model_wrote_them(account, intern
     check_model_calls(account.last_run(), provider)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("agent", [CLAUDE, CODEX, GEMINI, OPENCODE_RESPONSES], ids=str)
 def test_a_login_is_followed_and_its_tokens_are_not_kept(agent, account, internet, install, observer):
     install(agent, account)

@@ -58,6 +58,7 @@ def test_the_advice_for_claude_sandbox_works(account, internet, install):
     assert "committed" in provider.outputs[0]
 
 
+@pytest.mark.full
 def test_the_advice_for_gemini_sandbox_works(account, internet, install):
     install(GEMINI, account)
     account.write("~/.gemini/settings.json", '{\n// Mine\n"tools": {"sandbox": true}}')
@@ -67,6 +68,7 @@ def test_the_advice_for_gemini_sandbox_works(account, internet, install):
     assert "committed" in provider.outputs[0]
 
 
+@pytest.mark.full
 def test_the_advice_for_gemini_tool_sandbox_works(account, internet, install):
     install(GEMINI, account)
     account.write("~/.gemini/settings.json", '{"security": {"toolSandboxing": true}}')

@@ -8,7 +8,6 @@ from harness.account import PATIENCE
 from harness.machine import BIN, BUILD
 
 
-@pytest.mark.kernel
 def test_the_tables_say_what_the_evaluator_does(site):
     policies = 500 if PATIENCE == 1 else 20
     mount = site.folder / "mounted"
