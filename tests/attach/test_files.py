@@ -31,7 +31,6 @@ def listen_at(site, address):
         os.chmod(address, 0o666)
 
 
-@pytest.mark.kernel
 def test_each_operation_is_judged_and_recorded(lsm, site, account):
     home, work, tag = account.home, account.workspace, account.base.name
     for name in "~/.ssh/id_ed25519", "~/reference/notes", "config/.env", ".git/hooks/pre-commit", "main.c":

@@ -2,8 +2,6 @@
 
 import subprocess
 
-import pytest
-
 from harness.account import PATIENCE
 from harness.machine import BIN, BUILD
 

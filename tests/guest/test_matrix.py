@@ -9,15 +9,19 @@ SUITES = ["launcher", "gate", "faults", "observer", "tls", "attach"]
 ANYWHERE_THE_SAME = ["--ignore=tests/tls/test_locate.py", "--ignore=tests/observer/test_optional.py"]
 # Those with systemd run in full on both kernels too, from tests/packaging.
 WITHOUT_SYSTEMD = ["--ignore=tests/guest/inside/test_systemd.py", "--ignore=tests/guest/inside/test_apparmor.py"]
+ESSENTIALS = ["-m", "kernel and not full", "-k", "not no-userns and not docker"]
 
 
-@pytest.mark.parametrize("kernel, systemd", [("6.1", False), ("6.12", True)], ids=["6.1", "6.12-systemd"])
-def test_essentials_on_an_older_kernel(suite_in_guest, kernel, systemd):
-    """The tests marked `kernel`, without their variants for stricter hosts. Limits are hit in each guest:
-    in a delegated cgroup or, with systemd, in a scope."""
-    left_out = ["--ignore=tests/guest/inside/test_limits.py"] if systemd else WITHOUT_SYSTEMD
-    suite_in_guest(kernel, *(f"tests/{suite}" for suite in ["guest", *SUITES]), *left_out,
-                   "-m", "kernel and not full", "-k", "not no-userns and not docker", systemd=systemd)
+def test_essentials_on_the_oldest_kernel(suite_in_guest):
+    """The tests marked `kernel`, without their variants for stricter hosts. Limits are hit in a delegated cgroup."""
+    suites = [f"tests/{suite}" for suite in ["guest", *SUITES] if suite != "attach"]
+    suite_in_guest("6.1", *suites, *WITHOUT_SYSTEMD, *ESSENTIALS)
+
+
+def test_essentials_under_systemd(suite_in_guest):
+    """Limits are hit in a scope, the packaged unit starts the observer, and BPF LSM refuses files."""
+    suite_in_guest("6.12", "tests/guest", "tests/attach", "--ignore=tests/guest/inside/test_limits.py", *ESSENTIALS,
+                   systemd=True)
 
 
 @pytest.mark.full
