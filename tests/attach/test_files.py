@@ -3,8 +3,6 @@
 import os
 import socket
 
-import pytest
-
 from attach.workload import listed, name_of, observer
 
 RULES = """
