@@ -166,8 +166,12 @@ int main(int argc, char **argv)
 			races[i].disturb(0);
 			pthread_create(&thread, NULL, disturb_for_ever, (void *)&races[i]);
 		}
-		for (int round = 0; round < rounds; round++)
+		for (int round = 0; round < rounds; round++) {
 			succeeded += races[i].attempt();
+			/* Unconfined, every round could be over before the other thread has had a turn. */
+			if (round % 50 == 0)
+				usleep(100);
+		}
 		printf("%d %d\n", succeeded, rounds - succeeded);
 		return 0;
 	}
