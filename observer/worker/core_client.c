@@ -8,7 +8,7 @@
 /* Returns the descriptor that came with the answer, or 0 if none did. */
 static int ask(int core, const struct request *request)
 {
-	struct answer answer;
+	struct answer answer = { .result = -EPROTO };
 	int fd = -1;
 	int r = message_send(core, request, sizeof(*request), NULL, 0);
 
