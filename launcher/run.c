@@ -221,7 +221,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		           .janitor_pipe = -1 };
 
 	run.witness = witness;
-	run_choose_id(&run);
+	record_choose_id(run.id);
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
 	    (options->observe && (r = observe_connect(&run.observation, error)) < 0) ||

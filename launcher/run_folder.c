@@ -16,11 +16,6 @@
 #include "launcher/run.h"
 #include "policy/environment.h"
 
-void run_choose_id(struct run *run)
-{
-	record_choose_id(run->id);
-}
-
 static bool is_empty(int folder)
 {
 	AUTO_CLOSEDIR DIR *stream = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
