@@ -2,7 +2,8 @@ project('agentjail', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true',
+    'b_staticpic=false'])
 
 cc = meson.get_compiler('c')
 
@@ -12,7 +13,7 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-Wconversion', '-Wshadow', '-Wformat=2', '-Wundef', '-Wvla', '-Wwrite-strings',
     '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wimplicit-fallthrough',
-    '-fvisibility=hidden', '-fstack-protector-strong', '-fstack-clash-protection'),
+    '-fvisibility=hidden', '-fno-plt', '-fstack-protector-strong', '-fstack-clash-protection'),
   language: 'c')
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')

@@ -27,6 +27,27 @@ int64_t time_monotonic_us(void)
 	return clock_us(CLOCK_MONOTONIC);
 }
 
+/* As gmtime_r(), which would first read the time zone's file. The years here begin in March, so that a
+ * leap day is the last day of its year, and 400 of them have 146097 days. */
+static struct tm utc_of(int64_t seconds)
+{
+	int64_t of_day = (seconds % 86400 + 86400) % 86400;
+	int64_t days = (seconds - of_day) / 86400 + 719468;
+	int64_t of_cycle = (days % 146097 + 146097) % 146097;
+	int64_t year = (of_cycle - of_cycle / 1460 + of_cycle / 36524 - of_cycle / 146096) / 365;
+	int64_t of_year = of_cycle - (365 * year + year / 4 - year / 100);
+	int64_t month = (5 * of_year + 2) / 153;
+
+	return (struct tm){
+		.tm_year = (int)((days - of_cycle) / 146097 * 400 + year + (month >= 10) - 1900),
+		.tm_mon = (int)((month + 2) % 12),
+		.tm_mday = (int)(of_year - (153 * month + 2) / 5 + 1),
+		.tm_hour = (int)(of_day / 3600),
+		.tm_min = (int)(of_day / 60 % 60),
+		.tm_sec = (int)(of_day % 60),
+	};
+}
+
 void time_format(int64_t time_us, char text[TIME_TEXT_SIZE])
 {
 	/* Events come in bursts, so the text of the last second is kept. */
@@ -35,9 +56,8 @@ void time_format(int64_t time_us, char text[TIME_TEXT_SIZE])
 	time_t seconds = time_us / 1000000;
 
 	if (!kept[0] || seconds != kept_seconds) {
-		struct tm utc = { 0 };
+		struct tm utc = utc_of(seconds);
 
-		gmtime_r(&seconds, &utc);
 		strftime(kept, sizeof(kept), "%Y-%m-%dT%H:%M:%S.000000Z", &utc);
 		kept_seconds = seconds;
 	}
@@ -48,11 +68,9 @@ void time_format(int64_t time_us, char text[TIME_TEXT_SIZE])
 
 void record_choose_id(char id[RUN_ID_SIZE])
 {
-	time_t now = time(NULL);
-	struct tm utc = { 0 };
+	struct tm utc = utc_of(time(NULL));
 	uint32_t random = (uint32_t)getpid();
 
-	gmtime_r(&now, &utc);
 	size_t used = strftime(id, RUN_ID_SIZE, "%Y%m%d-%H%M%S", &utc);
 	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
 		random ^= (uint32_t)time_now_us();

@@ -81,8 +81,13 @@ static void walk(struct resolved *resolved, const char *path)
 
 static bool is_tidy(const char *path)
 {
-	return !strstr(path, "//") && !strstr(path, "/./") && !strstr(path, "/../") &&
-	       !text_ends_with(path, "/") && !path_is_dot_entry(path_name(path));
+	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+		const char *next = slash + 1 + (slash[1] == '.') + (slash[1] == '.' && slash[2] == '.');
+
+		if (*next == '/' || *next == '\0')
+			return false;
+	}
+	return !path_is_dot_entry(path);
 }
 
 struct resolved resolve_path(const char *path)

@@ -3,20 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-bool text_equals(const char *a, const char *b)
-{
-	return strcmp(a, b) == 0;
-}
-
-const char *text_after(const char *text, const char *prefix)
-{
-	/* Most comparisons end here, which spares two calls. */
-	if (*prefix && *text != *prefix)
-		return NULL;
-	size_t length = strlen(prefix);
-	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
-
 bool text_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);

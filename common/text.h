@@ -1,11 +1,25 @@
 /* Strings, and showing untrusted bytes as text. */
 #pragma once
 
+#include <string.h>
+
 #include "common/buffer.h"
 
-bool text_equals(const char *a, const char *b);
+/* These two are inline, since a launch compares thousands of short strings that differ early. */
+static inline bool text_equals(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
-const char *text_after(const char *text, const char *prefix);
+static inline const char *text_after(const char *text, const char *prefix)
+{
+	if (*prefix && (text[0] != prefix[0] || (prefix[1] && text[1] != prefix[1])))
+		return NULL;
+	size_t length = strlen(prefix);
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
 bool text_ends_with(const char *text, const char *suffix);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);

@@ -1,6 +1,8 @@
 /* The process that confines itself and becomes the command. */
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -13,11 +15,23 @@
 #include "launcher/confine/confine.h"
 #include "launcher/run.h"
 
+#define AWAKE_US 500
+
 /* What the child tells the supervisor: after the mounts, and when it is confined. */
 struct outcome {
 	int result;
 	struct error error;
 };
+
+/* The other side is about to speak, and waking an idle processor takes longer than it will. */
+static void stay_awake_for(int channel)
+{
+	int64_t until = time_monotonic_us() + AWAKE_US;
+
+	while (poll(&(struct pollfd){ .fd = channel, .events = POLLIN }, 1, 0) == 0 &&
+	       time_monotonic_us() < until)
+		sched_yield();
+}
 
 /* After the mounts, so that the folder is the one that the jail sees. */
 static int enter_workspace(struct confinement *confinement, struct error *error)
@@ -79,6 +93,7 @@ static _Noreturn void child_main(const struct run *run, int channel)
 	}
 	/* A change of credentials clears this, so it comes after the steps. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	stay_awake_for(channel);
 	if (read(channel, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
 	become_command(run);
@@ -106,6 +121,7 @@ static int await_outcome(struct run *run, struct error *error)
 {
 	struct outcome outcome;
 
+	stay_awake_for(run->channel);
 	if (message_receive(run->channel, &outcome, sizeof(outcome), &run->listener, 1) < 0)
 		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
 	if (outcome.result < 0) {

@@ -10,27 +10,34 @@
 #include "common/file.h"
 #include "launcher/control.h"
 
-static void clean_up(const struct run *run)
+static void remove_jail(const struct run *run)
 {
 	cgroup_remove(&run->cgroup);
 	if (run->plan.temporary_folder)
 		(void)remove_tree_at(AT_FDCWD, run->plan.temporary_folder);
-	control_remove_files(run);
 }
 
-static _Noreturn void janitor_main(const struct run *run, int pipe_end)
+/* False if the supervisor is gone. */
+static bool await_word(void)
 {
 	char byte;
 
+	return TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) == 1;
+}
+
+/* The supervisor's first word says that the jail has ended; its second, that the control files are gone. */
+static _Noreturn void janitor_main(const struct run *run, int pipe_end)
+{
 	/* Out of the job, and holding none of its pipes: neither a kill of the group nor a reader waits on
 	 * us. */
 	setsid();
 	prctl(PR_SET_NAME, "agentjail-clean");
 	dup2(pipe_end, STDIN_FILENO);
 	syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0);
-	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
-		continue;
-	clean_up(run);
+	(void)await_word();
+	remove_jail(run);
+	if (!await_word())
+		control_remove_files(run);
 	_exit(0);
 }
 
@@ -48,14 +55,19 @@ int janitor_start(struct run *run, struct error *error)
 	return run->janitor < 0 ? FAIL_ERRNO(error, "cannot start a process") : 0;
 }
 
+void janitor_give_word(const struct run *run)
+{
+	(void)write_all(run->janitor_pipe, "", 1);
+}
+
 void janitor_finish(struct run *run)
 {
 	int status = 0;
 
-	close_fd(&run->janitor_pipe);
-	/* Its last task, done meanwhile. */
 	control_remove_files(run);
+	janitor_give_word(run);
+	close_fd(&run->janitor_pipe);
 	close_fd(&run->mount_namespace);
 	if (run->janitor <= 0 || waitpid(run->janitor, &status, 0) < 0 || status != 0)
-		clean_up(run);
+		remove_jail(run);
 }

@@ -29,13 +29,6 @@ int loop_open(struct loop **loop)
 	return 0;
 }
 
-void loop_close(struct loop **loop)
-{
-	if (*loop)
-		close((*loop)->epoll);
-	free(take_pointer(loop));
-}
-
 static int control(struct loop *loop, int operation, struct watch *watch, uint32_t epoll_events)
 {
 	struct epoll_event event = { .events = epoll_events, .data.ptr = watch };

@@ -16,7 +16,6 @@ struct watch {
 struct loop;
 
 int loop_open(struct loop **loop);
-void loop_close(struct loop **loop);
 int loop_add(struct loop *loop, struct watch *watch, uint32_t epoll_events);
 /* For one added watch. While it is busy the loop waits for its input outside epoll, which would drop the
  * waker's request that the sleeper run on the same processor. */

@@ -289,12 +289,3 @@ void observe_finish(struct observation *observation)
 	while (observation->worker.fd >= 0)
 		hear_worker(observation, FINISH_WAIT_MS);
 }
-
-void observe_free(struct observation **observation)
-{
-	if (!*observation)
-		return;
-	close_fd(&(*observation)->core);
-	close_fd(&(*observation)->worker.fd);
-	free(take_pointer(observation));
-}

@@ -15,4 +15,3 @@ int observe_begin(struct run *run, struct error *error);
 void observe_hold_connects(struct observation *observation, struct gate *gate);
 /* Once the jail is empty: waits until the kernel's account is in the record, or writes a gap. */
 void observe_finish(struct observation *observation);
-void observe_free(struct observation **observation);

@@ -215,9 +215,6 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 
 	environment_build(&plan->policy, environ, &plan->environment);
 	environment_set(&plan->environment, "PWD", plan->workspace);
-	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
-	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
-	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
 	plan_grant_git_includes(plan);
 	plan_grant_command(plan);
 	agent_note_unreadable_links(plan);
@@ -225,12 +222,22 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 	return plan_check_network(plan, error);
 }
 
+void plan_collect_secrets(struct plan *plan)
+{
+	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
+	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
+	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
+}
+
 int plan_make_for_inspection(struct plan *plan, const struct options *options, struct error *error)
 {
 	struct error obstacle;
 	int r = plan_make(plan, options, false, error);
 
-	return r < 0 ? r : plan_settle(plan, mounts_probe(&obstacle) < 0 ? obstacle.text : NULL, error);
+	if (r < 0)
+		return r;
+	plan_collect_secrets(plan);
+	return plan_settle(plan, mounts_probe(&obstacle) < 0 ? obstacle.text : NULL, error);
 }
 
 bool plan_is_writable_outside(const struct plan *plan, const char *path)

@@ -55,7 +55,9 @@ int plan_make(struct plan *plan, const struct options *options, bool will_run, s
 int plan_settle(struct plan *plan, const char *obstacle, struct error *error);
 /* Chooses its name ahead of plan_settle(), for a caller that must know it before it exists. */
 void plan_name_temporary_folder(struct plan *plan);
-/* Both steps, with a trial of the mounts layer between them. */
+/* Fills the redactor, which is due before anything is recorded or shown. */
+void plan_collect_secrets(struct plan *plan);
+/* All the steps, with a trial of the mounts layer. */
 int plan_make_for_inspection(struct plan *plan, const struct options *options, struct error *error);
 void plan_free(struct plan *plan);
 

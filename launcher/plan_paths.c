@@ -11,6 +11,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/resolve.h"
+#include "common/text.h"
 #include "launcher/plan.h"
 
 /* A rule with its path followed, but not yet accepted. */
@@ -189,7 +190,7 @@ static int settle_missing(struct resolver *resolver, struct pending *pending)
 	int missing = pending->resolved.missing;
 	bool is_state = rule->key == KEY_STATE || rule->key == KEY_STATE_JSON;
 	bool is_reserved = rule->key == KEY_HIDE && rule->built_in && !rule->optional;
-	bool in_reach = plan_is_agent_writable(plan, rule->value);
+	bool in_reach = (missing == EACCES || is_reserved) && plan_is_agent_writable(plan, rule->value);
 
 	/* One run could take away a folder's mode, and the next give it back and find nothing guarded. */
 	if (missing == EACCES && key_table[rule->key].restricts && in_reach)
@@ -263,7 +264,7 @@ static int vet_all(struct resolver *resolver)
 	for (size_t i = 0; r >= 0 && i < resolver->count; i++) {
 		struct pending *pending = &resolver->pending[i];
 
-		if (!pending->dropped) {
+		if (!pending->dropped && !text_equals(pending->rule->value, pending->resolved.path)) {
 			free(pending->rule->value);
 			pending->rule->value = must_strdup(pending->resolved.path);
 		}

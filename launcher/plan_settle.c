@@ -56,7 +56,7 @@ void plan_name_temporary_folder(struct plan *plan)
 	plan->temporary_folder = path_join(parent, name);
 }
 
-static int settle_temporary_folder(struct plan *plan, struct error *error)
+static void settle_temporary_folder(struct plan *plan)
 {
 	AUTO_FREE char *shared = resolve_to_text("/tmp");
 
@@ -67,9 +67,6 @@ static int settle_temporary_folder(struct plan *plan, struct error *error)
 	if (!can_use_shared && !plan->has_temporary_folder) {
 		if (!plan->temporary_folder)
 			plan_name_temporary_folder(plan);
-		if (plan->will_run && mkdir(plan->temporary_folder, 0700) < 0)
-			return FAIL_ERRNO(error, "cannot make the temporary folder %s",
-			                  plan->temporary_folder);
 		plan->has_temporary_folder = true;
 		policy_add_path(&plan->policy, KEY_STATE, plan->temporary_folder, "the run's TMPDIR");
 	}
@@ -77,7 +74,6 @@ static int settle_temporary_folder(struct plan *plan, struct error *error)
 	if (!chosen || text_equals(chosen, "/tmp"))
 		environment_set(&plan->environment, "TMPDIR",
 		                plan->has_temporary_folder ? plan->temporary_folder : "/tmp");
-	return 0;
 }
 
 static bool holds_write_grant(const struct plan *plan, const char *tree)
@@ -127,8 +123,14 @@ static bool is_in_reach(const struct plan *plan, const char *path)
 
 static bool is_closed_by_mode(const char *path, const struct stat *status)
 {
-	return geteuid() != 0 && status->st_uid != geteuid() && access(path, R_OK) < 0 &&
-	       access(path, W_OK) < 0 && access(path, X_OK) < 0;
+	/* No ACL gives more than the group's bits show. R_OK, W_OK and X_OK have the values of the bits. */
+	int offered = (int)((status->st_mode >> 3 | status->st_mode) & S_IRWXO);
+	uid_t user = geteuid();
+
+	for (int right = X_OK; right <= R_OK; right <<= 1)
+		if ((offered & right) && access(path, right) == 0)
+			return false;
+	return user != 0 && status->st_uid != user;
 }
 
 static bool is_inside_other_hide(const struct policy *policy, const struct rule *rule)
@@ -205,5 +207,7 @@ int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 	note_overruled_grants(plan);
 
 	int r = settle_hidden(plan, obstacle, error);
-	return r < 0 ? r : settle_temporary_folder(plan, error);
+	if (r >= 0)
+		settle_temporary_folder(plan);
+	return r;
 }

@@ -82,14 +82,3 @@ void refusals_print(const struct refusals *refusals, bool audit)
 	if (refusals->count > lines)
 		say_more("and %zu more", refusals->count - lines);
 }
-
-void refusals_free(struct refusals *refusals)
-{
-	for (size_t i = 0; i < refusals->count; i++) {
-		free(refusals->items[i].comm);
-		free(refusals->items[i].action);
-		free(refusals->items[i].target);
-		free(refusals->items[i].advice);
-	}
-	free(refusals->items);
-}

@@ -16,4 +16,3 @@ struct refusals {
 void refusals_add(struct refusals *refusals, const char *comm, const char *action, const char *target,
                   const char *hint, const char *note);
 void refusals_print(const struct refusals *refusals, bool audit);
-void refusals_free(struct refusals *refusals);

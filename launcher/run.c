@@ -14,22 +14,6 @@
 #include "launcher/guard.h"
 #include "launcher/observe.h"
 
-static void run_free(struct run *run)
-{
-	gate_close(&run->gate);
-	plan_free(&run->plan);
-	cgroup_free(&run->cgroup);
-	loop_close(&run->loop);
-	refusals_free(&run->refusals);
-	observe_free(&run->observation);
-	close_fd(&run->folder_fd);
-	close_fd(&run->record.fd);
-	close_fd(&run->channel);
-	close_fd(&run->listener);
-	free(run->folder);
-	free(run->control_fifo);
-}
-
 /* A folder's descriptor would be a way around the mounts. */
 static int check_standard_streams(struct error *error)
 {
@@ -83,11 +67,15 @@ static int make_cgroup(struct run *run, struct error *error)
 	return 0;
 }
 
-static int start_child(struct run *run, const char *obstacle_to_mounts, struct error *error)
+static int start_child(struct run *run, struct error *error)
 {
-	int r = plan_settle(&run->plan, obstacle_to_mounts, error);
+	const struct plan *plan = &run->plan;
 
-	return r < 0 ? r : child_start(run, error);
+	if (plan->has_temporary_folder && !run->made_temporary_folder &&
+	    mkdir(plan->temporary_folder, 0700) < 0)
+		return FAIL_ERRNO(error, "cannot make the temporary folder %s", plan->temporary_folder);
+	run->made_temporary_folder = plan->has_temporary_folder;
+	return child_start(run, error);
 }
 
 /* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
@@ -98,8 +86,9 @@ static int settle_mounts(struct run *run, struct error *error)
 	if (r != MOUNTS_UNAVAILABLE)
 		return r;
 	struct error obstacle = *error;
-	r = start_child(run, obstacle.text, error);
-	return r < 0 ? r : child_await_mounts(run, error);
+	if ((r = plan_settle(&run->plan, obstacle.text, error)) < 0 || (r = start_child(run, error)) < 0)
+		return r;
+	return child_await_mounts(run, error);
 }
 
 static void say_notes(const struct plan *plan)
@@ -124,6 +113,15 @@ static int exit_status(const struct run *run)
 	                                     : WEXITSTATUS(run->wait_status);
 }
 
+static void read_counters(struct run *run)
+{
+	run->memory_peak = cgroup_read_number(&run->cgroup, "memory.peak", NULL);
+	if (policy_limit(&run->plan.policy, KEY_MEMORY))
+		run->memory_kills = cgroup_read_number(&run->cgroup, "memory.events", "oom_kill");
+	if (policy_limit(&run->plan.policy, KEY_PIDS))
+		run->refused_forks = cgroup_read_number(&run->cgroup, "pids.events", "max");
+}
+
 static void say_outcome(const struct run *run)
 {
 	const struct policy *policy = &run->plan.policy;
@@ -136,11 +134,10 @@ static void say_outcome(const struct run *run)
 		refusals_print(&run->refusals, run->plan.options->audit);
 	if (run->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
-	if (policy_limit(policy, KEY_MEMORY) &&
-	    cgroup_read_number(&run->cgroup, "memory.events", "oom_kill") > 0)
+	if (run->memory_kills > 0)
 		say("a process was killed at the memory limit of %s",
 		    policy_limit(policy, KEY_MEMORY)->value);
-	if (policy_limit(policy, KEY_PIDS) && cgroup_read_number(&run->cgroup, "pids.events", "max") > 0)
+	if (run->refused_forks > 0)
 		say("the run reached its limit of %s processes and threads",
 		    policy_limit(policy, KEY_PIDS)->value);
 }
@@ -184,6 +181,7 @@ static int supervise(struct run *run, struct error *error)
 	AUTO(guard_free) struct guard guard = { 0 };
 	AUTO(control_close) struct control *control = NULL;
 
+	plan_collect_secrets(&run->plan);
 	int r = loop_open(&run->loop);
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
@@ -203,6 +201,8 @@ static int supervise(struct run *run, struct error *error)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
 	observe_finish(run->observation);
+	read_counters(run);
+	janitor_give_word(run);
 	guard_finish(&guard, run);
 	run_record_end(run, status);
 	say_outcome(run);
@@ -211,8 +211,8 @@ static int supervise(struct run *run, struct error *error)
 
 int run_command(const struct options *options, const struct witness *witness, struct error *error)
 {
-	AUTO(run_free)
-	struct run run = { .cgroup.fd = -1,
+	/* It lasts as long as the process: after two forks, freeing it would copy every page that it is on. */
+	static struct run run = { .cgroup.fd = -1,
 		           .folder_fd = -1,
 		           .record.fd = -1,
 		           .channel = -1,
@@ -232,15 +232,17 @@ int run_command(const struct options *options, const struct witness *witness, st
 	supervisor_block_signals(&run);
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	/* The janitor learns every name before the thing is made, so no kill can leave one behind. */
 	run_name_transient_files(&run);
-	r = janitor_start(&run, error);
+	r = run_folder_prepare(&run, error);
+	if (r >= 0)
+		r = plan_settle(&run.plan, NULL, error);
+	/* The janitor learns every name before the thing is made, so no kill can leave one behind. */
+	if (r >= 0)
+		r = janitor_start(&run, error);
 	if (r >= 0)
 		r = make_cgroup(&run, error);
 	if (r >= 0)
-		r = run_folder_prepare(&run, error);
-	if (r >= 0)
-		r = start_child(&run, NULL, error);
+		r = start_child(&run, error);
 	if (r >= 0)
 		r = supervise(&run, error);
 	if (r < 0) {

@@ -26,11 +26,11 @@ struct run {
 	struct record record;
 	/* It exists while the run lives. */
 	char *control_fifo;
+	bool made_temporary_folder;
 
 	pid_t command;
 	bool is_confined;
 	pid_t janitor;
-	/* Closing it sets the janitor to work. */
 	int janitor_pipe;
 	/* Keeps the jail's mounts until the janitor is at work, since taking them down is as slow as that. */
 	int mount_namespace;
@@ -46,11 +46,13 @@ struct run {
 	/* As from waitpid(). */
 	int wait_status;
 	bool timed_out;
+	/* From the cgroup, before it is removed. The peak is negative where it is not counted. */
+	int64_t memory_peak, memory_kills, refused_forks;
 	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
 	bool must_end;
 };
 
-/* Runs the command in its jail. Returns the exit status, or -errno if it could not start. */
+/* Runs the command in its jail, once in a process. Returns the exit status, or -errno if it could not start. */
 int run_command(const struct options *options, const struct witness *witness, struct error *error);
 
 /* run_folder.c */
@@ -83,6 +85,8 @@ void descendants_end(const struct run *run);
 
 /* janitor.c */
 int janitor_start(struct run *run, struct error *error);
+/* Has it remove the cgroup while the supervisor ends the record. */
+void janitor_give_word(const struct run *run);
 /* Returns when the run's cgroup and temporary folders are gone. */
 void janitor_finish(struct run *run);
 

@@ -159,7 +159,6 @@ static int64_t microseconds(struct timeval time)
 void run_record_end(struct run *run, int status)
 {
 	struct json_writer event = event_begin(NULL, time_now_us(), "end", "launcher");
-	int64_t memory_peak = cgroup_read_number(&run->cgroup, "memory.peak", NULL);
 	struct rusage usage = { 0 };
 
 	getrusage(RUSAGE_CHILDREN, &usage);
@@ -172,7 +171,7 @@ void run_record_end(struct run *run, int status)
 	json_put_int(&event, "cpu_user_us", microseconds(usage.ru_utime));
 	json_put_int(&event, "cpu_system_us", microseconds(usage.ru_stime));
 	/* Without the memory controller, the largest single process is all that is known. */
-	json_put_int(&event, "memory_peak", memory_peak >= 0 ? memory_peak : usage.ru_maxrss * 1024);
+	json_put_int(&event, "memory_peak", run->memory_peak >= 0 ? run->memory_peak : usage.ru_maxrss * 1024);
 	json_close_object(&event);
 	(void)record_write(&run->record, &event);
 }

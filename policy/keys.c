@@ -57,10 +57,15 @@ const char *const layer_names[LAYER_COUNT] = { "landlock", "seccomp", "gate", "c
 #define PIDS_MAX 4194304
 #define CPUS_MAX 4096
 
-static bool same_word(const char *typed, const char *known)
+static inline int fold(char byte)
+{
+	return byte == '_' ? '-' : byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
+static inline bool same_word(const char *typed, const char *known)
 {
 	for (; *typed && *known; typed++, known++)
-		if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *known)
+		if (fold(*typed) != *known)
 			return false;
 	return *typed == *known;
 }

@@ -50,10 +50,21 @@ static int complete_group(struct merger *merger, struct group *group, const char
 	return merge_profile(merger, group->alone, origin, &rest);
 }
 
+/* "FILE:LINE". Not with printf, which is slow for what every rule needs. */
+static char *origin_of(const struct profile_text *profile, const struct entry *entry)
+{
+	struct buffer origin = BUFFER_UP_TO(VALUE_LENGTH_MAX);
+
+	buffer_append_text(&origin, profile->identity);
+	buffer_append_char(&origin, ':');
+	buffer_append_decimal(&origin, entry->line);
+	return origin.data;
+}
+
 static int merge_entry(struct merger *merger, const struct profile_text *profile, const struct entry *entry,
                        struct group *parents)
 {
-	AUTO_FREE char *origin = must_format("%s:%u", profile->identity, entry->line);
+	AUTO_FREE char *origin = origin_of(profile, entry);
 	AUTO(buffer_free) struct buffer value = BUFFER_UP_TO(VALUE_LENGTH_MAX);
 	enum value_type type = key_table[entry->key].type;
 	bool is_pattern = type == VALUE_PATH && strchr(entry->value, '*');

@@ -23,10 +23,13 @@ static struct rule *rule_new(enum key key, const char *origin)
 	return rule;
 }
 
-static struct rule *append(struct policy *policy, struct rule *rule)
+struct rule *policy_append(struct policy *policy, struct rule *rule)
 {
-	for (enum key key = 0; key < KEY_COUNT; key++)
-		policy->skippable[key] += policy->skippable[key] == policy->count && key != rule->key;
+	struct stretch *stretch = &policy->stretches[rule->key];
+
+	if (stretch->start == stretch->end)
+		stretch->start = policy->count;
+	stretch->end = policy->count + 1;
 	policy->rules = must_grow(policy->rules, policy->count, sizeof(struct rule *));
 	return policy->rules[policy->count++] = rule;
 }
@@ -41,7 +44,7 @@ int policy_add(struct policy *policy, enum key key, const char *value, const cha
 		rule_free(rule);
 		return r;
 	}
-	append(policy, rule);
+	policy_append(policy, rule);
 	if (added)
 		*added = rule;
 	return 0;
@@ -53,19 +56,21 @@ struct rule *policy_add_path(struct policy *policy, enum key key, const char *pa
 
 	rule->value = must_strdup(path);
 	rule->built_in = true;
-	return append(policy, rule);
+	return policy_append(policy, rule);
 }
 
 void policy_change_key(struct policy *policy, struct rule *rule, enum key key)
 {
 	rule->key = key;
-	policy->skippable[key] = 0;
+	policy->stretches[key] = (struct stretch){ 0, policy->count };
 }
 
 void policy_remove(struct policy *policy, size_t index)
 {
-	for (enum key key = 0; key < KEY_COUNT; key++)
-		policy->skippable[key] -= policy->skippable[key] > index;
+	for (struct stretch *stretch = policy->stretches; stretch < policy->stretches + KEY_COUNT; stretch++) {
+		stretch->start -= stretch->start > index;
+		stretch->end -= stretch->end > index;
+	}
 	rule_free(policy->rules[index]);
 	policy->count--;
 	memmove(policy->rules + index, policy->rules + index + 1,
@@ -83,9 +88,9 @@ void policy_free(struct policy *policy)
 
 const struct rule *policy_next(const struct policy *policy, enum key key, size_t *index)
 {
-	if (*index < policy->skippable[key])
-		*index = policy->skippable[key];
-	while (*index < policy->count) {
+	if (*index < policy->stretches[key].start)
+		*index = policy->stretches[key].start;
+	while (*index < policy->stretches[key].end) {
 		const struct rule *rule = policy->rules[(*index)++];
 
 		if (rule->key == key)

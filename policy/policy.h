@@ -80,8 +80,10 @@ struct policy {
 	/* Each rule is allocated on its own, so a verdict's pointer outlives additions. */
 	struct rule **rules;
 	size_t count;
-	/* For each key, how many rules at the front hold none with it. It only shortens searches. */
-	size_t skippable[KEY_COUNT];
+	/* For each key, a stretch of `rules` that holds all with that key. It only shortens searches. */
+	struct stretch {
+		size_t start, end;
+	} stretches[KEY_COUNT];
 	/* The profiles that were read, by name or path. */
 	struct strings profiles;
 };
@@ -91,6 +93,8 @@ int policy_add(struct policy *policy, enum key key, const char *value, const cha
                struct rule **added, struct error *error);
 /* For a path that agentjail itself supplies. */
 struct rule *policy_add_path(struct policy *policy, enum key key, const char *path, const char *origin);
+/* For a policy that borrows its rules from another, and frees only its list of them. */
+struct rule *policy_append(struct policy *policy, struct rule *rule);
 void policy_change_key(struct policy *policy, struct rule *rule, enum key key);
 void policy_remove(struct policy *policy, size_t index);
 void policy_free(struct policy *policy);

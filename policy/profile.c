@@ -43,15 +43,19 @@ static int shorten_line(struct reader *reader, char *line, char *out, size_t siz
 {
 	size_t length = strcspn(line, line[0] == '[' ? "]" : "=:");
 
-	if (is_blank_or_comment(line))
-		return snprintf(out, size, "\n");
+	if (is_blank_or_comment(line)) {
+		stpcpy(out, "\n");
+		return 0;
+	}
 	if (!line[length] || length + 4 > size || (line[0] == '[' && !is_blank_or_comment(line + length + 1)))
 		return FAIL(reader->error, EINVAL, "expected [section], key = value, or a comment");
 	reader->value = line + length + 1;
 	line[length] = '\0';
 	if (line[0] == '[')
-		return snprintf(out, size, "[%s]\n", text_trim(line + 1));
-	return snprintf(out, size, "%s=\n", line);
+		stpcpy(stpcpy(stpcpy(out, "["), text_trim(line + 1)), "]\n");
+	else
+		stpcpy(stpcpy(out, line), "=\n");
+	return 0;
 }
 
 static char *next_line(char *out, int size, void *context)

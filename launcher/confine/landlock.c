@@ -139,6 +139,8 @@ static int grant_paths(const struct ruleset *ruleset, struct error *error)
 {
 	const struct policy *policy = &ruleset->plan->policy;
 	struct grants grants = policy_grants(policy);
+	const char *granted = NULL;
+	uint64_t granted_rights = 0;
 
 	for (size_t i = 0; i < policy->count; i++) {
 		const struct rule *rule = policy->rules[i];
@@ -146,11 +148,17 @@ static int grant_paths(const struct ruleset *ruleset, struct error *error)
 
 		if (rights == 0 || policy_find_covering(policy, KEY_HIDE, rule->value))
 			continue;
+		/* As with /usr/bin after /usr. Without mounts, the outer tree may have been carved. */
+		if (rule->built_in && rights == granted_rights && ruleset->plan->layers[LAYER_MOUNTS] &&
+		    path_is_within(rule->value, granted))
+			continue;
 		AUTO_CLOSE int fd = open_resolved(rule->value, O_PATH);
 		int r = fd < 0 ? fd : grant_tree(ruleset, fd, rule->value, rights);
 		if (r < 0 && !(fd < 0 && rule->optional))
 			return FAIL(error, EPERM, "%s: cannot grant %s: %s", rule->origin, rule->value,
 			            strerror(-r));
+		granted = rule->value;
+		granted_rights = r < 0 ? 0 : rights;
 	}
 	return 0;
 }

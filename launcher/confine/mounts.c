@@ -4,7 +4,6 @@
  * folders, with the granted trees that lay in them carried over; read-only copies of protected paths;
  * and unreadable stand-ins for hidden ones. Nothing is ever created in a folder of the user's. */
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
@@ -237,11 +236,11 @@ static int open_staging(struct mounts *mounts)
 static int cover_with_own_copy(struct mounts *mounts, const char *path)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CONFIG_SIZE_MAX);
-	AUTO_FREE char *real = realpath(path, NULL),
-	               *name = must_format("%" PRIx64, text_hash(path, strlen(path)));
 
-	if (!real || read_file_at(AT_FDCWD, real, &text) < 0)
+	if (read_file_at(AT_FDCWD, path, &text) < 0)
 		return 0;
+	AUTO_FREE char *real = resolve_to_text(path),
+	               *name = must_format("%" PRIx64, text_hash(path, strlen(path)));
 	int r = open_staging(mounts);
 	if (r < 0)
 		return r;
@@ -257,12 +256,12 @@ static int cover_owner_checked_files(struct mounts *mounts)
 	int r = 0;
 
 	for (size_t i = 0; mounts->in_user_namespace && i < COUNT_OF(owner_checked_files); i++) {
-		glob_t found = { 0 };
+		AUTO(strings_free) struct strings found = { 0 };
+		AUTO_FREE char *unreadable = NULL;
 
-		(void)glob(owner_checked_files[i], GLOB_NOSORT, NULL, &found);
-		for (size_t j = 0; r >= 0 && j < found.gl_pathc; j++)
-			r = cover_with_own_copy(mounts, found.gl_pathv[j]);
-		globfree(&found);
+		(void)expand_pattern(owner_checked_files[i], &found, &unreadable);
+		for (size_t j = 0; r >= 0 && j < found.count; j++)
+			r = cover_with_own_copy(mounts, found.items[j]);
 	}
 	return r;
 }

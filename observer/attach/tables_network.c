@@ -337,10 +337,9 @@ int tables_compile_network(const struct policy *policy, const struct network_fac
 
 	if (r < 0)
 		return r;
-	compiler.by_name.rules = must_calloc(policy->count + 1, sizeof(struct rule *));
 	for (size_t i = 0; i < policy->count; i++)
 		if (!policy->rules[i]->host || policy->rules[i]->host->kind != HOST_NETWORK)
-			compiler.by_name.rules[compiler.by_name.count++] = policy->rules[i];
+			policy_append(&compiler.by_name, policy->rules[i]);
 	compile_addresses(&compiler);
 	compile_names(&compiler);
 	compile_hosts(&compiler);
