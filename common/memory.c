@@ -55,6 +55,18 @@ char *must_format(const char *format, ...)
 	return or_exit(length < 0 ? NULL : text);
 }
 
+char *must_join(const char *const *parts)
+{
+	size_t size = 1;
+
+	for (const char *const *part = parts; *part; part++)
+		size += strlen(*part);
+	char *text = must_calloc(size, 1);
+	for (char *end = text; *parts; parts++)
+		end = stpcpy(end, *parts);
+	return text;
+}
+
 void *must_grow(void *array, size_t count, size_t size)
 {
 	if (array && (count & (count - 1)) != 0)

@@ -10,6 +10,8 @@ __attribute__((returns_nonnull)) void *must_resize(void *array, size_t count, si
 __attribute__((returns_nonnull)) char *must_strdup(const char *text);
 __attribute__((returns_nonnull)) char *must_strndup(const char *text, size_t length);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *must_format(const char *format, ...);
+/* `parts` ends with NULL. Several times as fast as must_format(). */
+char *must_join(const char *const *parts);
 
 /* Returns `array`, which holds `count` items, with room for one more. It doubles at each power of
  * two, so the caller keeps no capacity; the array must only ever be grown through this function. */

@@ -8,7 +8,7 @@
 /* These two are inline, since a launch compares thousands of short strings that differ early. */
 static inline bool text_equals(const char *a, const char *b)
 {
-	return strcmp(a, b) == 0;
+	return a[0] == b[0] && strcmp(a, b) == 0;
 }
 
 /* What follows `prefix` in `text`, or NULL if it does not start so. */

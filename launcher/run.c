@@ -211,14 +211,15 @@ static int supervise(struct run *run, struct error *error)
 
 int run_command(const struct options *options, const struct witness *witness, struct error *error)
 {
-	/* It lasts as long as the process: after two forks, freeing it would copy every page that it is on. */
+	/* It lasts as long as the process: after two forks, freeing it would copy every page that it is on.
+	 */
 	static struct run run = { .cgroup.fd = -1,
-		           .folder_fd = -1,
-		           .record.fd = -1,
-		           .channel = -1,
-		           .listener = -1,
-		           .mount_namespace = -1,
-		           .janitor_pipe = -1 };
+		                  .folder_fd = -1,
+		                  .record.fd = -1,
+		                  .channel = -1,
+		                  .listener = -1,
+		                  .mount_namespace = -1,
+		                  .janitor_pipe = -1 };
 
 	run.witness = witness;
 	record_choose_id(run.id);

@@ -52,7 +52,8 @@ struct run {
 	bool must_end;
 };
 
-/* Runs the command in its jail, once in a process. Returns the exit status, or -errno if it could not start. */
+/* Runs the command in its jail, once in a process. Returns the exit status, or -errno if it could not start.
+ */
 int run_command(const struct options *options, const struct witness *witness, struct error *error);
 
 /* run_folder.c */

@@ -171,7 +171,8 @@ void run_record_end(struct run *run, int status)
 	json_put_int(&event, "cpu_user_us", microseconds(usage.ru_utime));
 	json_put_int(&event, "cpu_system_us", microseconds(usage.ru_stime));
 	/* Without the memory controller, the largest single process is all that is known. */
-	json_put_int(&event, "memory_peak", run->memory_peak >= 0 ? run->memory_peak : usage.ru_maxrss * 1024);
+	json_put_int(&event, "memory_peak",
+	             run->memory_peak >= 0 ? run->memory_peak : usage.ru_maxrss * 1024);
 	json_close_object(&event);
 	(void)record_write(&run->record, &event);
 }

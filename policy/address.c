@@ -62,22 +62,30 @@ bool address_parse(const char *text, struct address *address)
 
 void address_format(const struct address *address, char text[INET6_ADDRSTRLEN])
 {
-	if (address_is_ipv4(address))
-		inet_ntop(AF_INET, address->bytes + 12, text, INET6_ADDRSTRLEN);
-	else
+	if (!address_is_ipv4(address)) {
 		inet_ntop(AF_INET6, address->bytes, text, INET6_ADDRSTRLEN);
+		return;
+	}
+	/* inet_ntop() would call sprintf(), twice for each connect. */
+	for (size_t i = 12; i < sizeof(address->bytes); i++) {
+		for (unsigned place = 100; place > 0; place /= 10)
+			if (address->bytes[i] >= place || place == 1)
+				*text++ = (char)('0' + address->bytes[i] / place % 10);
+		*text++ = '.';
+	}
+	text[-1] = '\0';
 }
 
 bool address_is_ipv4(const struct address *address)
 {
 	static const struct address mapped = IPV4(0, 0, 0, 0);
 
-	return address_in_network(address, &mapped, IPV4_PREFIX(0));
+	return memcmp(address->bytes, mapped.bytes, IPV4_PREFIX(0) / 8) == 0;
 }
 
 bool address_equals(const struct address *a, const struct address *b)
 {
-	return address_in_network(a, b, 128);
+	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
 }
 
 bool address_in_network(const struct address *address, const struct address *network, unsigned prefix)

@@ -23,13 +23,24 @@ static struct rule *rule_new(enum key key, const char *origin)
 	return rule;
 }
 
+static void stretch_add(struct stretch *stretch, size_t index)
+{
+	if (stretch->start == stretch->end)
+		stretch->start = index;
+	stretch->end = index + 1;
+}
+
+static void stretch_remove(struct stretch *stretch, size_t index)
+{
+	stretch->start -= stretch->start > index;
+	stretch->end -= stretch->end > index;
+}
+
 struct rule *policy_append(struct policy *policy, struct rule *rule)
 {
-	struct stretch *stretch = &policy->stretches[rule->key];
-
-	if (stretch->start == stretch->end)
-		stretch->start = policy->count;
-	stretch->end = policy->count + 1;
+	stretch_add(&policy->stretches[rule->key], policy->count);
+	if (rule->host)
+		stretch_add(&policy->hosts, policy->count);
 	policy->rules = must_grow(policy->rules, policy->count, sizeof(struct rule *));
 	return policy->rules[policy->count++] = rule;
 }
@@ -67,10 +78,9 @@ void policy_change_key(struct policy *policy, struct rule *rule, enum key key)
 
 void policy_remove(struct policy *policy, size_t index)
 {
-	for (struct stretch *stretch = policy->stretches; stretch < policy->stretches + KEY_COUNT; stretch++) {
-		stretch->start -= stretch->start > index;
-		stretch->end -= stretch->end > index;
-	}
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		stretch_remove(&policy->stretches[key], index);
+	stretch_remove(&policy->hosts, index);
 	rule_free(policy->rules[index]);
 	policy->count--;
 	memmove(policy->rules + index, policy->rules + index + 1,

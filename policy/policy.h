@@ -84,6 +84,8 @@ struct policy {
 	struct stretch {
 		size_t start, end;
 	} stretches[KEY_COUNT];
+	/* The same for the rules that name a host, which every connect searches. */
+	struct stretch hosts;
 	/* The profiles that were read, by name or path. */
 	struct strings profiles;
 };

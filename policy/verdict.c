@@ -8,7 +8,8 @@ char *verdict_describe(const struct verdict *verdict)
 
 	if (!rule)
 		return must_strdup(verdict->reason);
-	return must_format("%s = %s (%s)", key_table[rule->key].name, rule->value, rule->origin);
+	return must_join((const char *[]){ key_table[rule->key].name, " = ", rule->value, " (", rule->origin,
+	                                   ")", NULL });
 }
 
 bool verdict_is_grantable(const struct verdict *verdict)

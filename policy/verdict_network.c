@@ -48,7 +48,7 @@ static bool grants_host(const struct policy *policy, const struct rule *rule)
 
 bool policy_allows_some_host(const struct policy *policy)
 {
-	for (size_t i = 0; i < policy->count; i++)
+	for (size_t i = policy->hosts.start; i < policy->hosts.end; i++)
 		if (grants_host(policy, policy->rules[i]))
 			return true;
 	return false;
@@ -79,7 +79,7 @@ struct verdict policy_judge_lookup(const struct policy *policy, const char *name
 
 	if (rule)
 		return refuse_by(rule);
-	for (size_t i = 0; i < policy->count; i++) {
+	for (size_t i = policy->hosts.start; i < policy->hosts.end; i++) {
 		rule = policy->rules[i];
 		if (rule->host && host_pattern_matches_name(rule->host, name) && grants_host(policy, rule))
 			return allow(rule);
@@ -104,7 +104,7 @@ struct verdict policy_judge_peer(const struct policy *policy, const struct peer 
 
 	if (restriction)
 		return refuse_by(restriction);
-	for (size_t i = 0; i < policy->count; i++) {
+	for (size_t i = policy->hosts.start; i < policy->hosts.end; i++) {
 		const struct rule *rule = policy->rules[i];
 		const struct host_pattern *host = rule->host;
 		bool by_address = host && peer->address && host_pattern_matches_address(host, peer->address);

@@ -14,19 +14,23 @@
 #endif
 
 #define CACHED_THREADS 61
+#define BURST_US 2000
 #define ANCESTORS_MAX 64
 #define FIELDS_MAX ((size_t)64 << 10)
 
 /* Reading a process from /proc costs as much as all the rest of a connect, so it is done once. The open
- * folder dies with its thread, which tells a reused id from the old one. */
+ * link to its program dies with its thread, which tells a reused id from the old one. */
 struct known_thread {
 	pid_t id;
-	int folder;
+	int exe_link;
 	int comm;
 	int pidfd;
 	/* The kernel is too old for a pidfd of a thread, so it is the main thread's. */
 	bool pidfd_is_shared;
 	struct identity *identity;
+	/* The call at which its program was last looked at. */
+	uint64_t checked_instruction;
+	int64_t checked_us;
 };
 
 struct callers {
@@ -93,7 +97,7 @@ static void forget(struct known_thread *known)
 {
 	if (!known->identity)
 		return;
-	close_fd(&known->folder);
+	close_fd(&known->exe_link);
 	close_fd(&known->comm);
 	close_fd(&known->pidfd);
 	identity_drop(&known->identity);
@@ -101,18 +105,33 @@ static void forget(struct known_thread *known)
 
 static bool read_exe(const struct known_thread *known, char exe[PATH_MAX])
 {
-	ssize_t length = readlinkat(known->folder, "exe", exe, PATH_MAX - 1);
+	ssize_t length = readlinkat(known->exe_link, "", exe, PATH_MAX - 1);
 
 	exe[length < 0 ? 0 : length] = '\0';
 	return length > 0;
 }
 
-/* False once the thread has ended, or its process has a new program or name. */
-static bool is_current(const struct known_thread *known)
+/* A burst of calls from one instruction shares one look, since a new program has new addresses. One that is
+ * built to keep the address and the name passes for its predecessor until the burst is over; but that one
+ * could as well have run its code without an exec. No verdict rests on the program. */
+static bool has_same_program(struct known_thread *known, uint64_t instruction)
 {
-	char exe[PATH_MAX], comm[COMM_SIZE + 1];
+	int64_t now = time_monotonic_us();
+	char exe[PATH_MAX];
 
-	if (!known->identity->exe || !read_exe(known, exe) || !text_equals(exe, known->identity->exe))
+	if (instruction == known->checked_instruction && now - known->checked_us < BURST_US)
+		return true;
+	known->checked_instruction = instruction;
+	known->checked_us = now;
+	return known->identity->exe && read_exe(known, exe) && text_equals(exe, known->identity->exe);
+}
+
+/* False once the thread has ended, or its process has a new program or name. */
+static bool is_current(struct known_thread *known, const struct call *call)
+{
+	char comm[COMM_SIZE + 1];
+
+	if (!has_same_program(known, call->data.instruction_pointer))
 		return false;
 	ssize_t length = pread(known->comm, comm, sizeof(comm), 0);
 	if (length <= 0)
@@ -148,8 +167,8 @@ static void learn(const struct call *call, struct known_thread *known)
 
 	forget(known);
 	*known = (struct known_thread){ .id = call->thread, .pidfd = -1 };
-	snprintf(path, sizeof(path), "/proc/%d", call->thread);
-	known->folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	snprintf(path, sizeof(path), "/proc/%d/exe", call->thread);
+	known->exe_link = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
 	known->comm = open(path, O_RDONLY | O_CLOEXEC);
 	if (!gate_holds(call->gate, WHEN_CUSTODY))
@@ -158,7 +177,7 @@ static void learn(const struct call *call, struct known_thread *known)
 
 	/* If the caller died meanwhile, what was opened may belong to a stranger. */
 	if (!call_is_waiting(call)) {
-		close_fd(&known->folder);
+		close_fd(&known->exe_link);
 		close_fd(&known->pidfd);
 	}
 }
@@ -178,7 +197,7 @@ struct identity *call_identity(struct call *call)
 		return call->identity;
 
 	struct known_thread *known = slot_for(call);
-	if (!known->identity || known->id != call->thread || !is_current(known))
+	if (!known->identity || known->id != call->thread || !is_current(known, call))
 		learn(call, known);
 	call->identity = identity_keep(known->identity);
 	return call->identity;

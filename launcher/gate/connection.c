@@ -107,6 +107,8 @@ void connection_judge(struct gate *gate, struct connection *connection)
 	                 verdict->rule->host->kind != HOST_ANY;
 	/* NAT sends this port on to a resolver, whoever listens there: Docker does so for 127.0.0.11. */
 	bool may_be_own = route.is_local && !is_denied && connection->peer.port != DNS_PORT;
+	/* In a jail that never listened, the owner could change only how a refusal is worded. */
+	may_be_own &= gate->listeners || !verdict->allowed;
 	enum owner owner = may_be_own ? local_owner(gate, connection) : OWNER_STRANGER;
 	connection->audited = false;
 	if (owner == OWNER_JAIL) {

@@ -17,7 +17,7 @@ struct netlink {
 	int routes;
 	int sockets;
 	/* The most that the kernel puts in one part of a listing. */
-	uint32_t reply[32768 / sizeof(uint32_t)];
+	uint32_t message[32768 / sizeof(uint32_t)];
 };
 
 struct question {
@@ -57,8 +57,9 @@ static int ask(struct gate *gate, const struct question *question)
 	struct nlmsghdr header = { .nlmsg_len = (uint32_t)(sizeof(header) + question->length),
 		                   .nlmsg_type = question->type,
 		                   .nlmsg_flags = NLM_F_REQUEST | question->flags };
-	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)question->body, question->length } };
 
+	/* In one piece, which the kernel takes sooner than two. */
+	memcpy(mempcpy(netlink->message, &header, sizeof(header)), question->body, question->length);
 	if (*fd < 0) {
 		*fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, question->protocol);
 		/* Connected to the kernel, it takes messages from nobody else. */
@@ -67,10 +68,10 @@ static int ask(struct gate *gate, const struct question *question)
 		            sizeof(struct sockaddr_nl)) < 0)
 			close_fd(fd);
 	}
-	int r = sendmsg(*fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0) < 0 ? -ENOLINK : 1;
+	int r = send(*fd, netlink->message, header.nlmsg_len, 0) < 0 ? -ENOLINK : 1;
 	while (r > 0) {
-		ssize_t got = recv(*fd, netlink->reply, sizeof(netlink->reply), 0);
-		r = got <= 0 ? -ENOLINK : read_messages(question, CURSOR_OVER(netlink->reply, (size_t)got));
+		ssize_t got = recv(*fd, netlink->message, sizeof(netlink->message), 0);
+		r = got <= 0 ? -ENOLINK : read_messages(question, CURSOR_OVER(netlink->message, (size_t)got));
 	}
 	if (r == -ENOLINK)
 		close_fd(fd);

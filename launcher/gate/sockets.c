@@ -119,6 +119,9 @@ int socket_connect(int fd, const struct socket_address *address)
 	if (!(flags & O_NONBLOCK))
 		fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 	int r = connect_briefly(fd, address);
+	if (!(flags & O_NONBLOCK) && r == -EINPROGRESS)
+		r = socket_finish_connect(fd);
+	r = r == -EALREADY ? -EINPROGRESS : r;
 	if (!(flags & O_NONBLOCK))
 		fcntl(fd, F_SETFL, flags);
 	return r;
@@ -133,8 +136,11 @@ int socket_finish_connect(int fd)
 	if (r != -EINVAL && r != -EAFNOSUPPORT)
 		return r;
 	/* A security module turned the empty address away before TCP saw it. */
+	int state = socket_tcp_state(fd);
+	if (state == TCP_SYN_SENT)
+		return -EALREADY;
 	r = socket_option(fd, SOL_SOCKET, SO_ERROR);
-	return r > 0 ? -r : socket_tcp_state(fd) == TCP_CLOSE ? -ECONNABORTED : 0;
+	return r > 0 ? -r : state == TCP_CLOSE ? -ECONNABORTED : 0;
 }
 
 /* The last close of a socket waits as long as its SO_LINGER says. */

@@ -15,7 +15,8 @@ int call_read_address(const struct call *call, unsigned index, struct socket_add
 int call_write_address(const struct call *call, uint64_t place, uint64_t length_at,
                        const struct socket_address *address);
 
-/* None of these waits, whatever flags and options the jail sets meanwhile. */
+/* None of these waits, whatever flags and options the jail sets meanwhile. A blocking socket gets the
+ * outcome of its handshake if that is over at once, as on loopback. */
 int socket_connect(int fd, const struct socket_address *address);
 void socket_close(int *fd);
 /* Once a TCP handshake has ended, what another connect() would say: 0 or its error, and after that EISCONN.
