@@ -1,10 +1,10 @@
 """What the gate adds to a connect, a download and a mode change, and what it holds in memory.
 
-Client and server are tests/programs/traffic.c, on loopback. The same client runs bare and in a jail under
-`coding`, in many short rounds that take turns; it times itself, and a figure compares the medians. A connect
-is blocking, and is measured with all that follows it: one request, the reply and the close. The TLS
-connections are full TLS 1.3 handshakes; tinyproxy tunnels them and mitmproxy terminates them, each with no
-rules and no log. Memory is the supervisor's VmRSS.
+Client and server are tests/programs/traffic.c, on loopback; "another machine" is a network namespace behind a
+veth pair. The same client runs bare and in a jail under `coding`, in many short rounds that take turns; it times
+itself, and a figure compares the medians. A connect is blocking, and is measured with all that follows it: one
+request, the reply and the close. The TLS connections are full TLS 1.3 handshakes; tinyproxy tunnels them and
+mitmproxy terminates them, each with no rules and no log. Memory is the supervisor's VmRSS.
 """
 
 import socket
@@ -15,11 +15,12 @@ from gate.support import allow, python, stage_node
 from harness import authority
 from harness.account import Account
 from harness.figures import figure, heading, side_by_side
+from harness.internet import Internet
 from harness.machine import private_machine, wait_until
 
-NAME = "bench.test"
+NAME, FAR_NAME = "bench.test", "far.test"
 # By name, so that ports 80 and 443 are relayed and port 7000 is not.
-FLAGS = ["-q", *allow(NAME, f"{NAME}:7000")]
+FLAGS = ["-q", *allow(NAME, f"{NAME}:7000", FAR_NAME, f"{FAR_NAME}:7000")]
 ROUNDS = 15
 TINYPROXY_PORT, MITMPROXY_PORT = 8881, 8882
 
@@ -57,6 +58,8 @@ def calls(account, docker):
     added_us("connect to an allowed host", account, "http", 600, NAME, 7000, 1, at_most=100)
     added_us("connect to the jail's own listener", account, "connect", 600, at_most=100)
     added_us("connect, relayed, with one request", account, "http", 600, NAME, 80, 1, at_most=300)
+    added_us("connect to another machine", account, "http", 600, FAR_NAME, 7000, 1, at_most=100)
+    added_us("connect to another machine, relayed", account, "http", 600, FAR_NAME, 80, 1, at_most=300)
     added_us("connect to an allowed host, as in Docker", docker, "http", 600, NAME, 7000, 1)
     added_us("chmod", account, "chmod", 5000, account.write("src/lib/file", ""), at_most=75)
 
@@ -138,13 +141,20 @@ def memory(account):
     figure("growth from 10,000 to 100,000", late - early, "MiB", at_most=0.5)
 
 
+def serve(account, *arguments):
+    assert account.start(["traffic", "serve", *arguments]).stdout.readline() == "ready\n"
+
+
 def main():
     with private_machine() as scratch, Account(scratch) as account, Account(scratch, host="docker") as docker, \
-            Account(scratch, user="root") as root:
+            Account(scratch, user="root") as root, Internet(scratch) as internet:
         with Path("/etc/hosts").open("a") as hosts:
-            hosts.write(f"127.0.0.1 {NAME}\n127.0.0.2 held.test\n")
+            hosts.write(f"127.0.0.1 {NAME}\n127.0.0.2 held.test\n203.0.113.1 {FAR_NAME}\n")
         for arguments in ([7000], [80], [443, *authority.certificate(scratch, (NAME,), ())]):
-            assert root.start(["traffic", "serve", *arguments]).stdout.readline() == "ready\n"
+            serve(root, NAME, *arguments)
+        with internet.inside():
+            serve(root, FAR_NAME, 7000)
+            serve(root, FAR_NAME, 80)
         calls(account, docker)
         downloads(account)
         new_connections(account)

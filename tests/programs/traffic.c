@@ -1,6 +1,6 @@
-/* A lean server and client on 127.0.0.1, so that a benchmark measures what lies between them.
+/* A lean server and client, so that a benchmark measures what lies between them.
  *
- *   traffic serve PORT [CERTIFICATE KEY]            answers "GET /SIZE" with that many bytes
+ *   traffic serve NAME PORT [CERTIFICATE KEY]       answers "GET /SIZE" with that many bytes
  *   traffic http|tls ROUNDS NAME PORT SIZE [PROXY]  fetches that, on a new connection each round
  *   traffic connect ROUNDS                          connects to a listener of its own, and accepts
  *   traffic chmod ROUNDS PATH
@@ -8,6 +8,7 @@
  * All but the first print the seconds that the rounds took. */
 #include <arpa/inet.h>
 #include <err.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <signal.h>
@@ -15,6 +16,8 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+#define LOOPBACK "127.0.0.1"
 
 static char block[256 << 10];
 static SSL_CTX *tls;
@@ -41,16 +44,21 @@ static void finish(struct stream *stream)
 	close(stream->fd);
 }
 
-static struct sockaddr_in loopback(int port)
+/* A process has one host, which is looked up once. */
+static struct sockaddr_in address_of(const char *name, int port)
 {
-	return (struct sockaddr_in){ .sin_family = AF_INET,
-		                     .sin_port = htons(port),
-		                     .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	static struct addrinfo *found;
+
+	if (!found && getaddrinfo(name, NULL, &(struct addrinfo){ .ai_family = AF_INET }, &found) != 0)
+		errx(1, "cannot find %s", name);
+	struct sockaddr_in address = *(struct sockaddr_in *)found->ai_addr;
+	address.sin_port = htons(port);
+	return address;
 }
 
-static int listen_on(int port)
+static int listen_on(const char *name, int port)
 {
-	struct sockaddr_in address = loopback(port);
+	struct sockaddr_in address = address_of(name, port);
 	int fd = socket(AF_INET, SOCK_STREAM, 0), on = 1;
 
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
@@ -60,9 +68,9 @@ static int listen_on(int port)
 	return fd;
 }
 
-static int connect_to(int port)
+static int connect_to(const char *name, int port)
 {
-	struct sockaddr_in address = loopback(port);
+	struct sockaddr_in address = address_of(name, port);
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 
 	if (connect(fd, (void *)&address, sizeof(address)) < 0)
@@ -88,12 +96,12 @@ static void answer(struct stream *stream)
 
 static _Noreturn void serve(char **words)
 {
-	int listener = listen_on(atoi(words[0]));
+	int listener = listen_on(words[0], atoi(words[1]));
 
-	if (words[1]) {
+	if (words[2]) {
 		tls = SSL_CTX_new(TLS_server_method());
-		SSL_CTX_use_certificate_chain_file(tls, words[1]);
-		SSL_CTX_use_PrivateKey_file(tls, words[2], SSL_FILETYPE_PEM);
+		SSL_CTX_use_certificate_chain_file(tls, words[2]);
+		SSL_CTX_use_PrivateKey_file(tls, words[3], SSL_FILETYPE_PEM);
 	}
 	puts("ready");
 	fflush(stdout);
@@ -108,7 +116,8 @@ static _Noreturn void serve(char **words)
 static void fetch(char **words)
 {
 	const char *name = words[0], *port = words[1], *size = words[2], *proxy = words[3];
-	struct stream stream = { connect_to(atoi(proxy ? proxy : port)), NULL };
+	struct stream stream = { proxy ? connect_to(LOOPBACK, atoi(proxy)) : connect_to(name, atoi(port)),
+		                 NULL };
 	long received = 0;
 
 	setsockopt(stream.fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
@@ -138,8 +147,8 @@ static void connect_to_self(char **words)
 	static int listener, port = 7999;
 
 	if (!listener)
-		listener = listen_on(port);
-	int fd = connect_to(port);
+		listener = listen_on(LOOPBACK, port);
+	int fd = connect_to(LOOPBACK, port);
 	close(accept(listener, NULL, NULL));
 	close(fd);
 }
