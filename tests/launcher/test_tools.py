@@ -1,5 +1,6 @@
 """Developers' tools work in the jail as they do outside."""
 
+import contextlib
 import io
 import os
 import shutil
@@ -55,6 +56,34 @@ def test_a_toolchain_in_the_home_runs_without_its_credentials(any_account, prefi
 
 def test_a_program_under_opt_runs(any_account):
     assert any_account.jail("type -p probe; probe getpid", status=0).stdout == f"{STAGE}/bin/probe\nok\n"
+
+
+@pytest.fixture
+def nix_store():
+    """An empty one, which only the tests see."""
+    nix = Path("/nix")
+    with contextlib.ExitStack() as undo:
+        if not nix.exists():
+            nix.mkdir()
+            undo.callback(nix.rmdir)
+        sh("mount", "-t", "tmpfs", "-o", "mode=755", "none", nix)
+        undo.callback(sh, "umount", "--lazy", nix)
+        yield nix / "store"
+
+
+def test_a_program_from_nix_runs_without_its_credentials(nix_store, any_account):
+    shell, library, tool = (nix_store / name for name in ("a-sh/bin/sh", "b-lib/text", "c-tool/bin/tool"))
+    for file in shell, library, tool:
+        file.parent.mkdir(parents=True)
+    shutil.copy("/bin/sh", shell)
+    library.write_text("library\n")
+    tool.write_text(f"#!{shell}\ncat {library} ~/.config/nix/netrc\n")
+    tool.chmod(0o755)
+    any_account.write("~/.config/nix/netrc", SECRET)
+    any_account.run(f"ln -s {tool.parents[1]} ~/.nix-profile", status=0)
+    env = {"PATH": f"{any_account.home}/.nix-profile/bin:{any_account.env['PATH']}"}
+    assert any_account.jail(["tool"], env=env, status=1).stdout == "library\n"
+    assert any_account.run(["tool"], env=env).stdout == "library\n" + SECRET
 
 
 @pytest.mark.parametrize("gate", [True, False], ids=["gate", "no-gate"])
