@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "common/cleanup.h"
 #include "common/file.h"
@@ -76,6 +77,22 @@ static void events_are_redacted_lines(void **state)
 	        "\"conn\":\"18446744073709551615\"}\n");
 }
 
+static void times_are_written_as_the_c_library_would(void **state)
+{
+	uint64_t seed = 1;
+
+	/* Each day until 2517, which passes the leap days that centuries keep and drop. */
+	for (time_t day = 0; day < 200000; day++) {
+		time_t seconds = day * 86400 + (time_t)random_below(&seed, 86400);
+		char expected[TIME_TEXT_SIZE], text[TIME_TEXT_SIZE];
+		struct tm utc;
+
+		strftime(expected, sizeof(expected), "%Y-%m-%dT%H:%M:%S.000042Z", gmtime_r(&seconds, &utc));
+		time_format((int64_t)seconds * 1000000 + 42, text);
+		assert_string_equal(text, expected);
+	}
+}
+
 static void lost_events_become_a_gap(void **state)
 {
 	AUTO_CLOSE int full = open("/dev/full", O_WRONLY), file = memfd_create("events", 0);
@@ -140,6 +157,7 @@ int main(void)
 		cmocka_unit_test(cursor_never_reads_past_the_end),
 		cmocka_unit_test(any_bytes_become_one_line_of_plain_utf8),
 		cmocka_unit_test(events_are_redacted_lines),
+		cmocka_unit_test(times_are_written_as_the_c_library_would),
 		cmocka_unit_test(lost_events_become_a_gap),
 		cmocka_unit_test(units_are_read_or_refused),
 		cmocka_unit_test(trees_end_at_a_slash),
