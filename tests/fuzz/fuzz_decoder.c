@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "common/record.h"
+#include "observer/decode/bounds.h"
 #include "observer/decode/connection.h"
 
 #define SECRET "made-up-secret"
@@ -26,8 +27,9 @@ static void take_event(void *context, struct json_writer *event)
 	        json_loadb(event->out.data, event->out.length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
 	assert(parsed);
 	json_decref(parsed);
-	output->damaged |=
-	        strstr(event->out.data, "\"type\":\"gap\"") || strstr(event->out.data, "malformed");
+	output->damaged |= strstr(event->out.data, "\"type\":\"gap\"") ||
+	                   strstr(event->out.data, "malformed") ||
+	                   strstr(event->out.data, CUT_BY_MISSING_REQUEST);
 	buffer_append(&output->bytes, event->out.data, event->out.length);
 	json_writer_free(event);
 }
