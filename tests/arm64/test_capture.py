@@ -77,7 +77,7 @@ def make_root(root, build):
     for name, flags in C_CLIENTS.items():
         sh(*COMPILER, "-O1", "-o", root / "bin" / name, SOURCE / f"tests/tls/clients/{name}.c",
            f"-Wl,-rpath-link,{LIBRARIES}", *flags)
-    for program in (build / "launcher/agentjail", build / "observer/agentjail-observer",
+    for program in (build / "launcher/agentjail", build / "observer/agentjail-observer", build / "tests/test_worker",
                     SYSROOT / "bin/busybox", SYSROOT / "usr/bin/curl", required(BUILT / "go-arm64")):
         shutil.copy(program, root / "bin")
     for program in (root / "bin").iterdir():

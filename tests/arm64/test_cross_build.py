@@ -24,6 +24,7 @@ def test_program_starts(build, program):
     assert "agentjail" in emulate(build / program, "--help").stdout
 
 
-@pytest.mark.parametrize("name", sorted(file.stem for file in SOURCE.glob("tests/unit/test_*.c")))
+# qemu-user loses MSG_CTRUNC, which test_worker depends on, so test_capture.py runs that one on a real kernel.
+@pytest.mark.parametrize("name", sorted({file.stem for file in SOURCE.glob("tests/unit/test_*.c")} - {"test_worker"}))
 def test_unit(build, name):
     assert "PASSED" in emulate(build / "tests" / name).stderr
