@@ -25,7 +25,8 @@ static bool await_word(void)
 	return TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) == 1;
 }
 
-/* The supervisor's first word says that the jail has ended; its second, that the control files are gone. */
+/* The supervisor's first word says that the jail has ended. A second says that it has removed the control
+ * files itself. */
 static _Noreturn void janitor_main(const struct run *run, int pipe_end)
 {
 	/* Out of the job, and holding none of its pipes: neither a kill of the group nor a reader waits on
@@ -55,7 +56,7 @@ int janitor_start(struct run *run, struct error *error)
 	return run->janitor < 0 ? FAIL_ERRNO(error, "cannot start a process") : 0;
 }
 
-void janitor_give_word(const struct run *run)
+void janitor_remove_jail(const struct run *run)
 {
 	(void)write_all(run->janitor_pipe, "", 1);
 }
@@ -65,7 +66,7 @@ void janitor_finish(struct run *run)
 	int status = 0;
 
 	control_remove_files(run);
-	janitor_give_word(run);
+	(void)write_all(run->janitor_pipe, "", 1);
 	close_fd(&run->janitor_pipe);
 	close_fd(&run->mount_namespace);
 	if (run->janitor <= 0 || waitpid(run->janitor, &status, 0) < 0 || status != 0)

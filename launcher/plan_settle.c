@@ -121,16 +121,13 @@ static bool is_in_reach(const struct plan *plan, const char *path)
 	return reader || (!private && policy_find_covering(&plan->policy, KEY_SOCKET, path));
 }
 
+/* Only the kernel can say: on FUSE or a network file system, the mode's bits need not decide. */
 static bool is_closed_by_mode(const char *path, const struct stat *status)
 {
-	/* No ACL gives more than the group's bits show. R_OK, W_OK and X_OK have the values of the bits. */
-	int offered = (int)((status->st_mode >> 3 | status->st_mode) & S_IRWXO);
 	uid_t user = geteuid();
 
-	for (int right = X_OK; right <= R_OK; right <<= 1)
-		if ((offered & right) && access(path, right) == 0)
-			return false;
-	return user != 0 && status->st_uid != user;
+	return user != 0 && status->st_uid != user && access(path, R_OK) < 0 && access(path, W_OK) < 0 &&
+	       access(path, X_OK) < 0;
 }
 
 static bool is_inside_other_hide(const struct policy *policy, const struct rule *rule)

@@ -54,8 +54,11 @@ static int choose_cgroup(struct run *run, struct error *error)
 	if (cgroup_prepare(&run->cgroup, &plan->cgroups, run->id, &plan->policy, error) == 0)
 		return 0;
 	/* A scope is slow to get and leaves the caller's own limits, so it is not for every run. */
-	if ((cgroup_need(plan) || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups))
+	if ((cgroup_need(plan) || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups)) {
+		sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
 		cgroup_exec_in_scope(plan->options->argv, run->id);
+		supervisor_block_signals(run);
+	}
 	return do_without_cgroup(run, error);
 }
 
@@ -202,7 +205,7 @@ static int supervise(struct run *run, struct error *error)
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
 	observe_finish(run->observation);
 	read_counters(run);
-	janitor_give_word(run);
+	janitor_remove_jail(run);
 	guard_finish(&guard, run);
 	run_record_end(run, status);
 	say_outcome(run);
@@ -211,8 +214,7 @@ static int supervise(struct run *run, struct error *error)
 
 int run_command(const struct options *options, const struct witness *witness, struct error *error)
 {
-	/* It lasts as long as the process: after two forks, freeing it would copy every page that it is on.
-	 */
+	/* Never freed: after two forks, that would copy every page that it is on. */
 	static struct run run = { .cgroup.fd = -1,
 		                  .folder_fd = -1,
 		                  .record.fd = -1,
@@ -225,19 +227,21 @@ int run_command(const struct options *options, const struct witness *witness, st
 	record_choose_id(run.id);
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
-	    (options->observe && (r = observe_connect(&run.observation, error)) < 0) ||
-	    (r = choose_cgroup(&run, error)) < 0)
+	    (options->observe && (r = observe_connect(&run.observation, error)) < 0))
 		return r;
-
 	retention_apply(&run.plan);
+
+	/* From here on there is something to undo: for a limit, this process moves to another cgroup. */
 	supervisor_block_signals(&run);
+	if ((r = choose_cgroup(&run, error)) < 0)
+		return r;
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	run_name_transient_files(&run);
 	r = run_folder_prepare(&run, error);
 	if (r >= 0)
 		r = plan_settle(&run.plan, NULL, error);
-	/* The janitor learns every name before the thing is made, so no kill can leave one behind. */
+	/* The janitor starts before the jail's cgroup and folders are made, so no kill can leave one behind. */
 	if (r >= 0)
 		r = janitor_start(&run, error);
 	if (r >= 0)

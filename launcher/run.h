@@ -52,8 +52,7 @@ struct run {
 	bool must_end;
 };
 
-/* Runs the command in its jail, once in a process. Returns the exit status, or -errno if it could not start.
- */
+/* Runs the command in its jail, once a process. Returns its exit status, or -errno if it cannot start. */
 int run_command(const struct options *options, const struct witness *witness, struct error *error);
 
 /* run_folder.c */
@@ -86,8 +85,8 @@ void descendants_end(const struct run *run);
 
 /* janitor.c */
 int janitor_start(struct run *run, struct error *error);
-/* Has it remove the cgroup while the supervisor ends the record. */
-void janitor_give_word(const struct run *run);
+/* Has it remove the cgroup and the temporary folder, while the supervisor ends the record. */
+void janitor_remove_jail(const struct run *run);
 /* Returns when the run's cgroup and temporary folders are gone. */
 void janitor_finish(struct run *run);
 

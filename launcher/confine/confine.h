@@ -6,7 +6,7 @@
 
 struct confinement {
 	const struct plan *plan;
-	/* An empty folder out of the jail's reach, for the mounts layer to work in. */
+	/* A folder out of the jail's reach, which the mounts layer covers with a tmpfs to work in. */
 	const char *staging;
 	/* For the gate, once the filter is in place; else -1. */
 	int listener;

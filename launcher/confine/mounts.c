@@ -1,8 +1,9 @@
 /* The optional layer: a mount namespace for what Landlock cannot express.
  *
- * The jail sees the host's own tree, with no pivot. On top of it go, in this order: empty private
- * folders, with the granted trees that lay in them carried over; read-only copies of protected paths;
- * and unreadable stand-ins for hidden ones. Nothing is ever created in a folder of the user's. */
+ * The jail sees the host's own tree, with no pivot. On top of it go, in this order: copies of the files
+ * whose owner ssh checks; empty private folders, with the granted trees that lay in them carried over;
+ * read-only copies of protected paths; and unreadable stand-ins for hidden ones. Nothing is ever created in
+ * a folder of the user's. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>

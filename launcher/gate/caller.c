@@ -126,7 +126,7 @@ static bool has_same_program(struct known_thread *known, uint64_t instruction)
 	return known->identity->exe && read_exe(known, exe) && text_equals(exe, known->identity->exe);
 }
 
-/* False once the thread has ended, or its process has a new program or name. */
+/* False once the process has a new name or, outside a burst, a new program or no such thread. */
 static bool is_current(struct known_thread *known, const struct call *call)
 {
 	char comm[COMM_SIZE + 1];

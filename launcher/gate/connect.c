@@ -29,7 +29,7 @@ static int64_t connect_udp(struct call *call, int fd, const struct socket_addres
 		.conn = socket_cookie(fd),
 		.verdict = { .allowed = true, .rule = policy_find(call->gate->config.policy, KEY_UDP) },
 	};
-	decision.error = -socket_connect(fd, address);
+	decision.error = -socket_connect(fd, address, NULL);
 	json_put_string(&fields, "proto", "udp");
 	endpoint_put_json(&fields, &peer, "addr", "port");
 	events_write(call->gate, &decision, &fields);
@@ -62,7 +62,7 @@ int64_t answer_connect(struct call *call)
 	if (fd < 0)
 		return fd == -ENOKEY ? -EISCONN : events_refuse_unread(call, "connect", fd);
 	if (address.any.sa_family == AF_UNSPEC)
-		return socket_connect(fd, &address);
+		return socket_connect(fd, &address, NULL);
 
 	int family = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
 	if (family < 0 || family != address.any.sa_family)

@@ -60,8 +60,7 @@ static int dial(struct gate *gate, struct attempt *attempt)
 	if (!is_relayed) {
 		struct socket_address address = endpoint_for_family(&connection->peer, attempt->family);
 
-		r = socket_connect(attempt->fd, &address);
-		(void)socket_local_endpoint(attempt->fd, &connection->local);
+		r = socket_connect(attempt->fd, &address, &connection->local);
 	} else if (r == 0) {
 		r = relay_start(gate, connection, attempt->fd, attempt->family);
 	}

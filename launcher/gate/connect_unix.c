@@ -92,7 +92,7 @@ static int open_socket_file(struct call *call, struct attempt *attempt, char pat
 
 static int dial(struct gate *gate, const struct attempt *attempt)
 {
-	int r = socket_connect(attempt->fd, &attempt->address);
+	int r = socket_connect(attempt->fd, &attempt->address, NULL);
 
 	if (r == 0 && socket_option(attempt->fd, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM)
 		custody_release(gate, attempt->fd);

@@ -409,7 +409,7 @@ int relay_start(struct gate *gate, const struct connection *connection, int fd, 
 	if (r < 0 || relays->by_inode.count == RELAYS_MAX)
 		return r < 0 ? r : -ENOBUFS;
 	struct socket_address address = endpoint_for_family(&entrance->at, family);
-	r = socket_connect(fd, &address);
+	r = socket_connect(fd, &address, NULL);
 	if (r < 0 && r != -EINPROGRESS)
 		return r;
 

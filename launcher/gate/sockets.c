@@ -112,13 +112,16 @@ static int connect_briefly(int fd, const struct socket_address *address)
 	return r;
 }
 
-int socket_connect(int fd, const struct socket_address *address)
+int socket_connect(int fd, const struct socket_address *address, struct endpoint *local)
 {
 	int flags = fcntl(fd, F_GETFL);
 
 	if (!(flags & O_NONBLOCK))
 		fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 	int r = connect_briefly(fd, address);
+	/* Now, since collecting a failure wipes the socket's address. */
+	if (local)
+		(void)socket_local_endpoint(fd, local);
 	if (!(flags & O_NONBLOCK) && r == -EINPROGRESS)
 		r = socket_finish_connect(fd);
 	r = r == -EALREADY ? -EINPROGRESS : r;

@@ -16,11 +16,10 @@ int call_write_address(const struct call *call, uint64_t place, uint64_t length_
                        const struct socket_address *address);
 
 /* None of these waits, whatever flags and options the jail sets meanwhile. A blocking socket gets the
- * outcome of its handshake if that is over at once, as on loopback. */
-int socket_connect(int fd, const struct socket_address *address);
+ * outcome of its handshake if that is over at once, as on loopback. `local` may be NULL. */
+int socket_connect(int fd, const struct socket_address *address, struct endpoint *local);
 void socket_close(int *fd);
-/* Once a TCP handshake has ended, what another connect() would say: 0 or its error, and after that EISCONN.
- */
+/* What another connect() would say: EALREADY during the handshake, then 0 or its error, then EISCONN. */
 int socket_finish_connect(int fd);
 /* Between these two, a system call that sleeps is soon interrupted. They nest. */
 void watchdog_arm(void);

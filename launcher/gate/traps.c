@@ -32,6 +32,7 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 }
 
 /* clang-format off */
+/* These count arguments from 0, as seccomp does. */
 #define IS(index, value)          { TEST_MASKED, index, value, UINT32_MAX }
 #define TYPE_IS(type)             { TEST_MASKED, 1, type, 0xf }
 #define GIVEN(index)              { TEST_NOT, index, 0, 0 }
@@ -42,6 +43,7 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 #define LOCK(call, use, test, ...)    { SYS_##call, WHEN_LOCKS, test, as_lock, NULL, use, 0, { { __VA_ARGS__ } } }
 #define TRACE(call, use, ...)         { SYS_##call, WHEN_TRACING, ANY, as_traced, NULL, use, 0, { __VA_ARGS__ } }
 
+/* These count from 1. */
 #define PATH(n)      .path = (n)
 #define LINK(n)      .path = (n), .no_follow = true
 #define FD           .folder = 1

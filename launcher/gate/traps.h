@@ -7,7 +7,8 @@
 struct trap {
 	int number;
 	enum condition when;
-	/* TEST_MASKED or TEST_NOT, or none. Several rows of one call have one handler. */
+	/* TEST_MASKED or TEST_NOT, or none. It is for the filter alone: the call's first row whose `when`
+	 * holds gives the answer, so a handler checks the arguments again. */
 	struct argument_test test;
 	int64_t (*answer)(struct call *call, const struct trap *trap);
 

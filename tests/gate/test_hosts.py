@@ -77,6 +77,12 @@ def test_an_address_needs_a_rule_or_an_allowed_name(user, internet):
     assert third["hint"] == "--allow-host good.test:7001"
 
 
+def test_a_failed_connect_keeps_its_local_address(user, internet):
+    assert printed(user, 'print(reach("203.0.113.9", 7000))', *allow("203.0.113.9:7000")) == ["ECONNREFUSED"]
+    [event] = user.events(type="connect", proto="tcp")
+    assert (event["local_addr"], event["error"]) == (MACHINE_ADDRESS, "Connection refused")
+
+
 def test_networks_of_both_families(user, internet):
     addresses = ["203.0.113.65", "203.0.113.129", "2001:db8:1::5", "2001:db8:2::5"]
     internet.tcp(addresses, 443)
