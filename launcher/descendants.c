@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
@@ -49,14 +51,32 @@ static size_t kill_children(const struct run *run)
 	return found;
 }
 
-void descendants_end(const struct run *run)
+static int64_t microseconds(struct timeval time)
+{
+	return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
+pid_t descendants_reap(struct run *run, int *status, int flags)
+{
+	struct rusage usage;
+	pid_t child = wait4(-1, status, WNOHANG | flags, &usage);
+
+	if (child > 0 && !WIFSTOPPED(*status)) {
+		run->cpu_user_us += microseconds(usage.ru_utime);
+		run->cpu_system_us += microseconds(usage.ru_stime);
+		run->largest_process = MAX(run->largest_process, usage.ru_maxrss * 1024);
+	}
+	return child;
+}
+
+void descendants_end(struct run *run)
 {
 	for (bool first = true; kill_children(run) > 0; first = false) {
 		if (first)
 			cgroup_kill(&run->cgroup);
 		else
 			poll(NULL, 0, 1);
-		while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+		for (int status; descendants_reap(run, &status, __WALL) > 0;)
 			continue;
 	}
 }

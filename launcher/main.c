@@ -55,7 +55,15 @@ static const struct command {
 };
 
 /* Everything that reads a run folder is another program, so that this one stays small. */
-static const char *const report_commands[] = { "report", "top", "export", "prune" };
+static bool is_report_command(const char *name)
+{
+	static const char *const names[] = { "report", "top", "export", "prune" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equals(name, names[i]))
+			return true;
+	return false;
+}
 
 static int exec_report(char *const *argv, struct error *error)
 {
@@ -77,6 +85,11 @@ static int run_subcommand(const struct options *options, struct error *error)
 			return FAIL(error, EINVAL, "usage: agentjail %s %s", name, command->operands);
 		return command->run(options, error);
 	}
+	if (is_report_command(name))
+		return FAIL(error, EINVAL,
+		            "'%s' comes first, and has options of its own: agentjail %s --help", name, name);
+	if (options->command)
+		return FAIL(error, EINVAL, "unknown command '%s'; only options go before --", name);
 	return FAIL(error, EINVAL, "unknown command '%s'; to run it in a jail: agentjail -- %s", name, name);
 }
 
@@ -84,12 +97,12 @@ static int dispatch(char *const *argv, struct error *error)
 {
 	AUTO(options_free) struct options options = { 0 };
 
-	for (size_t i = 0; argv[1] && i < COUNT_OF(report_commands); i++)
-		if (text_equals(argv[1], report_commands[i]))
-			return exec_report(argv, error);
+	if (argv[1] && is_report_command(argv[1]))
+		return exec_report(argv, error);
 	int r = options_parse(argv, &options, error);
 	if (r < 0)
 		return r;
+	options.help |= options.words.count == 1 && text_equals(options.words.items[0], "help");
 	if (options.help || options.version)
 		return fputs(options.help ? usage : "agentjail " AGENTJAIL_VERSION "\n", stdout) < 0;
 	if (options.output && !(options.words.count > 0 && text_equals(options.words.items[0], "learn")))

@@ -194,7 +194,7 @@ static void tally_refusal(struct run *run, struct worker_message *message)
 	/* Under --trace the gate has foreseen it. */
 	if (!run->plan.options->trace)
 		refusals_add(&run->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
-		             texts[4]);
+		             texts[4], false);
 }
 
 static void hear_worker(struct observation *observation, int timeout_ms)

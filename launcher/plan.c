@@ -160,6 +160,9 @@ static int check_workspace(const struct plan *plan, const struct resolved *works
 {
 	const struct rule *hide = policy_find_covering(&plan->policy, KEY_HIDE, plan->workspace);
 
+	if (hide && text_equals(hide->origin, "--record"))
+		return FAIL(error, EINVAL, "--record: %s holds the workspace; name a new or empty folder",
+		            hide->value);
 	if (hide)
 		return FAIL(error, EINVAL,
 		            "the workspace lies in %s, which is hidden (%s); work somewhere else",

@@ -1,4 +1,6 @@
-/* Refuses network rules that this run could not enforce. */
+/* Refuses network rules that this run could not enforce, and notes those that do nothing. */
+#include "common/memory.h"
+#include "common/text.h"
 #include "launcher/confine/landlock_abi.h"
 #include "launcher/gate/gate.h"
 #include "launcher/plan.h"
@@ -46,6 +48,24 @@ static int check_without_gate(struct plan *plan, struct error *error)
 	return 0;
 }
 
+static void note_idle_hosts(struct plan *plan)
+{
+	const struct rule *offline = policy_find(&plan->policy, KEY_OFFLINE), *rule;
+
+	FOR_EACH_RULE(rule, &plan->policy, KEY_HOST) {
+		if (!text_after(rule->origin, "--"))
+			continue;
+		if (offline)
+			strings_add_owned(&plan->notes, must_format("%s: %s stays refused (%s)", rule->origin,
+			                                            rule->value, offline->origin));
+		else if (!rule->host->port && !policy_find(&plan->policy, KEY_PORT))
+			strings_add_owned(
+			        &plan->notes,
+			        must_format("%s: no profile opens a port for %s; name one, as in :443",
+			                    rule->origin, rule->value));
+	}
+}
+
 int plan_check_network(struct plan *plan, struct error *error)
 {
 	const struct policy *policy = &plan->policy;
@@ -58,6 +78,7 @@ int plan_check_network(struct plan *plan, struct error *error)
 	if (plan->will_run && gate_check_nesting(error) < 0)
 		return -EBUSY;
 	plan->gate_needs_custody = gate_needs_custody();
+	note_idle_hosts(plan);
 	if (policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE))
 		strings_add(&plan->notes, "udp = yes: datagrams can reach and come from any host, unchecked");
 	if (policy_find(policy, KEY_ALLOW_PROVIDER) && !policy_allows_some_host(policy) &&

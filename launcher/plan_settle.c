@@ -187,6 +187,15 @@ static void note_overruled_grants(struct plan *plan)
 	}
 }
 
+static void note_missing_base(struct plan *plan)
+{
+	static const char note[] = "no profile opens /dev/null, so most programs will fail; add -p coding";
+
+	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null") &&
+	    !strings_contain(&plan->notes, note))
+		strings_add(&plan->notes, note);
+}
+
 int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 {
 	const struct rule *requirement = plan_requirement(plan, LAYER_MOUNTS);
@@ -202,6 +211,7 @@ int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 	settle_private_folders(plan);
 	settle_protected(plan);
 	note_overruled_grants(plan);
+	note_missing_base(plan);
 
 	int r = settle_hidden(plan, obstacle, error);
 	if (r >= 0)

@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "policy/hint.h"
 
 #define TALLY_COUNT_MAX 256
 #define LINES_MAX 10
@@ -14,20 +16,21 @@
 
 struct tally {
 	char *comm, *action, *target, *advice;
-	uint64_t count;
+	/* A resolver asks for both families at once, so the larger of these is the number of tries. */
+	uint64_t counts[2];
 	/* No flag allows it: a credential, or a restriction. These are shown first. */
 	bool is_grave;
 };
 
 void refusals_add(struct refusals *refusals, const char *comm, const char *action, const char *target,
-                  const char *hint, const char *note)
+                  const char *hint, const char *note, bool asks_ipv6)
 {
 	for (size_t i = 0; i < refusals->count; i++) {
 		struct tally *tally = &refusals->items[i];
 
 		if (text_equals(tally->target, target) && text_equals(tally->action, action) &&
 		    text_equals(tally->comm, comm)) {
-			tally->count++;
+			tally->counts[asks_ipv6]++;
 			return;
 		}
 	}
@@ -38,9 +41,14 @@ void refusals_add(struct refusals *refusals, const char *comm, const char *actio
 	}
 	refusals->items = must_grow(refusals->items, refusals->count, sizeof(*refusals->items));
 	refusals->items[refusals->count++] = (struct tally){
-		must_strdup(comm),   must_strdup(action),
-		must_strdup(target), must_strdup(hint ? hint : note ? note : ""),
-		.count = 1,          .is_grave = !hint,
+		must_strdup(comm),
+		must_strdup(action),
+		must_strdup(target),
+		must_strdup(hint   ? hint
+		            : note ? note
+		                   : ""),
+		.counts = { !asks_ipv6, asks_ipv6 },
+		.is_grave = !hint,
 	};
 }
 
@@ -51,7 +59,7 @@ static int widen(int width, const char *text)
 	return length <= TARGET_COLUMN_MAX && (int)length > width ? (int)length : width;
 }
 
-void refusals_print(const struct refusals *refusals, bool audit)
+void refusals_print(const struct refusals *refusals, bool audit, const char *folder)
 {
 	const struct tally *shown[LINES_MAX];
 	int comm = 0, action = 0, target = 0;
@@ -69,12 +77,14 @@ void refusals_print(const struct refusals *refusals, bool audit)
 		target = widen(target, shown[i]->target);
 	}
 
-	say("%s %s%zu thing%s (details: agentjail report)", audit ? "refused or would refuse" : "refused",
-	    refusals->untallied ? "over " : "", refusals->count, refusals->count == 1 ? "" : "s");
+	AUTO_FREE char *quoted = folder ? shell_quote(folder) : NULL;
+	say("%s %s%zu thing%s (details: agentjail report%s%s)", audit ? "refused or would refuse" : "refused",
+	    refusals->untallied ? "over " : "", refusals->count, refusals->count == 1 ? "" : "s",
+	    quoted ? " " : "", quoted ? quoted : "");
 	for (size_t i = 0; i < lines; i++) {
 		const struct tally *tally = shown[i];
-		AUTO_FREE char *times =
-		        tally->count > 1 ? must_format("×%-3" PRIu64, tally->count) : must_strdup("    ");
+		uint64_t count = MAX(tally->counts[0], tally->counts[1]);
+		AUTO_FREE char *times = count > 1 ? must_format("×%-3" PRIu64, count) : must_strdup("    ");
 
 		say_more("%-*s  %-*s  %-*s  %s  %s", comm, tally->comm, action, tally->action, target,
 		         tally->target, times, tally->advice);

@@ -134,7 +134,8 @@ static void say_outcome(const struct run *run)
 	if (run->plan.options->quiet)
 		return;
 	if (!run->plan.options->learning)
-		refusals_print(&run->refusals, run->plan.options->audit);
+		refusals_print(&run->refusals, run->plan.options->audit,
+		               run->plan.options->record ? run->folder : NULL);
 	if (run->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
 	if (run->memory_kills > 0)
@@ -241,7 +242,8 @@ int run_command(const struct options *options, const struct witness *witness, st
 	r = run_folder_prepare(&run, error);
 	if (r >= 0)
 		r = plan_settle(&run.plan, NULL, error);
-	/* The janitor starts before the jail's cgroup and folders are made, so no kill can leave one behind. */
+	/* The janitor starts before the jail's cgroup and folders are made, so no kill can leave one behind.
+	 */
 	if (r >= 0)
 		r = janitor_start(&run, error);
 	if (r >= 0)

@@ -46,6 +46,8 @@ struct run {
 	/* As from waitpid(). */
 	int wait_status;
 	bool timed_out;
+	/* Summed over what was reaped. getrusage() would add what the caller ran before its exec. */
+	int64_t cpu_user_us, cpu_system_us, largest_process;
 	/* From the cgroup, before it is removed. The peak is negative where it is not counted. */
 	int64_t memory_peak, memory_kills, refused_forks;
 	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
@@ -81,7 +83,9 @@ void supervisor_block_signals(struct run *run);
 int supervisor_watch(struct run *run);
 
 /* descendants.c: returns when nothing of the jail is left. */
-void descendants_end(const struct run *run);
+/* As waitpid() for any child, without waiting. It adds to the run's usage. */
+pid_t descendants_reap(struct run *run, int *status, int flags);
+void descendants_end(struct run *run);
 
 /* janitor.c */
 int janitor_start(struct run *run, struct error *error);

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -151,28 +150,20 @@ int run_record_start(struct run *run, struct error *error)
 	return r < 0 ? FAIL(error, EIO, "cannot write the record in %s: %s", run->folder, strerror(-r)) : 0;
 }
 
-static int64_t microseconds(struct timeval time)
-{
-	return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
-}
-
 void run_record_end(struct run *run, int status)
 {
 	struct json_writer event = event_begin(NULL, time_now_us(), "end", "launcher");
-	struct rusage usage = { 0 };
 
-	getrusage(RUSAGE_CHILDREN, &usage);
 	json_put_int(&event, "status", status);
 	if (WIFSIGNALED(run->wait_status))
 		json_put_int(&event, "signal", WTERMSIG(run->wait_status));
 	json_put_bool(&event, "timed_out", run->timed_out);
 	json_put_int(&event, "duration_us", time_monotonic_us() - run->started_us);
 	json_open_object(&event, "usage");
-	json_put_int(&event, "cpu_user_us", microseconds(usage.ru_utime));
-	json_put_int(&event, "cpu_system_us", microseconds(usage.ru_stime));
+	json_put_int(&event, "cpu_user_us", run->cpu_user_us);
+	json_put_int(&event, "cpu_system_us", run->cpu_system_us);
 	/* Without the memory controller, the largest single process is all that is known. */
-	json_put_int(&event, "memory_peak",
-	             run->memory_peak >= 0 ? run->memory_peak : usage.ru_maxrss * 1024);
+	json_put_int(&event, "memory_peak", run->memory_peak >= 0 ? run->memory_peak : run->largest_process);
 	json_close_object(&event);
 	(void)record_write(&run->record, &event);
 }

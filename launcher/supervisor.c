@@ -77,7 +77,7 @@ static void reap(struct supervisor *supervisor)
 	struct run *run = supervisor->run;
 	int status;
 
-	for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+	for (pid_t child; (child = descendants_reap(run, &status, WUNTRACED)) > 0;) {
 		if (child != run->command)
 			continue;
 		if (!WIFSTOPPED(status)) {

@@ -33,7 +33,7 @@ static char *flag_with(const char *flag, const char *value)
 	return must_format("--%s %s", flag, quoted);
 }
 
-char *hint_for_peer(const struct peer *peer)
+char *hint_for_peer(const struct policy *policy, const struct peer *peer)
 {
 	struct host_pattern pattern = { .kind = HOST_NAME, .prefix = 128 };
 
@@ -45,8 +45,9 @@ char *hint_for_peer(const struct peer *peer)
 		pattern = (struct host_pattern){ .kind = HOST_NETWORK,
 			                         .network = *peer->address,
 			                         .prefix = 128 };
-	/* Every built-in profile that has a network has these two ports. */
-	pattern.port = peer->name && (peer->port == 443 || peer->port == 80) ? 0 : peer->port;
+	bool is_web_port = peer->port == 443 || peer->port == 80;
+	if (!peer->name || !is_web_port || !policy_judge_port(policy, peer->port).allowed)
+		pattern.port = peer->port;
 
 	AUTO_FREE char *text = host_pattern_format(&pattern);
 	return flag_with("allow-host", text);

@@ -3,7 +3,7 @@
 
 #include "policy/verdict.h"
 
-char *hint_for_peer(const struct peer *peer);
+char *hint_for_peer(const struct policy *policy, const struct peer *peer);
 char *hint_for_port(uint16_t port);
 char *hint_for_listen(uint16_t port);
 char *hint_for_socket(const char *path);

@@ -73,9 +73,7 @@ static void note_blind_spots(struct summary *summary)
 		        notes,
 		        said(STYLE_PLAIN,
 		             "Not seen without --observe: %scommands, bytes sent, requests and model calls.",
-		             field_is_true(run->start, "trace") || field_is_true(run->start, "audit")
-		                     ? ""
-		                     : "refused files (or use --trace), "));
+		             field_is_true(run->start, "trace") ? "" : "refused files (or use --trace), "));
 	if (field_is_true(run->start, "attached"))
 		note_attachment(notes, run);
 	else if (run->start && !run_has_layer(run, "landlock"))
@@ -85,8 +83,10 @@ static void note_blind_spots(struct summary *summary)
 		        notes, said(STYLE_WARNING,
 		                    "Without the gate, hosts were not checked, and lookups not recorded."));
 	if (field_is_true(run->start, "audit"))
-		strings_add_owned(
-		        notes, said(STYLE_WARNING, "With --audit, what a flag could allow was let through."));
+		strings_add_owned(notes, said(STYLE_WARNING, "With --audit, %s let through.",
+		                              field_is_true(run->start, "attached")
+		                                      ? "what a rule could allow was"
+		                                      : "hosts that a flag could allow were"));
 	if (run->type_counts[EVENT_UNKNOWN])
 		strings_add_owned(notes, said(STYLE_PLAIN,
 		                              "Skipped %s event%s of a type that this version does not know.",

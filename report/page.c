@@ -323,8 +323,10 @@ static void write_snippet(const struct making *making)
 		                       snippet->count));
 		return;
 	}
-	strings_add_owned(&section->notes,
-	                  said(STYLE_FAINT, "If you expected these, add them to a profile:"));
+	strings_add_owned(
+	        &section->notes,
+	        said(STYLE_FAINT,
+	             "If you expected these, add them to your profile, or to one that extends it:"));
 	section->code = snippet;
 }
 

@@ -18,7 +18,8 @@ static void count_for_host(struct host_summary *host, const struct run *run, uin
 	const struct event *event = &run->events[number];
 	const struct connection *connection = &run->connections[event->connection];
 
-	add_actor(host, event->actor);
+	if (event->concern != CONCERN_WIDENED)
+		add_actor(host, event->actor);
 	if (event_severity(event) > host->severity)
 		host->severity = event_severity(event);
 	if (event->outcome == OUTCOME_DENY)
@@ -31,6 +32,7 @@ static void count_for_host(struct host_summary *host, const struct run *run, uin
 	host->errors += event->failed && !event_is_refusal(event) && event->type != EVENT_LLM;
 	if (connection->opening == number && !connection->is_refused) {
 		host->connections += event->count;
+		host->was_reached |= !event->failed || connection->sent || connection->received;
 		host->sent += connection->sent;
 		host->received += connection->received;
 	}
@@ -103,7 +105,7 @@ static void list_hosts(struct summary *summary)
 			continue;
 		host.host = number;
 		summary->hosts[summary->host_count++] = host;
-		summary->hosts_reached += host.connections > 0;
+		summary->hosts_reached += host.was_reached;
 		summary->sent += host.sent;
 		summary->received += host.received;
 	}

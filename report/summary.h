@@ -12,6 +12,7 @@ struct host_summary {
 	uint32_t actors[HOST_ACTORS_MAX];
 	bool has_more_actors;
 	/* Let in by `agentjail allow`, since it was last refused. */
+	bool was_reached;
 	bool was_widened;
 	enum severity severity;
 	uint64_t connections;

@@ -176,7 +176,7 @@ int command_learn(const struct options *given, struct error *error)
 	if (!options.quiet)
 		say("learning: the command can reach nearly all that you can");
 	r = learn(&options, &baseline, output, error);
-	if (r < 0 && options.output)
+	if ((r < 0 || (r == EXIT_NOT_FOUND && !baseline.program)) && options.output)
 		unlink(options.output);
 	return r;
 }

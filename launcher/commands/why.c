@@ -50,7 +50,10 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 		        (struct verdict){ .reason = "the jail has an empty folder of its own in that place" };
 
 	if (verdict->allowed) {
-		answer->flag = restricting_flag(access == ACCESS_WRITE ? "protect" : "hide", target);
+		if (resolved.missing)
+			answer->remark = "it does not exist";
+		else
+			answer->flag = restricting_flag(access == ACCESS_WRITE ? "protect" : "hide", target);
 		if (access == ACCESS_WRITE && policy_find_covering(&plan->policy, KEY_WATCH, target))
 			answer->remark = "it is watched: a change is named at exit";
 	} else if (!verdict_is_grantable(verdict)) {
@@ -126,12 +129,14 @@ static int ask_peer(const struct plan *plan, const char *text, struct answer *an
 	else if (!verdict_is_grantable(&answer->verdict))
 		answer->remark = "a restriction wins over every flag";
 	else
-		answer->flag = is_gated ? hint_for_peer(&peer) : hint_for_port(host.port);
+		answer->flag = is_gated ? hint_for_peer(&plan->policy, &peer) : hint_for_port(host.port);
 	if (is_gated && answer->flag && !answer->verdict.allowed && peer.address)
 		answer->remark =
 		        address_kind(peer.address) == ADDRESS_LOOPBACK
 		                ? "a port that the jail itself listens on needs no rule"
 		                : "an address is also allowed once an allowed name has resolved to it";
+	if (plan->options->audit && answer->flag && !answer->verdict.allowed)
+		answer->remark = "--audit lets it through, and records would-deny";
 	return 0;
 }
 

@@ -222,7 +222,8 @@ void connection_record(struct gate *gate, const struct connection *connection, c
 		target = endpoint_describe(&connection->peer, peer.name);
 		decision.action = "connect";
 		decision.target = target.text;
-		decision.hint = hint = connection->is_beyond_flags ? NULL : hint_for_peer(&peer);
+		decision.hint = hint =
+		        connection->is_beyond_flags ? NULL : hint_for_peer(gate->config.policy, &peer);
 	}
 	events_write(gate, &decision, &fields);
 }

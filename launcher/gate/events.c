@@ -86,7 +86,7 @@ static void summarize(struct gate *gate, const struct decision *decision, const 
 	                                           : rule;
 
 	refusals_add(gate->config.refusals, decision->who->comm, decision->action, decision->target,
-	             hint_of(decision), note);
+	             hint_of(decision), note, decision->asks_ipv6);
 }
 
 static void send_line(struct events *events, struct json_writer *line, const struct buffer *body)

@@ -23,6 +23,7 @@ struct decision {
 	const char *target;
 	const char *hint;
 	bool is_credential;
+	bool asks_ipv6;
 };
 
 /* For the fields that belong to the event's type. */

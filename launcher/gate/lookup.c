@@ -55,8 +55,10 @@ static void record(struct gate *gate, const struct lookup *lookup, const struct 
 		                                                     : "no answer from the resolver");
 
 	if (!decision.verdict.allowed && !is_incidental(gate, resolution)) {
-		decision.hint = hint = hint_for_peer(&(struct peer){ .name = host, .port = 443 });
+		decision.hint = hint =
+		        hint_for_peer(gate->config.policy, &(struct peer){ .name = host, .port = 443 });
 		decision.target = host;
+		decision.asks_ipv6 = resolution->type == DNS_TYPE_AAAA;
 		/* Under --audit the connect follows, and says more. */
 		decision.action = decision.audited ? NULL : "lookup";
 	}

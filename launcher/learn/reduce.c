@@ -1,5 +1,6 @@
 /* From thousands of paths to a few rules. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/cleanup.h"
 #include "common/path.h"
@@ -168,6 +169,20 @@ static void add_rules(struct policy *learned, enum key key, struct strings *path
 		policy_add_path(learned, key, paths->items[i], origin);
 }
 
+/* A folder that the command made may be gone before the next run, and `state` makes it again. */
+static void keep_made_folders(const struct needs *needs, struct policy *learned)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < learned->count; i++) {
+		struct rule *rule = learned->rules[i];
+
+		if (rule->key == KEY_WRITE && sorted_contain(&needs->made, rule->value) &&
+		    stat(rule->value, &status) == 0 && S_ISDIR(status.st_mode))
+			policy_change_key(learned, rule, KEY_STATE);
+	}
+}
+
 static void reduce_files(struct needs *needs, struct policy *learned)
 {
 	AUTO(strings_free) struct strings writes = { 0 }, reads = { 0 }, programs = { 0 };
@@ -190,6 +205,7 @@ static void reduce_files(struct needs *needs, struct policy *learned)
 	while (fold_once(&needs->baseline->places, &reads))
 		continue;
 	add_rules(learned, KEY_READ, &reads);
+	keep_made_folders(needs, learned);
 }
 
 static void reduce_network(struct needs *needs, struct policy *learned)

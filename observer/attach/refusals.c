@@ -64,7 +64,7 @@ static void tell_connect(struct telling *telling)
 		json_put_string(&telling->event, "op", "cut");
 	put_rule(&telling->event, policy_judge_peer(telling->policy, &peer),
 	         "the address is this machine's own, or no answer of the resolver's over UDP gave it",
-	         hint_for_peer(&peer));
+	         hint_for_peer(telling->policy, &peer));
 }
 
 static void tell_datagram(struct telling *telling)
@@ -89,7 +89,7 @@ static void tell_lookup(struct telling *telling)
 	event_put_query_type(&telling->event, (uint16_t)telling->refusal->detail);
 	put_rule(&telling->event, policy_judge_lookup(telling->policy, name),
 	         "not a query for one plain name",
-	         *name ? hint_for_peer(&(struct peer){ .name = name }) : NULL);
+	         *name ? hint_for_peer(telling->policy, &(struct peer){ .name = name, .port = 443 }) : NULL);
 }
 
 static void tell_inbound(struct telling *telling)
@@ -210,6 +210,6 @@ void record_refused_sni(const struct refusal_context *context, const struct even
 	json_put_string(&event, "verdict", "would-deny");
 	event_put_conn(&event, conn);
 	put_peer(&event, "tcp", &peer);
-	put_rule(&event, verdict, "", hint_for_peer(&peer));
+	put_rule(&event, verdict, "", hint_for_peer(&context->settings->policy, &peer));
 	output_event(context->output, &event);
 }

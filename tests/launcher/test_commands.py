@@ -55,9 +55,52 @@ def test_why_agrees_with_the_jail_and_its_flag_works(any_account, action, target
     ("api.anthropic.com", ["--agent", "claude", "-p", "gateway"], 1, "no rule"),
     ("169.254.169.254:80", ["--allow-host", "*"], 1, "no rule"), ("localhost:5432", [], 1, "localhost:5432"),
     ("example.org:8443", ["--no-gate"], 1, "--allow-port 8443"), ("/run/docker.sock", [], 1, "--allow-socket"),
+    ("a.test", ["-p", "workspace"], 1, "--allow-host a.test:443\n"), ("a.test", ["--audit"], 1, "lets it through"),
 ], ids=lambda value: str(value)[:24])
 def test_why_connect(account, target, flags, status, says):
     assert says in account.agentjail("why", "connect", target, *flags, status=status).stdout
+
+
+def test_why_offers_no_flag_that_could_not_start(account):
+    text = account.agentjail("why", "write", "new/file", status=0).stdout
+    assert "does not exist" in text and "--protect" not in text
+
+
+@pytest.mark.parametrize("flags, says", [
+    (["-p", "workspace", "--allow-host", "a.test"], "no profile opens a port for a.test"),
+    (["-p", "offline", "--allow-host", "a.test"], "a.test stays refused"),
+    (["-p", "./hosts.ini"], "add -p coding"),
+], ids=lambda value: str(value)[:24])
+def test_a_policy_that_cannot_do_what_was_meant_says_so(account, flags, says):
+    account.write("hosts.ini", "[net]\nhost = a.test\n")
+    assert says in account.jail(["true"], *flags).stderr
+    assert says not in account.jail(["true"], "-p", "coding", "-p", "./hosts.ini", "--allow-host", "a.test").stderr
+
+
+def test_help_and_a_misplaced_command(account):
+    assert account.agentjail("help", status=0).stdout == account.agentjail("--help", status=0).stdout
+    assert "comes first" in account.agentjail("-q", "report", status=125).stderr
+
+
+def test_usage_leaves_out_what_ran_before_the_exec(account):
+    hog = "/usr/bin/python3 -c 'held = b\"x\" * (200 << 20)'"
+    peaks = []
+    for script in (f"{hog}; exec agentjail -- true", f"exec agentjail -- {hog}"):
+        account.run(script, status=0)
+        peaks.append(account.events(type="end")[0]["usage"]["memory_peak"])
+    assert peaks[0] < 200 << 20 <= peaks[1]
+
+
+def test_the_summary_at_exit_leads_to_a_report_that_agrees(account, internet):
+    said = account.jail("curl -s a.test; curl -s a.test", "--record", "~/rec").stderr
+    assert f"(details: agentjail report {account.path('~/rec')})" in said and "a.test  ×2 " in said
+    assert "Refused 2 attempts" in account.agentjail("report", account.path("~/rec"), status=0).stdout
+
+
+def test_the_report_of_an_audit_does_not_claim_to_have_seen_files(account):
+    account.jail("true", "--audit", status=0)
+    text = " ".join(account.agentjail("report", status=0).stdout.split())
+    assert "refused files (or use --trace)" in text and "hosts that a flag could allow" in text
 
 
 def test_why_offers_no_flag_for_a_credential(account):

@@ -64,3 +64,17 @@ def test_output_file_and_a_failing_command(account):
     assert "failed" in text and rules(text) == ["extends = coding"]
     assert "exists" in account.agentjail("learn", "-o", "p.ini", "--", "true", status=125).stderr
     assert account.path("p.ini").read_text() == text
+
+
+def test_a_command_that_is_not_found_leaves_no_profile(account):
+    account.agentjail("learn", "-o", "p.ini", "--", "no-such-program", status=127)
+    assert not account.path("p.ini").exists()
+
+
+def test_a_folder_that_the_command_made_may_be_gone_next_time(account):
+    account.mkdir("~/.cache")
+    script = "mkdir -p ~/.cache/tool; echo x >~/.cache/tool/f"
+    learned = account.agentjail("learn", "--", "bash", "-c", script, status=0).stdout
+    assert rules(learned)[1:] == ["state = ~/.cache/tool"]
+    account.run("rm -r ~/.cache/tool", status=0)
+    account.jail(script, "-p", account.write("~/learned.ini", learned), status=0)

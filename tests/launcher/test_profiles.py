@@ -69,6 +69,7 @@ def test_bad_profiles_name_the_file_and_line(account, text, line, says):
     (["--quiet=no"], "takes no value"), (["--label", "team"], "KEY=VALUE"), (["--require", "magic"], "one of"),
     (["-C", "missing"], "not a folder"), (["--agent", "nobody"], "--agent: "), (["-p", "./missing"], "cannot read"),
     (["docter"], "unknown command"), (["--allow-host", "a b"], "--allow-host: "),
+    (["--record", "."], "new or empty folder"),
 ], ids=lambda value: str(value)[:30])
 def test_bad_flags(account, flags, says):
     assert_does_not_start(account, *flags, says=says)

@@ -100,6 +100,13 @@ def test_filters_choose_events(story, arguments, expected):
     assert [event["type"] for event in story.events(*arguments)] == expected
 
 
+def test_a_host_that_never_answered_was_not_reached(record):
+    record.connect(record.agent, "down.test", error="Connection refused")
+    assert "Reached" not in record.report()
+    record.connect(record.agent, "up.test")
+    assert "Reached 1 host." in record.report()
+
+
 def test_a_host_filter_takes_a_name_with_its_port_or_without(record):
     record.connect(record.agent, "a.test", port=8443)
     record.add("connect", record.agent, addr="2001:db8::1", port=22, verdict="deny")

@@ -234,9 +234,11 @@ static void a_hint_allows_what_was_refused(void **state)
 
 		address_parse(PICK(&seed, inward), &address);
 		struct peer peer = { PICK(&seed, names), &address, PICK(&seed, ports), false };
-		AUTO_FREE char *hint = hint_for_peer(&peer);
-		add(&policy, KEY_PORT, "80");
-		add(&policy, KEY_PORT, "443");
+		if (random_below(&seed, 2))
+			add(&policy, KEY_PORT, "80");
+		if (random_below(&seed, 2))
+			add(&policy, KEY_PORT, "443");
+		AUTO_FREE char *hint = hint_for_peer(&policy, &peer);
 		add(&policy, KEY_HOST, strtok(hint + strlen("--allow-host "), "'"));
 		assert_true(policy_judge_peer(&policy, &peer).allowed);
 	}
