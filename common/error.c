@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/buffer.h"
 #include "common/cleanup.h"
@@ -11,13 +12,33 @@
 
 static const char *program_name = "agentjail";
 
+/* Copies at most `room` bytes and a NUL, and returns the end. A text that is too long loses its middle: it is
+ * a name that is long, and what is wrong with it comes last. */
+static char *copy_shortened(char *to, const char *text, size_t room)
+{
+	static const char mark[] = "...";
+	size_t length = strlen(text), half = (room - strlen(mark)) / 2;
+
+	if (length <= room)
+		return stpcpy(to, text);
+	return stpcpy(stpcpy(mempcpy(to, text, half), mark), text + length - half);
+}
+
 __attribute__((format(printf, 3, 0))) static void set_with_cause(struct error *error, const char *cause,
                                                                  const char *format, va_list args)
 {
-	vsnprintf(error->text, sizeof(error->text), format, args);
-	size_t used = strlen(error->text);
-	if (cause)
-		snprintf(error->text + used, sizeof(error->text) - used, ": %s", cause);
+	char *text = NULL;
+	AUTO_FREE char *formatted = vasprintf(&text, format, args) < 0 ? NULL : text;
+	const char *whole = formatted ? formatted : "out of memory";
+	size_t room = sizeof(error->text) - 1;
+
+	if (!cause) {
+		copy_shortened(error->text, whole, room);
+		return;
+	}
+	room -= strlen(": ");
+	char *end = copy_shortened(error->text, whole, room - MIN(strlen(cause), room / 2));
+	copy_shortened(stpcpy(end, ": "), cause, room - (size_t)(end - error->text));
 }
 
 void error_set(struct error *error, const char *format, ...)

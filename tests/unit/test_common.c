@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "common/cleanup.h"
+#include "common/error.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/record.h"
@@ -93,6 +94,19 @@ static void times_are_written_as_the_c_library_would(void **state)
 	}
 }
 
+static void a_long_name_does_not_push_the_reason_out_of_an_error(void **state)
+{
+	static char name[5000];
+	struct error error;
+
+	for (size_t length = 0; length < sizeof(name) - 1; name[length++] = 'x') {
+		error_set(&error, "cannot read %s at all", name);
+		error_prefix(&error, "%s:7", name);
+		assert_non_null(strstr(error.text, ":7: cannot read "));
+		assert_true(text_ends_with(error.text, " at all"));
+	}
+}
+
 static void lost_events_become_a_gap(void **state)
 {
 	AUTO_CLOSE int full = open("/dev/full", O_WRONLY), file = memfd_create("events", 0);
@@ -158,6 +172,7 @@ int main(void)
 		cmocka_unit_test(any_bytes_become_one_line_of_plain_utf8),
 		cmocka_unit_test(events_are_redacted_lines),
 		cmocka_unit_test(times_are_written_as_the_c_library_would),
+		cmocka_unit_test(a_long_name_does_not_push_the_reason_out_of_an_error),
 		cmocka_unit_test(lost_events_become_a_gap),
 		cmocka_unit_test(units_are_read_or_refused),
 		cmocka_unit_test(trees_end_at_a_slash),
