@@ -71,8 +71,8 @@ _agentjail_offer_options() {
 	show | why) _agentjail_offer "${run[@]}" --json ;;
 	learn) _agentjail_offer "${run[@]}" --output ;;
 	report)
-		_agentjail_offer --format --output --all --content --fail-on --color --events --follow --tree --exchange \
-			--process --host --type --verdict
+		_agentjail_offer --format --json --output --all --content --fail-on --color --events --follow --tree \
+			--exchange --process --host --type --verdict
 		;;
 	export) _agentjail_offer --otlp --sqlite --content --retry-for ;;
 	prune) _agentjail_offer --older-than --max-size --dry-run --quiet ;;

@@ -64,7 +64,7 @@ complete -c agentjail -n '__agentjail_at 2 why' -a 'read write exec connect'
 complete -c agentjail -n '__agentjail_at 3 why' -F
 complete -c agentjail -n '__agentjail_at 2 allow kill' -a '(__agentjail_live_runs)'
 complete -c agentjail -n '__agentjail_in report export' -a '(__agentjail_runs; __fish_complete_directories)'
-complete -c agentjail -n '__agentjail_in doctor show why ps' -l json -d 'Print JSON'
+complete -c agentjail -n '__agentjail_in doctor show why ps report' -l json -d 'Print JSON'
 complete -c agentjail -n '__agentjail_in learn report' -s o -l output -rF -d 'Write to a file'
 complete -c agentjail -n '__agentjail_in report export' -l content -d 'Include prompts, replies and bodies'
 complete -c agentjail -n '__agentjail_in run show why learn prune' -s q -l quiet -d 'Print only errors'

@@ -86,7 +86,7 @@ _agentjail_launcher() {
 	kill) _arguments $help '1:run:_agentjail_live_runs' ;;
 	top) _arguments $help ;;
 	report)
-		_arguments $help $output $content '--format=[the format]:format:(text json markdown html)' \
+		_arguments $help $json $output $content '--format=[the format]:format:(text json markdown html)' \
 			{-a,--all}'[fold and shorten nothing]' '--color=[when to use colour]:when:(auto always never)' \
 			'--fail-on=[exit with 1 on these]:condition:_sequence compadd - deny alert gap' \
 			'--events[list the events]' {-f,--follow}'[list the events until the run ends]' \

@@ -17,6 +17,7 @@ static const char help[] =
         "Usage: agentjail report [OPTIONS] [RUN|DIR]\n"
         "What a run tried, what was refused, and what left the machine. The default is the latest run.\n\n"
         "      --format FORMAT    text, json, markdown or html\n"
+        "      --json             the same as --format json\n"
         "  -o, --output FILE      write there; its ending chooses the format\n"
         "  -a, --all              fold and shorten nothing\n"
         "      --content          add the conversation, and in HTML the bodies\n"
@@ -62,6 +63,7 @@ static const char *const colour_names[COLOUR_COUNT] = { "", "auto", "always", "n
 
 enum {
 	OPTION_FORMAT = 256,
+	OPTION_JSON,
 	OPTION_CONTENT,
 	OPTION_FAIL_ON,
 	OPTION_COLOUR,
@@ -76,6 +78,7 @@ enum {
 
 static const struct option options[] = {
 	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "output", required_argument, NULL, 'o' },
 	{ "all", no_argument, NULL, 'a' },
 	{ "content", no_argument, NULL, OPTION_CONTENT },
@@ -131,6 +134,9 @@ static int take_option(void *context, int option, const char *value, struct erro
 	switch (option) {
 	case OPTION_FORMAT:
 		return parse_choice(value, format_names, FORMAT_COUNT, &settings->format, error);
+	case OPTION_JSON:
+		settings->format = FORMAT_JSON;
+		return 0;
 	case OPTION_COLOUR:
 		return parse_choice(value, colour_names, COLOUR_COUNT, &settings->colour, error);
 	case OPTION_FAIL_ON:

@@ -100,6 +100,10 @@ def test_filters_choose_events(story, arguments, expected):
     assert [event["type"] for event in story.events(*arguments)] == expected
 
 
+def test_json_is_short_for_its_format(story):
+    assert json.loads(story.report("--json")) == story.summary()
+
+
 def test_a_host_that_never_answered_was_not_reached(record):
     record.connect(record.agent, "down.test", error="Connection refused")
     assert "Reached" not in record.report()
