@@ -31,7 +31,7 @@ struct json_writer events_fields(const struct gate *gate);
 /* Frees `fields`. It never blocks and never fails. */
 void events_write(struct gate *gate, const struct decision *decision, struct json_writer *fields);
 /* Refuses a call whose arguments could not be had, with an event if the caller is closed to the gate. */
-int events_refuse_unread(struct call *call, const char *type, int error);
+__attribute__((nonnull)) int events_refuse_unread(struct call *call, const char *type, int error);
 /* Whether --audit lets through what this verdict refuses. */
 bool audit_lifts(const struct gate *gate, const struct verdict *verdict);
 bool events_tick(struct gate *gate);
