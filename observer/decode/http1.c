@@ -38,6 +38,8 @@ struct reader {
 	/* Of the body or of the chunk; 0 if not known. */
 	uint64_t body_left;
 	bool lost;
+	/* It began in the middle of a message, and no gap has been reported for that. */
+	bool owes_gap;
 };
 
 struct http1 {
@@ -306,6 +308,7 @@ void *http1_new(struct connection *connection, bool request_lost)
 		reset_reader(reader);
 	}
 	http1->readers[SIDE_CLIENT].lost = request_lost;
+	http1->readers[SIDE_CLIENT].owes_gap = request_lost && !connection->lost_start;
 	return http1;
 }
 
@@ -332,8 +335,13 @@ static size_t feed(void *state, enum side side, const char *bytes, size_t length
 	if (reader->lost) {
 		enum likeness start = http1_is_start(side, bytes, length, true);
 
-		if (start != LIKENESS_YES)
-			return start == LIKENESS_MAYBE ? 0 : length;
+		if (start == LIKENESS_MAYBE)
+			return 0;
+		if (start == LIKENESS_NO && reader->owes_gap)
+			connection_report(http1->connection, "decoding", CUT_BY_MISSING_REQUEST, 0);
+		reader->owes_gap = false;
+		if (start == LIKENESS_NO)
+			return length;
 		reader->lost = false;
 	}
 	return parse(reader, bytes, length);

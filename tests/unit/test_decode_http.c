@@ -164,6 +164,17 @@ static void decoding_resumes_at_the_next_message_after_any_gap(void **state)
 	assert_fields(event_at(run, "http", 2), "{`path`: `/2`, `status`: 200, `incomplete`: null}");
 }
 
+static void bytes_skipped_after_an_unasked_answer_are_a_gap(void **state)
+{
+	RUN();
+
+	receives(run, "HTTP/1.1 100 Continue\r\n\r\n");
+	sends(run, "the REST of a body");
+	sends(run, "and more of it");
+	assert_int_equal(count_events(run, "gap"), 1);
+	assert_fields(event_at(run, "gap", 0), "{`reason`: `the request was not captured`}");
+}
+
 static void answer_encoded(struct run *run, const char *encoding, const struct buffer *body)
 {
 	AUTO_FREE char *head = must_format("HTTP/1.1 200 OK\r\nContent-Encoding: %s", encoding);
@@ -470,6 +481,7 @@ int main(void)
 		SCENARIO(malformed_http_keeps_its_event_and_spares_other_connections),
 		SCENARIO(a_gap_inside_a_body_costs_that_body_alone),
 		cmocka_unit_test(decoding_resumes_at_the_next_message_after_any_gap),
+		cmocka_unit_test(bytes_skipped_after_an_unasked_answer_are_a_gap),
 		SCENARIO(compressed_bodies_are_stored_plain_and_redacted),
 		SCENARIO(what_cannot_be_decompressed_is_not_stored),
 		cmocka_unit_test(a_small_body_that_expands_to_gigabytes_is_cut),
