@@ -90,7 +90,7 @@ def test_the_offered_profile_allows_what_was_refused(account, internet):
     account.write("~/reference/notes", "")
     script = "cat ~/reference/notes; a=$?; curl -sS https://mirror.test/ && exit $a"
     assert account.jail(script, "--trace").returncode != 0
-    snippet = account.agentjail("report", status=0).stdout.partition("add them to a profile:\n")[2]
+    snippet = account.agentjail("report", status=0).stdout.partition("one that extends it:\n")[2]
     account.jail(script, "-p", "coding", "-p", account.write("~/pasted.ini", snippet), "--trace", status=0)
     account.agentjail("report", "--fail-on", "deny,alert,gap", status=0)
 
