@@ -182,7 +182,10 @@ class Guest:
         tree = self.folder / "shared"
         tree.mkdir()
         return self._start([
-            "qemu-system-x86_64", "-accel", "tcg,tb-size=512", "-cpu", CPU, "-smp", self.cpus,
+            "qemu-system-x86_64", "-accel", "tcg,tb-size=512", "-cpu", CPU,
+            # With room for only one processor, QEMU 7 drops the guest's memory barriers. A notification to or
+            # from virtiofsd is then lost now and then, and the guest hangs.
+            "-smp", f"{self.cpus},maxcpus={max(int(self.cpus), 2)}",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-m", "3G", "-object", "memory-backend-memfd,id=memory,size=3G,share=on",
             "-machine", "pc,memory-backend=memory",
