@@ -72,13 +72,25 @@ def test_resize_reaches_the_command(terminal):
     terminal.expect("33 111")
 
 
-def test_ctrl_c_arrives_once(terminal):
-    terminal.run_jailed('trap "echo interrupted" INT; echo ready; until read; do :; done; echo end; exit 3')
+# Not a shell's trap, which waits for `read` to return if the signal came just before it.
+TAKES_ONE_INTERRUPT = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+print("ready")
+signal.sigwait([signal.SIGINT])
+input("interrupted")
+print(f"{len(signal.sigpending())} more")
+raise SystemExit(3)
+"""
+
+
+def test_ctrl_c_arrives_once(terminal, any_account):
+    terminal.run_jailed(f"exec /usr/bin/python3 {any_account.write('interrupt.py', TAKES_ONE_INTERRUPT)}")
     terminal.expect("ready")
     terminal.type("\x03")
     terminal.expect("interrupted")
     terminal.type("\n")
-    assert "interrupted" not in terminal.expect("(.*)end")[1]
+    assert terminal.expect(r"(\d+) more")[1] == "0"
     terminal.expect_status(3)
 
 
