@@ -49,15 +49,23 @@ static inline int dial(const char *host)
 	return fd;
 }
 
-/* From here on, large writes are cut short or fail, and have to be repeated. */
+static inline void limit_rate(int fd, unsigned bytes_a_second)
+{
+	setsockopt(fd, SOL_SOCKET, SO_MAX_PACING_RATE, &bytes_a_second, sizeof(bytes_a_second));
+}
+
+/* From here on, large writes are cut short or fail, and have to be repeated. On one processor the reader can
+ * empty any buffer between two writes, so the socket is slow until the first write has had to wait. */
 static inline void make_sends_block(int fd)
 {
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ 32768 }, sizeof(int));
+	limit_rate(fd, 100000);
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
 static inline void wait_for(int fd, short events)
 {
+	limit_rate(fd, ~0U);
 	poll(&(struct pollfd){ .fd = fd, .events = events }, 1, -1);
 }
 
