@@ -10,7 +10,7 @@ import pytest
 
 from attach.workload import listed, name_of, observer
 from harness.machine import remove_cgroup, wait_until
-from harness.observer import children_of, status_of
+from harness.observer import children_of, needs_admin, status_of
 
 
 def test_cgroups_below_old_and_new_are_recorded_and_no_other(site, internet):
@@ -136,8 +136,9 @@ def test_the_worker_is_a_system_user_and_root_keeps_little(site):
     run = site.attach("--cgroup", site.agent().cgroup, "--user", "jail-other")
     worker = status_of(*children_of(*children_of(run.process.pid)))
     assert worker["Uid"].split() == ["61002"] * 4 and int(worker["CapPrm"], 16) == 0 and worker["Seccomp"] == "2"
-    admin = 1 << 21 | 1 << 12
-    assert int(status_of(run.process.pid)["CapPrm"], 16) & admin == 0
+    sys_admin, net_admin = 1 << 21, 1 << 12
+    kept = int(status_of(run.process.pid)["CapPrm"], 16)
+    assert kept & (sys_admin | net_admin) == sys_admin * needs_admin(run.process.pid)
     assert (run.record.stat().st_uid, run.record.stat().st_mode & 0o777) == (61002, 0o700)
 
 

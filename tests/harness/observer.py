@@ -17,6 +17,12 @@ def status_of(pid):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def needs_admin(core):
+    """Whether that core defines its uprobes in tracefs, on a kernel that then asks for CAP_SYS_ADMIN."""
+    has_tracefs = any(Path(link, "uprobe_events").exists() for link in Path(f"/proc/{core}/fd").iterdir())
+    return has_tracefs and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+
+
 def children_of(pid):
     found = subprocess.run(["pgrep", "-P", str(pid)], stdout=subprocess.PIPE, text=True)
     return [int(child) for child in found.stdout.split()]

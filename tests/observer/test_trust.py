@@ -12,7 +12,7 @@ import pytest
 
 from harness.account import read_events
 from harness.machine import BIN, USERS, cgroup_root, check_call, libc, wait_until
-from harness.observer import status_of
+from harness.observer import needs_admin, status_of
 from observer.support import Stepped, observed, only, python, registrant
 
 CAPABILITIES = {"dac_override": 1, "setgid": 6, "setuid": 7, "sys_ptrace": 19, "perfmon": 38, "bpf": 39,
@@ -174,10 +174,8 @@ def test_each_process_keeps_only_the_privilege_that_it_needs(new_account, observ
     account = new_account(user=user)
     jail = Stepped(account, observer)
     core, spawner, worker = map(status_of, (observer.pid, observer.spawner, jail.worker))
-    has_tracefs = any(Path(link, "uprobe_events").exists() for link in Path(f"/proc/{observer.pid}/fd").iterdir())
-    needs_admin = has_tracefs and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
     assert core["CapPrm"] == mask("dac_override", "sys_ptrace", "perfmon", "bpf", "checkpoint_restore",
-                                  *["sys_admin"] * needs_admin)
+                                  *["sys_admin"] * needs_admin(observer.pid))
     assert spawner["CapPrm"] == mask("setuid", "setgid")
     assert (worker["CapPrm"], worker["Seccomp"], worker["Groups"]) == (mask(), "2", "")
     assert worker["Uid"].split() == worker["Gid"].split() == [str(account.uid)] * 4
