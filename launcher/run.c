@@ -225,12 +225,12 @@ int run_command(const struct options *options, const struct witness *witness, st
 		                  .janitor_pipe = -1 };
 
 	run.witness = witness;
-	record_choose_id(run.id);
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
 	    (options->observe && (r = observe_connect(&run.observation, error)) < 0))
 		return r;
 	retention_apply(&run.plan);
+	run_choose_id(&run);
 
 	/* From here on there is something to undo: for a limit, this process moves to another cgroup. */
 	supervisor_block_signals(&run);

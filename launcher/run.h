@@ -58,6 +58,7 @@ struct run {
 int run_command(const struct options *options, const struct witness *witness, struct error *error);
 
 /* run_folder.c */
+void run_choose_id(struct run *run);
 /* The control FIFO and the private TMPDIR, which end with the run. */
 void run_name_transient_files(struct run *run);
 /* Makes the folders that must exist before the jail does, to be hidden from it. */

@@ -39,6 +39,21 @@ static int choose_named_folder(struct run *run, struct error *error)
 	return 0;
 }
 
+static bool id_is_taken(const struct run *run, const char *folder)
+{
+	AUTO_FREE char *path = must_format("%s/%s/%s", run->plan.places.state, folder, run->id);
+
+	return access(path, F_OK) == 0;
+}
+
+/* At hundreds of runs a second, two draw the same id within the hour. */
+void run_choose_id(struct run *run)
+{
+	do
+		record_choose_id(run->id);
+	while (id_is_taken(run, "runs") || id_is_taken(run, CONTROL_FOLDER));
+}
+
 void run_name_transient_files(struct run *run)
 {
 	run->control_fifo = must_format("%s/" CONTROL_FOLDER "/%s", run->plan.places.state, run->id);

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import time
 
 import pytest
 
@@ -129,6 +131,34 @@ def test_a_named_run_folder_is_never_overwritten(account):
     account.jail("true", "--record", "~/records/one", status=0)
     assert_does_not_start(account, "--record", "~/records/one", says="not empty")
     assert len(read_events(account.path("~/records/one"), source="launcher")) == 2
+
+
+COUNTING_RANDOM = """
+#include <string.h>
+long getrandom(void *bytes, size_t size, unsigned flags)
+{
+    static int calls;
+    memset(bytes, ++calls, size);
+    return size;
+}
+"""
+
+
+@pytest.mark.parametrize("folder", ["runs", "live"])
+def test_a_run_does_not_take_the_id_of_another(account, folder):
+    account.run(["cc", "-shared", "-fPIC", "-o", "random.so", account.write("random.c", COUNTING_RANDOM)], status=0)
+
+    def drawn():
+        result = account.jail("echo $AGENTJAIL_RUN", env={"LD_PRELOAD": str(account.path("random.so"))}, status=0)
+        return result.stdout.strip().split("-")[-1]
+
+    assert drawn() == "010101"
+    shutil.rmtree(account.last_run())
+    now = time.time()
+    for second in range(300):
+        started = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now - 1 + second))
+        (account.runs.parent / folder / f"{started}-010101").mkdir(exist_ok=True)
+    assert drawn() == "020202"
 
 
 def test_no_run_without_a_record(account):
