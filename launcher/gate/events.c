@@ -170,7 +170,8 @@ int events_refuse_unread(struct call *call, const char *type, int error)
 	struct decision decision = {
 		.type = type,
 		.who = call_identity(call),
-		.verdict.reason = "the gate cannot read this process, as when its program is execute-only",
+		.verdict.reason = "the gate cannot read this process, as when its program is execute-only or "
+		                  "the gate is out of descriptors",
 		.action = type,
 		.target = "(unknown)",
 	};
