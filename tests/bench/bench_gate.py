@@ -90,7 +90,7 @@ def new_connections(account):
 
     heading("New TLS connections a second, one after another")
     start_proxies(account)
-    rates = side_by_side(2 * ROUNDS, bare=rate(60), gate=rate(60, *FLAGS),
+    rates = side_by_side(8 * ROUNDS, bare=rate(60), gate=rate(60, *FLAGS),
                          tinyproxy=rate(60, proxy=[TINYPROXY_PORT]), mitmproxy=rate(6, proxy=[MITMPROXY_PORT]))
     for name, value in rates.items():
         figure(name, value, "/s")

@@ -11,7 +11,7 @@ from harness.account import Account
 from harness.figures import figure, heading, seconds, side_by_side
 from harness.machine import SOURCE, private_machine, sh
 
-LAUNCH_ROUNDS = 15
+LAUNCH_ROUNDS = 60
 COMPILE_ROUNDS = 3
 
 
