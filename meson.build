@@ -32,9 +32,11 @@ embedded = {'static': get_option('embed_libraries')}
 subdir('common')
 subdir('profiles')
 subdir('policy')
+subdir('plan')
 subdir('launcher')
 subdir('bpf')
 if have_observer
+  subdir('decode')
   subdir('observer')
   have_observer = not is_disabler(worker_dep)
 endif

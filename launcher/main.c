@@ -5,7 +5,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/run.h"
+#include "launcher/supervisor/run.h"
 
 static const char usage[] =
         "usage: agentjail [OPTIONS] -- COMMAND [ARG...]\n"

@@ -1,4 +1,3 @@
-subdir('decode')
 subdir('locate')
 
 worker_library = static_library('worker',

@@ -5,7 +5,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
-#include "report/commands.h"
+#include "report/commands/commands.h"
 
 static const struct {
 	const char *name;

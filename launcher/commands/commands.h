@@ -1,7 +1,7 @@
 /* The subcommands. Each returns an exit status, or -errno with `error` filled in. */
 #pragma once
 
-#include "launcher/options.h"
+#include "launcher/commands/options.h"
 
 int command_doctor(const struct options *options, struct error *error);
 int command_show(const struct options *options, struct error *error);

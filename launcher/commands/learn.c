@@ -7,8 +7,8 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/learn/needs.h"
-#include "launcher/run.h"
+#include "launcher/commands/learn_needs.h"
+#include "launcher/supervisor/run.h"
 #include "policy/environment.h"
 
 /* It has no network, so every host in the result is one that the command used. */

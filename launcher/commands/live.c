@@ -1,4 +1,4 @@
-/* ps, allow and kill: the asking side of launcher/control.h. */
+/* ps, allow and kill: the asking side of launcher/supervisor/control.h. */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/control.h"
+#include "launcher/supervisor/control.h"
 
 #define REPLY_WAIT_MS 10000
 #define END_WAIT_MS 30000

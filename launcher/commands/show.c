@@ -3,7 +3,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/plan.h"
+#include "plan/plan.h"
 #include "policy/environment.h"
 
 #define ORIGIN_COLUMN 60

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/commands/commands.h"
-#include "launcher/plan.h"
+#include "plan/plan.h"
 #include "policy/hint.h"
 
 #define DEFAULT_PORT 443

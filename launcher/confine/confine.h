@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/confine/syscalls.h"
-#include "launcher/plan.h"
+#include "plan/plan.h"
 
 struct confinement {
 	const struct plan *plan;

@@ -1,8 +1,8 @@
 /* Who made a call, and access to its descriptors. */
 #pragma once
 
+#include "common/proc.h"
 #include "launcher/gate/call.h"
-#include "launcher/process.h"
 
 /* A process as it was at one time. It outlives the process, for events that are written later. */
 struct identity {

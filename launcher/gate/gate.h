@@ -13,10 +13,10 @@
 
 #include <sys/types.h>
 
+#include "common/loop.h"
 #include "common/record.h"
 #include "launcher/confine/syscalls.h"
-#include "launcher/loop.h"
-#include "launcher/refusals.h"
+#include "launcher/summary/refusals.h"
 #include "policy/policy.h"
 
 struct decision;

@@ -4,9 +4,9 @@
 #include <sys/queue.h>
 #include <sys/resource.h>
 
+#include "common/table.h"
 #include "launcher/gate/gate.h"
 #include "launcher/gate/hold.h"
-#include "launcher/gate/table.h"
 
 struct gate {
 	struct gate_config config;

@@ -3,7 +3,7 @@
 
 #include "bpf/events.h"
 #include "common/record.h"
-#include "observer/decode/decoder.h"
+#include "decode/decoder.h"
 #include "policy/address.h"
 
 /* Beyond this many bytes of its own in events.jsonl, a worker only counts. */

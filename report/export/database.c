@@ -6,7 +6,7 @@
 #include "common/record.h"
 #include "common/text.h"
 #include "report/export/export.h"
-#include "report/render.h"
+#include "report/render/render.h"
 
 #define SCHEMA_VERSION 1
 #define APPLICATION_ID 0x616a6c31

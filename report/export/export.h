@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/export/otlp_client.h"
-#include "report/run.h"
+#include "report/record/run.h"
 
 /* Follows a live run to its end, sending each span once it is complete. */
 int export_trace(struct otlp_client *client, struct run *run, bool content, struct error *error);

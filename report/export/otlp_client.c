@@ -11,7 +11,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "report/export/protobuf.h"
-#include "report/table.h"
+#include "report/record/table.h"
 
 #define TRACES_PATH "/v1/traces"
 #define RESPONSE_MAX ((size_t)64 << 10)

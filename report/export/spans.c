@@ -6,7 +6,7 @@
 #include "common/record.h"
 #include "common/text.h"
 #include "report/export/protobuf.h"
-#include "report/views.h"
+#include "report/render/views.h"
 
 #define NAME_CLIP 120
 #define LIST_MAX 256

@@ -9,7 +9,7 @@
  * Ids follow from the record, so exporting a run twice gives the same trace. */
 #pragma once
 
-#include "report/summary.h"
+#include "report/analysis/summary.h"
 
 struct spans {
 	const struct run *run;

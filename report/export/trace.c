@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "report/commands.h"
+#include "report/commands/commands.h"
 #include "report/export/export.h"
 #include "report/export/spans.h"
-#include "report/store.h"
+#include "report/record/store.h"
 
 /* Receivers commonly take 4 MiB in a request. */
 #define BATCH_BYTES ((size_t)1 << 20)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "report/views.h"
+#include "report/render/views.h"
 
 #define HOST_CLIP 40
 #define COMMAND_CLIP 60

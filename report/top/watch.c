@@ -11,7 +11,7 @@
 #include "common/path.h"
 #include "common/record.h"
 #include "common/text.h"
-#include "report/store.h"
+#include "report/record/store.h"
 
 /* CPU time is counted in ticks, so a shorter interval would be mostly noise. */
 #define MEASURE_INTERVAL_US 900000

@@ -1,8 +1,8 @@
 /* The live runs that `top` keeps up with. */
 #pragma once
 
-#include "report/summary.h"
-#include "report/usage.h"
+#include "report/analysis/summary.h"
+#include "report/record/usage.h"
 
 struct watched {
 	/* live/ID/record */

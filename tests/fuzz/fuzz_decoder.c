@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #include "common/record.h"
-#include "observer/decode/bounds.h"
-#include "observer/decode/connection.h"
+#include "decode/bounds.h"
+#include "decode/connection.h"
 
 #define SECRET "made-up-secret"
 

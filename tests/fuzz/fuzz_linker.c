@@ -5,8 +5,8 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
-#include "observer/decode/linker.h"
-#include "observer/decode/shell_tools.h"
+#include "decode/linker.h"
+#include "decode/shell_tools.h"
 
 static bool runs(struct linker *linker, int32_t pid, char *script)
 {

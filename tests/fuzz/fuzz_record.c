@@ -8,7 +8,7 @@
 #include "common/file.h"
 #include "report/export/protobuf.h"
 #include "report/export/spans.h"
-#include "report/views.h"
+#include "report/render/views.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

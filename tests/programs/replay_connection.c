@@ -8,7 +8,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/record.h"
-#include "observer/decode/decoder.h"
+#include "decode/decoder.h"
 
 /* The most that one TLS record holds. */
 #define PIECE_BYTES 16384

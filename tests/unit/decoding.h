@@ -5,8 +5,8 @@
 #include <nghttp2/nghttp2.h>
 
 #include "common/cleanup.h"
-#include "observer/decode/decoder.h"
-#include "observer/decode/decompress.h"
+#include "decode/decoder.h"
+#include "decode/decompress.h"
 #include "tests/unit/unit.h"
 
 #define KEY "made-up-key/4+of\"the=agent"

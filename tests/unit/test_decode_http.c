@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "observer/decode/connection.h"
+#include "decode/connection.h"
 #include "tests/unit/decoding.h"
 
 #define GET(path) "GET " path " HTTP/1.1\r\nHost: api.example.test\r\n\r\n"

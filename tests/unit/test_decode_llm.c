@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "observer/decode/bounds.h"
+#include "decode/bounds.h"
 #include "tests/unit/decoding.h"
 
 #define MESSAGES "{`model`: `asked`, `stream`: true, `messages`: [{`role`: `user`, `content`: `List it`}]}"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "observer/decode/bounds.h"
+#include "decode/bounds.h"
 #include "tests/unit/decoding.h"
 
 static void say_text(struct run *run, enum direction direction, const char *text)

@@ -6,9 +6,9 @@
 #include "common/client_hello.h"
 #include "common/dns.h"
 #include "common/memory.h"
+#include "common/table.h"
 #include "launcher/gate/request_head.h"
 #include "launcher/gate/spool.h"
-#include "launcher/gate/table.h"
 #include "launcher/gate/thread.h"
 #include "unit.h"
 

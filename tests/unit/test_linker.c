@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "observer/decode/linker.h"
+#include "decode/linker.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -1,0 +1,172 @@
+#include "decode/llm_body.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/cleanup.h"
+#include "decode/llm.h"
+#include "decode/sse.h"
+
+enum format {
+	FORMAT_UNDECIDED,
+	FORMAT_JSON,
+	FORMAT_EVENTS,
+	/* Not read, or not any more. */
+	FORMAT_OTHER,
+};
+
+struct llm_body {
+	struct llm_call *call;
+	struct buffer request, response;
+	enum format request_format, response_format;
+	struct sse sse;
+	bool reported;
+};
+
+struct llm_body *llm_body_new(struct connection *connection, const char *http_id, const struct target *target,
+                              int64_t started_us)
+{
+	struct llm_body *body = must_calloc(1, sizeof(*body));
+
+	body->request = BUFFER_UP_TO(MESSAGE_BYTES_MAX);
+	body->response = BUFFER_UP_TO(MESSAGE_BYTES_MAX);
+	body->sse = SSE_READER(MESSAGE_BYTES_MAX);
+	body->call = llm_call_new(connection, http_id, target->host.name, target->path ? target->path : "",
+	                          started_us, &body->response);
+	return body;
+}
+
+static struct budget *memory_of(const struct llm_body *body)
+{
+	return &body->call->connection->memory;
+}
+
+void llm_body_free(struct llm_body *body)
+{
+	if (!body)
+		return;
+	budget_release(memory_of(body), &body->request);
+	budget_release(memory_of(body), &body->response);
+	sse_free(&body->sse);
+	llm_call_free(body->call);
+	free(body);
+}
+
+/* By the first byte, since gateways are careless with Content-Type. */
+static enum format format_of(const char *bytes, size_t length)
+{
+	struct view start = view_of(bytes, length);
+
+	if (start.length == 0)
+		return FORMAT_UNDECIDED;
+	return view_is_object(start) || view_is_array(start) ? FORMAT_JSON : FORMAT_EVENTS;
+}
+
+void llm_body_end_request(struct llm_body *body, bool whole)
+{
+	if (body->request_format == FORMAT_OTHER)
+		return;
+	body->request_format = FORMAT_OTHER;
+	body->call->request_cut = !whole;
+	llm_read_request(body->call, view_of(body->request.data, body->request.length));
+	budget_release(memory_of(body), &body->request);
+}
+
+void llm_body_add_request(struct llm_body *body, const char *bytes, size_t length)
+{
+	size_t fitting = MIN(length, MESSAGE_BYTES_MAX - body->request.length);
+
+	if (body->request_format == FORMAT_UNDECIDED)
+		body->request_format = format_of(bytes, length);
+	if (body->request_format == FORMAT_JSON &&
+	    (!budget_append(memory_of(body), &body->request, bytes, fitting) || fitting < length))
+		llm_body_end_request(body, false);
+}
+
+static void report(struct llm_body *body, int status, const char *cut)
+{
+	if (!body->reported)
+		llm_report(body->call, status, cut);
+	body->reported = true;
+}
+
+static void release_response(struct llm_body *body, struct store *store, bool whole)
+{
+	llm_blot_secrets(body->call, whole);
+	store_write(store, body->response.data, body->response.length);
+	budget_release(memory_of(body), &body->response);
+	body->response_format = FORMAT_OTHER;
+}
+
+static void read_events(struct llm_body *body, struct store *store, bool final)
+{
+	struct llm_call *call = body->call;
+	struct view data;
+
+	while (sse_next(&body->sse, &body->response, final, &data)) {
+		/* The stream may have stopped within its last event. */
+		bool torn = final && view_is_object(data) && !view_is_closed(data), finished = call->finished;
+
+		llm_read_message(call, data);
+		if (torn)
+			call->finished = finished;
+		call->stream |= call->api != NULL;
+		if (call->api && call->finished && !call->api->has_no_last_event)
+			report(body, 0, NULL);
+		if (body->sse.event_start > HELD_STREAM_MAX) {
+			llm_blot_secrets(call, false);
+			store_write(store, body->response.data, body->sse.event_start);
+			sse_consume(&body->sse, &body->response);
+		}
+	}
+}
+
+static void read_json(struct llm_body *body)
+{
+	struct view whole = view_of(body->response.data, body->response.length);
+
+	if (view_is_object(whole))
+		llm_read_message(body->call, whole);
+	/* Without alt=sse, Gemini streams one array. */
+	for (struct view_entry item = { 0 }; view_is_array(whole) && view_next(whole, &item);)
+		llm_read_message(body->call, item.value);
+}
+
+void llm_body_add_response(struct llm_body *body, struct store *store, const char *bytes, size_t length)
+{
+	struct llm_call *call = body->call;
+
+	call->answered_us = call->connection->now_us;
+	if (body->response_format == FORMAT_UNDECIDED) {
+		bool possible = call->has_conversation || call->request_cut || call->expected;
+
+		body->response_format = possible ? format_of(bytes, length) : FORMAT_OTHER;
+	}
+	if (body->response_format != FORMAT_OTHER &&
+	    !budget_append(memory_of(body), &body->response, bytes, length)) {
+		call->cut = body->response.overflowed ? CUT_BY_MESSAGE_LIMIT : CUT_BY_MEMORY_LIMIT;
+		release_response(body, store, false);
+	}
+	if (body->response_format == FORMAT_OTHER)
+		store_write(store, bytes, length);
+	else if (body->response_format == FORMAT_EVENTS)
+		read_events(body, store, false);
+}
+
+bool llm_body_end_response(struct llm_body *body, struct store *store, int status, const char *cut)
+{
+	struct llm_call *call = body->call;
+	bool streamed = body->response_format == FORMAT_EVENTS;
+
+	llm_body_end_request(body, false);
+	if (streamed)
+		read_events(body, store, true);
+	else if (body->response_format == FORMAT_JSON)
+		read_json(body);
+	/* What was read of a document that stops short does not make it whole. */
+	if (cut && !streamed)
+		call->finished = false;
+	release_response(body, store, call->finished || !cut);
+	report(body, status, call->cut ? call->cut : cut);
+	return call->finished;
+}

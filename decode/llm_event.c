@@ -1,0 +1,124 @@
+/* The `llm` event. */
+#include <sys/param.h>
+
+#include "common/cleanup.h"
+#include "decode/llm.h"
+
+/* A text that stops short may end in half a secret, which the event's own redaction would not know. */
+static void put_text(struct json_writer *event, const char *key, const struct buffer *text, bool whole)
+{
+	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(event->out.limit);
+	struct redaction pass = { .redactor = event->redactor, .cut = true };
+
+	if (text->length == 0)
+		return;
+	if (!whole || text->overflowed) {
+		redaction_finish(&pass, text->data, text->length, &redacted);
+		text = &redacted;
+	}
+	json_put_bytes(event, key, buffer_text(text), text->length);
+}
+
+static void put_count(struct json_writer *event, const char *key, int64_t count)
+{
+	if (count >= 0)
+		json_put_int(event, key, count);
+}
+
+static void put_usage(struct json_writer *event, const struct llm_api *api, struct llm_usage usage)
+{
+	if (api->counts_cache_apart && usage.input >= 0)
+		usage.input += MAX(usage.cached, 0) + MAX(usage.cache_written, 0);
+	put_count(event, "input_tokens", usage.input);
+	put_count(event, "output_tokens", usage.output);
+	put_count(event, "cached_tokens", usage.input >= 0 ? MAX(usage.cached, 0) : usage.cached);
+	put_count(event, "cache_write_tokens", usage.cache_written);
+}
+
+static void put_tool(struct json_writer *event, const struct llm_tool *tool, bool with_content)
+{
+	AUTO(buffer_free) struct buffer command = BUFFER_UP_TO(2 * LLM_TEXT_MAX);
+
+	json_open_object(event, NULL);
+	put_text(event, "id", &tool->id, true);
+	put_text(event, "name", &tool->name, true);
+	if (with_content) {
+		if (tool->arguments.length == 0 && tool->complete)
+			json_put_string(event, "arguments", "{}");
+		put_text(event, "arguments", &tool->arguments, tool->complete);
+		for (size_t i = 0; i < tool->commands.count; i++)
+			buffer_printf(&command, "%s%s", i > 0 ? "\n" : "", tool->commands.items[i]);
+		put_text(event, "command", &command, true);
+	}
+	json_close_object(event);
+}
+
+static bool hit_text_limit(const struct llm_call *call)
+{
+	bool hit = call->too_many_tools || call->user_text.overflowed || call->reply.overflowed;
+
+	for (size_t i = 0; i < call->tool_count; i++)
+		hit |= call->tools[i].arguments.overflowed;
+	return hit;
+}
+
+/* With no answer to go by, it takes a request with a model and a conversation. */
+static const struct llm_api *api_of(const struct llm_call *call, int status, const char *cut)
+{
+	if (call->api)
+		return call->api;
+	bool failed = status >= 400 || call->error.length > 0 || cut;
+	return failed && call->has_conversation && call->model.length > 0 && !call->side_service
+	               ? call->expected
+	               : NULL;
+}
+
+static const char *why_incomplete(const struct llm_call *call, int status, const char *cut)
+{
+	if (call->cut)
+		return call->cut;
+	if (!call->finished && status < 400 && (cut || call->stop_reason.length == 0))
+		return cut ? cut : "the answer has no end";
+	return hit_text_limit(call) ? CUT_BY_TEXT_LIMIT : NULL;
+}
+
+void llm_report(struct llm_call *call, int status, const char *cut)
+{
+	struct connection *connection = call->connection;
+	const struct llm_api *api = api_of(call, status, cut);
+	const char *incomplete = why_incomplete(call, status, cut);
+	bool with_content = !connection->decoder->config.metadata_only;
+
+	if (!api)
+		return;
+	if (status >= 400 && call->error.length == 0)
+		buffer_printf(&call->error, "HTTP status %d", status);
+	struct json_writer event = connection_event(connection, call->started_us, "llm");
+	json_put_string(&event, "http", call->http.text);
+	json_put_string(&event, "host", call->host);
+	json_put_string(&event, "api", api->name);
+	put_text(&event, "model", &call->model, true);
+	json_put_bool(&event, "stream", call->stream);
+	if (call->warm_up)
+		json_put_bool(&event, "warm_up", true);
+	if (!connection_sends(connection, SIDE_CLIENT))
+		json_put_bool(&event, "inbound", true);
+	put_usage(&event, api, call->usage);
+	json_put_int(&event, "duration_us",
+	             (call->answered_us ? call->answered_us : connection->now_us) - call->started_us);
+	if (call->first_token_us)
+		json_put_int(&event, "first_token_us", call->first_token_us - call->started_us);
+	put_text(&event, "stop_reason", &call->stop_reason, true);
+	put_text(&event, "error", &call->error, true);
+	if (with_content) {
+		put_text(&event, "user_text", &call->user_text, !call->request_cut);
+		put_text(&event, "reply", &call->reply, !incomplete);
+	}
+	json_open_array(&event, "tool_calls");
+	for (size_t i = 0; i < call->tool_count; i++)
+		put_tool(&event, &call->tools[i], with_content);
+	json_close_array(&event);
+	if (incomplete)
+		json_put_string(&event, "incomplete", incomplete);
+	connection_emit(connection, &event);
+}

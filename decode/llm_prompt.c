@@ -1,0 +1,63 @@
+#include "decode/llm_prompt.h"
+
+#include "common/cleanup.h"
+
+/* Parts that an agent adds in the user's name. They stay in the request's body. */
+static const struct {
+	const char *start, *end;
+} agent_notes[] = {
+	{ "<system-reminder>", "</system-reminder>" },
+	{ "<system-reminder>", "</system-reminder>\\n" },
+	{ "<system-reminder>", "</system-reminder>\\n\\n" },
+	{ "<environment_context>", "</environment_context>" },
+	{ "<user_instructions>", "</user_instructions>" },
+	{ "# AGENTS.md instructions", "</INSTRUCTIONS>" },
+	{ "<session_context>", "</session_context>" },
+};
+
+static void add_text(struct view text, struct buffer *out)
+{
+	if (!view_is_string(text) || view_is(text, ""))
+		return;
+	for (size_t i = 0; i < COUNT_OF(agent_notes); i++)
+		if (view_starts_with(text, agent_notes[i].start) && view_ends_with(text, agent_notes[i].end))
+			return;
+	if (out->length > 0)
+		buffer_append_char(out, '\n');
+	view_append_text(text, out);
+}
+
+static void add_turn(struct view turn, struct buffer *out)
+{
+	struct view content = view_either(view_get(turn, "content"), view_get(turn, "parts"));
+
+	add_text(content, out);
+	for (struct view_entry part = { 0 }; view_is_array(content) && view_next(content, &part);)
+		add_text(view_get(part.value, "text"), out);
+}
+
+static bool is_the_models(struct view turn)
+{
+	struct view role = view_get(turn, "role");
+
+	if (role.length == 0)
+		return view_ends_with(view_get(turn, "type"), "_call");
+	return view_is(role, "assistant") || view_is(role, "model");
+}
+
+void llm_prompt_of(struct view conversation, struct buffer *out)
+{
+	struct view_entry turn = { 0 }, last_answer = { 0 };
+
+	add_text(conversation, out);
+	while (view_next(conversation, &turn))
+		if (is_the_models(turn.value))
+			last_answer = turn;
+	for (turn = last_answer; view_next(conversation, &turn);) {
+		struct view role = view_get(turn.value, "role");
+
+		/* Gemini lets a lone turn go without a role. */
+		if (view_is(role, "user") || (role.length == 0 && view_get(turn.value, "parts").length > 0))
+			add_turn(turn.value, out);
+	}
+}

@@ -1,0 +1,166 @@
+/* The process that confines itself and becomes the command. */
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "common/message.h"
+#include "common/path.h"
+#include "launcher/confine/confine.h"
+#include "launcher/supervisor/run.h"
+
+#define AWAKE_US 500
+
+/* What the child tells the supervisor: after the mounts, and when it is confined. */
+struct outcome {
+	int result;
+	struct error error;
+};
+
+/* The other side is about to speak, and waking an idle processor takes longer than it will. */
+static void stay_awake_for(int channel)
+{
+	int64_t until = time_monotonic_us() + AWAKE_US;
+
+	while (poll(&(struct pollfd){ .fd = channel, .events = POLLIN }, 1, 0) == 0 &&
+	       time_monotonic_us() < until)
+		sched_yield();
+}
+
+/* After the mounts, so that the folder is the one that the jail sees. */
+static int enter_workspace(struct confinement *confinement, struct error *error)
+{
+	if (chdir(confinement->plan->workspace) < 0)
+		return FAIL_ERRNO(error, "cannot enter %s", confinement->plan->workspace);
+	return 0;
+}
+
+static int drop_descriptors(struct confinement *confinement, struct error *error)
+{
+	(void)confinement;
+	if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		return FAIL_ERRNO(error, "cannot close the inherited descriptors");
+	return 0;
+}
+
+/* Order matters: mounts need the capabilities that a later step drops, Landlock must see the paths as
+ * mounted, and the filter comes last because it refuses calls that the others use. */
+static const struct step {
+	int (*take)(struct confinement *, struct error *);
+	bool is_reported;
+} steps[] = {
+	{ drop_descriptors, false }, { mounts_enter, true },      { capabilities_drop, false },
+	{ enter_workspace, false },  { landlock_enforce, false }, { seccomp_install, true },
+};
+
+static _Noreturn void become_command(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+	char *const *command = plan->command.items;
+
+	sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
+	environ = plan->environment.items;
+	execvp(plan->program ? plan->program : command[0], command);
+
+	int cause = errno;
+	bool is_refused = cause == EACCES && plan->program && access(plan->program, X_OK) == 0;
+	say("cannot run %s: %s%s", command[0], strerror(cause),
+	    is_refused ? " (it or its interpreter is not granted; ask agentjail why exec PATH)" : "");
+	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static _Noreturn void child_main(const struct run *run, int channel)
+{
+	AUTO_FREE char *control_folder = path_parent(run->control_fifo);
+	struct confinement confinement = { .plan = &run->plan, .staging = control_folder, .listener = -1 };
+	struct outcome outcome = { 0 };
+	char go;
+
+	for (size_t i = 0; i < COUNT_OF(steps); i++) {
+		outcome.result = steps[i].take(&confinement, &outcome.error);
+		if (outcome.result >= 0 && !steps[i].is_reported)
+			continue;
+		int sent = message_send(channel, &outcome, sizeof(outcome), &confinement.listener,
+		                        confinement.listener >= 0);
+		if (sent < 0 || outcome.result < 0)
+			_exit(EXIT_OWN_FAILURE);
+	}
+	/* A change of credentials clears this, so it comes after the steps. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	stay_awake_for(channel);
+	if (read(channel, &go, 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	become_command(run);
+}
+
+int child_start(struct run *run, struct error *error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return FAIL_ERRNO(error, "cannot make a socket pair");
+	AUTO_CLOSE int child_end = ends[1];
+	run->channel = ends[0];
+	run->command = cgroup_fork(&run->cgroup);
+	if (run->command < 0)
+		return FAIL_ERRNO(error, "cannot start a process");
+	if (run->command == 0) {
+		close(run->channel);
+		child_main(run, child_end);
+	}
+	return 0;
+}
+
+static int await_outcome(struct run *run, struct error *error)
+{
+	struct outcome outcome;
+
+	stay_awake_for(run->channel);
+	if (message_receive(run->channel, &outcome, sizeof(outcome), &run->listener, 1) < 0)
+		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
+	if (outcome.result < 0) {
+		*error = outcome.error;
+		child_abandon(run);
+	}
+	return outcome.result;
+}
+
+int child_await_mounts(struct run *run, struct error *error)
+{
+	AUTO_FREE char *path = must_format("/proc/%d/ns/mnt", run->command);
+	int r = await_outcome(run, error);
+
+	if (r >= 0)
+		run->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
+	return r;
+}
+
+int child_await_confined(struct run *run, struct error *error)
+{
+	int r = run->is_confined ? 0 : await_outcome(run, error);
+
+	run->is_confined = r >= 0;
+	return r;
+}
+
+void child_release(struct run *run)
+{
+	(void)send(run->channel, "", 1, MSG_NOSIGNAL);
+	close_fd(&run->channel);
+}
+
+void child_abandon(struct run *run)
+{
+	close_fd(&run->channel);
+	if (run->command > 0) {
+		kill(run->command, SIGKILL);
+		waitpid(run->command, NULL, 0);
+	}
+	run->command = 0;
+}

@@ -1,0 +1,172 @@
+#include "launcher/supervisor/control.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "common/units.h"
+
+struct control {
+	struct run *run;
+	struct watch requests;
+};
+
+static struct json_writer begin_request_event(struct run *run, const char *type, uint64_t asker)
+{
+	struct json_writer event = event_begin(&run->plan.redactor, time_now_us(), type, "launcher");
+
+	json_put_int(&event, "pid", (int64_t)asker);
+	json_put_string(&event, "comm", "agentjail");
+	return event;
+}
+
+/* A restriction that leaves nothing of what the rule would allow. */
+static const struct rule *find_overruling(const struct policy *policy, const struct host_pattern *host)
+{
+	AUTO_FREE char *sample = must_format("%s%s", host->kind == HOST_SUFFIX ? "*." : "", host->name);
+	struct peer peer = { .port = host->port };
+
+	if (host->kind == HOST_NETWORK && host->prefix == 128)
+		peer.address = &host->network;
+	else
+		peer.name = sample;
+	struct verdict verdict = policy_judge_peer(policy, &peer);
+	return verdict.allowed ? NULL : verdict.rule;
+}
+
+static int allow_host(struct run *run, uint64_t asker, const char *text, struct error *error)
+{
+	struct policy *policy = &run->plan.policy;
+	struct host_pattern host;
+	struct rule *rule;
+
+	if (!run->plan.layers[LAYER_GATE])
+		return FAIL(error, ENOTSUP, "the run has no gate, so it has no host rules");
+	int r = host_pattern_parse(text, &host, error);
+	if (r < 0)
+		return r;
+	const struct rule *restriction = find_overruling(policy, &host);
+	if (restriction) {
+		AUTO_FREE char *reason = verdict_describe(&(struct verdict){ .rule = restriction });
+		return FAIL(error, EPERM, "%s stays refused by %s", text, reason);
+	}
+	if ((r = policy_add(policy, KEY_HOST, text, "agentjail allow", &rule, error)) < 0)
+		return r;
+
+	struct json_writer event = begin_request_event(run, "connect", asker);
+	AUTO_FREE char *description = verdict_describe(&(struct verdict){ .rule = rule });
+	json_put_string(&event, "op", "widen");
+	json_put_string(&event, "host", rule->value);
+	json_put_string(&event, "verdict", "allow");
+	json_put_string(&event, "rule", description);
+	(void)record_write(&run->record, &event);
+	return 0;
+}
+
+static int end_run(struct run *run, uint64_t asker)
+{
+	struct json_writer event = begin_request_event(run, "signal", asker);
+
+	json_put_string(&event, "op", "kill");
+	json_put_int(&event, "signal", SIGTERM);
+	json_put_int(&event, "target_pid", run->command);
+	(void)record_write(&run->record, &event);
+	run->must_end = true;
+	return 0;
+}
+
+static void answer_request(struct control *control, char *line)
+{
+	const char *asker_text = strsep(&line, " "), *verb = strsep(&line, " ");
+	struct error error;
+	uint64_t asker;
+	int r;
+
+	if (!verb || !parse_number(asker_text, INT_MAX, &asker))
+		return;
+	if (text_equals(verb, "allow") && line)
+		r = allow_host(control->run, asker, line, &error);
+	else if (text_equals(verb, "kill"))
+		r = end_run(control->run, asker);
+	else
+		r = FAIL(&error, EINVAL, "the run's agentjail does not know '%s'", verb);
+
+	AUTO_FREE char *name =
+	        must_format("%s" CONTROL_REPLY_PREFIX "%s", control->run->control_fifo, asker_text);
+	AUTO_FREE char *reply = r < 0 ? must_format("no %s", error.text) : must_strdup("ok");
+	AUTO_CLOSE int fd = open(name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0)
+		(void)write_all(fd, reply, strlen(reply));
+}
+
+/* Requests are single writes of under PIPE_BUF, and this reads a whole pipe, so lines arrive whole. */
+static void on_request(struct watch *watch, uint32_t events)
+{
+	AUTO(buffer_free) struct buffer requests = BUFFER_UP_TO((size_t)1 << 20);
+
+	(void)events;
+	(void)read_all(watch->fd, &requests);
+	for (char *rest = requests.data, *line; (line = strsep(&rest, "\n")) && rest;)
+		answer_request(watch->context, line);
+}
+
+static int write_summary(const struct run *run)
+{
+	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
+	AUTO_FREE char *path = must_format("%s" CONTROL_SUMMARY, run->control_fifo);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	char started[TIME_TEXT_SIZE];
+
+	time_format(time_now_us(), started);
+	buffer_printf(&summary, "%d%c%s%c", getpid(), '\0', started, '\0');
+	for (char *const *word = run->plan.options->command; *word; word++)
+		if (redact(&run->plan.redactor, *word, strlen(*word) + 1, &summary) == 0)
+			buffer_append(&summary, *word, strlen(*word) + 1);
+	return fd < 0 ? negative_errno() : write_all(fd, summary.data, summary.length);
+}
+
+static int link_record(const struct run *run)
+{
+	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, run->control_fifo);
+	/* A short target fits in the link's inode, and takes no block. */
+	AUTO_FREE char *nearby = must_format("../runs/%s", run->id);
+
+	return symlink(run->plan.options->record ? run->folder : nearby, link);
+}
+
+int control_open(struct control **opened, struct run *run, struct error *error)
+{
+	struct control *control = *opened = must_calloc(1, sizeof(*control));
+
+	*control = (struct control){ .run = run, .requests = { -1, on_request, control } };
+	/* Open for writing too, so that the FIFO never reports an end. */
+	if (link_record(run) < 0 || write_summary(run) < 0 || mkfifo(run->control_fifo, 0600) < 0 ||
+	    (control->requests.fd = open(run->control_fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+	    loop_add(run->loop, &control->requests, EPOLLIN) < 0)
+		return FAIL_ERRNO(error, "cannot set up the control FIFO %s", run->control_fifo);
+	return 0;
+}
+
+void control_remove_files(const struct run *run)
+{
+	static const char *const endings[] = { "", CONTROL_SUMMARY, CONTROL_RECORD_LINK };
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++) {
+		AUTO_FREE char *path = must_format("%s%s", run->control_fifo, endings[i]);
+		unlink(path);
+	}
+}
+
+void control_close(struct control **control)
+{
+	if (*control) {
+		loop_remove((*control)->run->loop, &(*control)->requests);
+		close_fd(&(*control)->requests.fd);
+	}
+	free(take_pointer(control));
+}

@@ -1,0 +1,82 @@
+/* Ends what the command left behind. The supervisor is a subreaper, so each leftover becomes its child
+ * as soon as that one's parent is gone; killing children until there are none reaches them all. */
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/proc.h"
+#include "launcher/supervisor/run.h"
+
+#define CHILD_LIST_SIZE_MAX ((size_t)32 << 20)
+
+/* For kernels that keep no list of children. */
+static void search_for_children(struct buffer *list)
+{
+	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
+
+	for (struct dirent *entry; proc && (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct process_status status;
+
+		if (pid > 0 && process_read_status(pid, &status) == 0 && status.parent == getpid())
+			buffer_printf(list, "%d ", pid);
+	}
+}
+
+/* Returns how many of the jail's processes it found. */
+static size_t kill_children(const struct run *run)
+{
+	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(CHILD_LIST_SIZE_MAX);
+	int own_filters = -1;
+	size_t found = 0;
+
+	if (read_file_at(AT_FDCWD, "/proc/thread-self/children", &list) < 0)
+		search_for_children(&list);
+	for (char *rest = list.data, *word; (word = strsep(&rest, " "));) {
+		pid_t child = (pid_t)strtol(word, NULL, 10);
+
+		if (child <= 0 || child == run->janitor)
+			continue;
+		if (own_filters < 0)
+			own_filters = process_filter_count(getpid());
+		/* A shell that execs agentjail leaves it children of its own, as in `> >(tee log)`. */
+		if (process_filter_count(child) > own_filters && kill(child, SIGKILL) == 0)
+			found++;
+	}
+	return found;
+}
+
+static int64_t microseconds(struct timeval time)
+{
+	return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
+pid_t descendants_reap(struct run *run, int *status, int flags)
+{
+	struct rusage usage;
+	pid_t child = wait4(-1, status, WNOHANG | flags, &usage);
+
+	if (child > 0 && !WIFSTOPPED(*status)) {
+		run->cpu_user_us += microseconds(usage.ru_utime);
+		run->cpu_system_us += microseconds(usage.ru_stime);
+		run->largest_process = MAX(run->largest_process, usage.ru_maxrss * 1024);
+	}
+	return child;
+}
+
+void descendants_end(struct run *run)
+{
+	for (bool first = true; kill_children(run) > 0; first = false) {
+		if (first)
+			cgroup_kill(&run->cgroup);
+		else
+			poll(NULL, 0, 1);
+		for (int status; descendants_reap(run, &status, __WALL) > 0;)
+			continue;
+	}
+}

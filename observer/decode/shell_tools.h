@@ -1,7 +1,0 @@
-#pragma once
-
-#include "common/memory.h"
-#include "observer/decode/view.h"
-
-/* Adds the commands that a tool call asks a shell to run: none for other tools, and perhaps several. */
-void shell_commands_of(const char *tool, struct view arguments, struct strings *commands);

@@ -1,0 +1,16 @@
+plan_library = static_library('plan',
+  files(
+    'agent.c',
+    'agent_providers.c',
+    'agent_sandbox.c',
+    'command.c',
+    'git.c',
+    'network.c',
+    'paths.c',
+    'plan.c',
+    'repository.c',
+    'settle.c',
+    'widen.c',
+  ),
+  dependencies: policy_dep)
+plan_dep = declare_dependency(link_with: plan_library, dependencies: policy_dep)

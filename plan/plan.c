@@ -1,0 +1,278 @@
+#include "plan/plan.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/resolve.h"
+#include "common/text.h"
+#include "launcher/confine/confine.h"
+#include "plan/agent.h"
+#include "policy/environment.h"
+#include "policy/profile_files.h"
+
+#define DEFAULT_PROFILE "coding"
+#define USUAL_CGROUP_PLACE "/sys/fs/cgroup"
+
+static int find_workspace(struct plan *plan, struct resolved *resolved, struct error *error)
+{
+	const char *named = plan->options->workspace;
+	AUTO_FREE char *path = places_absolute(&plan->places, named ? named : plan->places.cwd);
+	struct stat status;
+
+	*resolved = resolve_path(path);
+	if (stat(resolved->path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return FAIL(error, ENOTDIR, "--workspace: %s is not a folder", path);
+	if (path_is_within(plan->places.home, resolved->path))
+		return FAIL(error, EINVAL,
+		            "the workspace would be %s, which opens all of your home folder; change to a "
+		            "project's "
+		            "folder, or name one with -C",
+		            resolved->path);
+	plan->workspace = must_strdup(resolved->path);
+	if (geteuid() == 0 && status.st_uid != 0 && !(status.st_mode & S_IWOTH))
+		strings_add_owned(&plan->notes,
+		                  must_format("the workspace belongs to uid %u, and root has no special "
+		                              "rights in the jail; run as that user to write there",
+		                              status.st_uid));
+	return 0;
+}
+
+/* Where /etc/resolv.conf is a symlink into /run or the like, the folder that it points into. */
+static char *resolver_folder(void)
+{
+	AUTO_FREE char *file = resolve_to_text("/etc/resolv.conf"), *folder = path_parent(file);
+
+	if (text_equals(folder, "/etc"))
+		return NULL;
+	/* Not all of /run, if the file lies right there. */
+	return strchr(folder + 1, '/') ? take_pointer(&folder) : take_pointer(&file);
+}
+
+static void define_variables(const struct plan *plan, struct strings *own)
+{
+	const struct places *places = &plan->places;
+	AUTO_FREE char *resolver = resolver_folder();
+	AUTO_FREE char *cache = must_format("%s/agentjail/%016" PRIx64, places->cache_home,
+	                                    text_hash(plan->workspace, strlen(plan->workspace)));
+	const char *definitions[][2] = {
+		{ "WORKSPACE", plan->workspace },
+		{ "HOME", places->home },
+		{ "XDG_CONFIG_HOME", places->config_home },
+		{ "XDG_DATA_HOME", places->data_home },
+		{ "XDG_STATE_HOME", places->state_home },
+		{ "XDG_CACHE_HOME", places->cache_home },
+		{ "JAIL_CACHE", cache },
+		{ "REPO_ROOT", plan->repository.root },
+		{ "REPO_GIT", plan->repository.git },
+		{ "REPO_LINK", plan->repository.link },
+		{ "RESOLVER_DIR", resolver },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(definitions); i++)
+		environment_set(own, definitions[i][0], definitions[i][1] ? definitions[i][1] : "");
+}
+
+static int merge_profiles(struct plan *plan, struct error *error)
+{
+	AUTO(strings_free) struct strings own = { 0 }, fallback = { 0 };
+	const struct strings *named = &plan->options->profiles;
+
+	define_variables(plan, &own);
+	strings_add(&fallback, DEFAULT_PROFILE);
+	struct profile_source source = { profile_find, &plan->places, { own.items, environ } };
+	int r = policy_merge_profiles(&plan->policy, named->count ? named : &fallback, &source, error);
+	if (r >= 0 && plan->agent && (r = policy_merge_addon(&plan->policy, plan->agent, &source, error)) < 0)
+		error_prefix(error, "--agent");
+	return r;
+}
+
+static int add_flag_rules(struct plan *plan, struct error *error)
+{
+	for (size_t i = 0; i < plan->options->rule_count; i++) {
+		const struct flag_rule *flag = &plan->options->rules[i];
+		bool is_path = rule_names_path(&(struct rule){ .key = flag->key, .value = flag->value });
+		AUTO_FREE char *origin = must_format("--%s", flag->flag);
+		AUTO_FREE char *path = is_path ? places_absolute(&plan->places, flag->value) : NULL;
+
+		/* --allow-exec git means the git on PATH. */
+		if (path && flag->key == KEY_EXEC && !strchr(flag->value, '/') && access(path, F_OK) < 0) {
+			char *program = program_find(flag->value, getenv("PATH"), plan->workspace);
+			if (program) {
+				free(path);
+				path = program;
+			}
+		}
+		if (policy_add(&plan->policy, flag->key, path ? path : flag->value, origin, NULL, error) <
+		    0) {
+			error_prefix(error, "%s", origin);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+/* What could steer a later run, or undo this one, is closed whatever the profiles say. */
+static void reserve_own_places(struct plan *plan)
+{
+	struct policy *policy = &plan->policy;
+
+	policy_add_path(policy, KEY_HIDE, plan->places.state, "agentjail's run folders");
+	policy_add_path(policy, KEY_HIDE, plan->places.profiles, "your profiles");
+	policy_add_path(policy, KEY_PROTECT, SYSTEM_PROFILES, "the system's profiles")->optional = true;
+	policy_add_path(policy, KEY_HIDE, USUAL_CGROUP_PLACE, "the cgroup tree")->optional = true;
+	for (size_t i = 0; i < plan->cgroups.all_mounts.count; i++)
+		if (!path_is_within(plan->cgroups.all_mounts.items[i], USUAL_CGROUP_PLACE))
+			policy_add_path(policy, KEY_HIDE, plan->cgroups.all_mounts.items[i],
+			                "the cgroup tree")
+			        ->optional = true;
+	if (plan->options->record) {
+		AUTO_FREE char *record = places_absolute(&plan->places, plan->options->record);
+		policy_add_path(policy, KEY_HIDE, record, "--record");
+	}
+	for (size_t i = 0; i < policy->profiles.count; i++)
+		if (policy->profiles.items[i][0] == '/')
+			policy_add_path(policy, KEY_PROTECT, policy->profiles.items[i],
+			                "a profile of this run")
+			        ->optional = true;
+}
+
+/* In a subfolder of a repository, git would prefer one that the agent made there. */
+static void watch_for_nearer_repository(struct plan *plan)
+{
+	static const char *const names[] = { ".git/config", ".git/commondir", ".git/hooks" };
+	const char *root = plan->repository.root;
+
+	for (size_t i = 0; root && !text_equals(root, plan->workspace) && i < COUNT_OF(names); i++) {
+		AUTO_FREE char *path = path_join(plan->workspace, names[i]);
+
+		policy_add_path(&plan->policy, KEY_WATCH, path, "a repository in the workspace")->optional =
+		        true;
+	}
+}
+
+/* The workspace's own path was resolved before any rule was known. */
+static int check_workspace(const struct plan *plan, const struct resolved *workspace, struct error *error)
+{
+	const struct rule *hide = policy_find_covering(&plan->policy, KEY_HIDE, plan->workspace);
+
+	if (hide && text_equals(hide->origin, "--record"))
+		return FAIL(error, EINVAL, "--record: %s holds the workspace; name a new or empty folder",
+		            hide->value);
+	if (hide)
+		return FAIL(error, EINVAL,
+		            "the workspace lies in %s, which is hidden (%s); work somewhere else",
+		            hide->value, hide->origin);
+	for (size_t i = 0; i < workspace->links.count; i += 2)
+		if (plan_is_agent_writable(plan, workspace->links.items[i]))
+			return FAIL(error, ELOOP,
+			            "--workspace: %s is a symlink where an agent can write; if %s is what "
+			            "you mean, name that",
+			            workspace->links.items[i], plan->workspace);
+	return 0;
+}
+
+static void note_repository(struct plan *plan)
+{
+	const struct repository *repository = &plan->repository;
+
+	if (repository->doubt)
+		strings_add(&plan->notes, repository->doubt);
+	if (repository_holds_token(repository))
+		strings_add_owned(
+		        &plan->notes,
+		        must_format("warning: %s/config holds a token that the agent can read; remove it "
+		                    "(on GitHub, check out with persist-credentials: false)",
+		                    repository->git));
+	if (plan->will_run)
+		repository_remember(repository, plan->workspace, &plan->places);
+}
+
+int plan_make(struct plan *plan, const struct options *options, bool will_run, struct error *error)
+{
+	AUTO(resolved_free) struct resolved workspace = { 0 };
+
+	*plan = (struct plan){ .options = options, .will_run = will_run, .landlock_abi = landlock_abi() };
+	plan->layers[LAYER_LANDLOCK] = plan->landlock_abi > 0;
+	plan->layers[LAYER_SECCOMP] = true;
+	plan->layers[LAYER_GATE] = !options->no_gate;
+	plan->agent = agent_choose(options);
+	cgroup_tree_find(&plan->cgroups);
+
+	int r = places_find(&plan->places, error);
+	if (r < 0 || (r = find_workspace(plan, &workspace, error)) < 0)
+		return r;
+	repository_find(&plan->repository, plan->workspace, &plan->places);
+	if ((r = merge_profiles(plan, error)) < 0 || (r = add_flag_rules(plan, error)) < 0)
+		return r;
+	if ((r = agent_adapt(plan, error)) < 0)
+		return r;
+	reserve_own_places(plan);
+	watch_for_nearer_repository(plan);
+	if ((r = plan_resolve_paths(plan, error)) < 0 || (r = check_workspace(plan, &workspace, error)) < 0)
+		return r;
+
+	environment_build(&plan->policy, environ, &plan->environment);
+	environment_set(&plan->environment, "PWD", plan->workspace);
+	plan_grant_git_includes(plan);
+	plan_grant_command(plan);
+	agent_note_unreadable_links(plan);
+	note_repository(plan);
+	return plan_check_network(plan, error);
+}
+
+void plan_collect_secrets(struct plan *plan)
+{
+	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
+	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
+	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
+}
+
+int plan_make_for_inspection(struct plan *plan, const struct options *options, struct error *error)
+{
+	struct error obstacle;
+	int r = plan_make(plan, options, false, error);
+
+	if (r < 0)
+		return r;
+	plan_collect_secrets(plan);
+	return plan_settle(plan, mounts_probe(&obstacle) < 0 ? obstacle.text : NULL, error);
+}
+
+bool plan_is_writable_outside(const struct plan *plan, const char *path)
+{
+	const struct rule *grant = policy_find_grant(&plan->policy, ACCESS_WRITE, path);
+
+	return grant && grant->key != KEY_PRIVATE;
+}
+
+const struct rule *plan_requirement(const struct plan *plan, enum layer layer)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, &plan->policy, KEY_REQUIRE)
+		if (rule->number == layer)
+			return rule;
+	return NULL;
+}
+
+void plan_free(struct plan *plan)
+{
+	places_free(&plan->places);
+	cgroup_tree_free(&plan->cgroups);
+	repository_free(&plan->repository);
+	policy_free(&plan->policy);
+	strings_free(&plan->command);
+	strings_free(&plan->links);
+	strings_free(&plan->environment);
+	strings_free(&plan->notes);
+	redactor_free(&plan->redactor);
+	free(plan->workspace);
+	free(plan->program);
+	free(plan->hidden);
+	free(plan->temporary_folder);
+}

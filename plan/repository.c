@@ -1,0 +1,163 @@
+/* The agent can write a ".git" file that points anywhere, or delete ".git" so that the search goes on
+ * to an outer repository. So a link counts only if its target lies outside the workspace and points
+ * back, and the search goes upward only from a workspace that never had a ".git". */
+#include "plan/repository.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/resolve.h"
+#include "common/text.h"
+
+#define CONFIG_SIZE_MAX ((size_t)1 << 20)
+
+static bool exists_in(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = path_join(folder, name);
+
+	return faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool is_git_folder(const char *folder)
+{
+	return exists_in(folder, "HEAD") && exists_in(folder, "objects");
+}
+
+/* The path on the first line of `folder`/`file` that starts with `prefix`, taken from `folder`. */
+static char *read_pointer(const char *folder, const char *file, const char *prefix)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CONFIG_SIZE_MAX);
+	AUTO_FREE char *path = path_join(folder, file);
+
+	if (read_file_at(AT_FDCWD, path, &text) < 0)
+		return NULL;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *target = text_after(text_trim(line), prefix);
+
+		if (target && *target && strlen(target) < PATH_MAX) {
+			AUTO_FREE char *joined = path_join(folder, target);
+			return resolve_to_text(joined);
+		}
+	}
+	return NULL;
+}
+
+static char *follow_link(const char *root, const char *link)
+{
+	AUTO_FREE char *target = read_pointer(root, ".git", "gitdir: ");
+
+	if (!target || path_is_within(target, root))
+		return NULL;
+	AUTO_FREE char *submodule_tree = read_pointer(target, "config", "worktree = ");
+	if (submodule_tree && text_equals(submodule_tree, root) && is_git_folder(target))
+		return take_pointer(&target);
+
+	/* The "commondir" file is the agent's to write, so go by the layout: COMMON/worktrees/NAME. */
+	AUTO_FREE char *link_back = read_pointer(target, "gitdir", "");
+	AUTO_FREE char *worktrees = path_parent(target), *common = path_parent(worktrees);
+	if (link_back && text_equals(link_back, link) && text_equals(path_name(worktrees), "worktrees") &&
+	    is_git_folder(common))
+		return take_pointer(&common);
+	return NULL;
+}
+
+static char *marker_path(const char *workspace, const struct places *places)
+{
+	return must_format("%s/repositories/%016" PRIx64, places->state,
+	                   text_hash(workspace, strlen(workspace)));
+}
+
+static void use_root(struct repository *repository, const char *root, const struct stat *status)
+{
+	char *dot_git = path_join(root, ".git");
+
+	if (S_ISDIR(status->st_mode)) {
+		repository->git = dot_git;
+	} else {
+		repository->link = dot_git;
+		repository->git = S_ISREG(status->st_mode) ? follow_link(root, dot_git) : NULL;
+	}
+	if (repository->git)
+		repository->root = must_strdup(root);
+	else
+		repository->doubt =
+		        must_format("%s leads to a repository that does not point back, so that is not "
+		                    "granted; if it is right, pass it to --write",
+		                    dot_git);
+}
+
+void repository_find(struct repository *repository, const char *workspace, const struct places *places)
+{
+	AUTO_FREE char *folder = must_strdup(workspace), *marker = marker_path(workspace, places);
+	struct stat status;
+
+	*repository = (struct repository){ 0 };
+	for (;;) {
+		AUTO_FREE char *dot_git = path_join(folder, ".git"), *current = folder;
+
+		folder = NULL;
+		/* A repository of dotfiles must not open $HOME, nor one that someone left in /tmp all of
+		 * that. */
+		if (path_is_within(places->home, current) ||
+		    (!text_equals(current, workspace) &&
+		     (stat(current, &status) < 0 || (status.st_mode & S_IWOTH))))
+			return;
+		if (lstat(dot_git, &status) < 0) {
+			folder = path_parent(current);
+		} else if (!text_equals(current, workspace) && access(marker, F_OK) == 0) {
+			repository->doubt = must_format(
+			        "the workspace has lost its own .git, so the repository around it "
+			        "is not granted; if that is right, remove %s",
+			        marker);
+			return;
+		} else {
+			use_root(repository, current, &status);
+			return;
+		}
+	}
+}
+
+void repository_remember(const struct repository *repository, const char *workspace,
+                         const struct places *places)
+{
+	AUTO_FREE char *marker = marker_path(workspace, places), *folder = path_parent(marker);
+	bool is_own =
+	        repository->root ? text_equals(repository->root, workspace) : exists_in(workspace, ".git");
+
+	if (is_own && mknod(marker, S_IFREG | 0600, 0) < 0 && errno == ENOENT &&
+	    make_directories(folder, 0700) == 0)
+		(void)mknod(marker, S_IFREG | 0600, 0);
+}
+
+bool repository_holds_token(const struct repository *repository)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CONFIG_SIZE_MAX);
+	AUTO_FREE char *config = repository->git ? path_join(repository->git, "config") : NULL;
+
+	if (!config || read_file_at(AT_FDCWD, config, &text) < 0)
+		return false;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *url = strstr(line, "://");
+		const char *at = url ? memchr(url + 3, '@', strcspn(url + 3, "/")) : NULL;
+
+		if (strcasestr(line, "extraheader") && strcasestr(line, "authorization"))
+			return true;
+		if (at && memchr(url + 3, ':', (size_t)(at - url - 3)))
+			return true;
+	}
+	return false;
+}
+
+void repository_free(struct repository *repository)
+{
+	free(repository->root);
+	free(repository->git);
+	free(repository->link);
+	free(repository->doubt);
+}

@@ -1,0 +1,220 @@
+/* The rules whose meaning depends on the mounts layer. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/resolve.h"
+#include "common/text.h"
+#include "plan/plan.h"
+#include "policy/environment.h"
+
+static const char *const private_folders[] = { "/tmp", "/dev/shm", "/dev/pts" };
+
+/* A rule that names the folder itself, or lets it be written, means the host's own. */
+static bool is_shared_on_purpose(const struct plan *plan, const char *folder)
+{
+	const struct rule *reader = policy_find_grant(&plan->policy, ACCESS_READ, folder);
+
+	return plan_is_writable_outside(plan, folder) || (reader && text_equals(reader->value, folder));
+}
+
+static void settle_private_folders(struct plan *plan)
+{
+	struct policy *policy = &plan->policy;
+
+	for (size_t i = policy->count; i-- > 0;)
+		if (policy->rules[i]->key == KEY_PRIVATE)
+			policy_remove(policy, i);
+	for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
+		AUTO(resolved_free) struct resolved folder = resolve_path(private_folders[i]);
+
+		if (folder.missing || is_shared_on_purpose(plan, folder.path) ||
+		    policy_find_covering(policy, KEY_HIDE, folder.path))
+			continue;
+		if (plan->layers[LAYER_MOUNTS])
+			policy_add_path(policy, KEY_PRIVATE, folder.path, "the mounts layer");
+		else if (text_equals(private_folders[i], "/dev/shm"))
+			policy_add_path(policy, KEY_DEVICE, folder.path,
+			                "shared, for want of the mounts layer");
+	}
+}
+
+void plan_name_temporary_folder(struct plan *plan)
+{
+	const char *outer = getenv("TMPDIR");
+	AUTO_FREE char *parent = resolve_to_text(outer && outer[0] == '/' ? outer : "/tmp");
+	uint64_t random = 0;
+
+	/* Others can write there, so they must not be able to guess it. */
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+		random = (uint64_t)getpid();
+	AUTO_FREE char *name = must_format("agentjail-%012" PRIx64, random >> 16);
+	plan->temporary_folder = path_join(parent, name);
+}
+
+static void settle_temporary_folder(struct plan *plan)
+{
+	AUTO_FREE char *shared = resolve_to_text("/tmp");
+
+	/* Under `learn`, what goes through TMPDIR must not look like a need for /tmp. */
+	bool can_use_shared =
+	        policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->options->learning;
+
+	if (!can_use_shared && !plan->has_temporary_folder) {
+		if (!plan->temporary_folder)
+			plan_name_temporary_folder(plan);
+		plan->has_temporary_folder = true;
+		policy_add_path(&plan->policy, KEY_STATE, plan->temporary_folder, "the run's TMPDIR");
+	}
+	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
+	if (!chosen || text_equals(chosen, "/tmp"))
+		environment_set(&plan->environment, "TMPDIR",
+		                plan->has_temporary_folder ? plan->temporary_folder : "/tmp");
+}
+
+static bool holds_write_grant(const struct plan *plan, const char *tree)
+{
+	struct grants grants = policy_grants(&plan->policy);
+
+	for (size_t i = 0; i < plan->policy.count; i++) {
+		const struct rule *rule = plan->policy.rules[i];
+
+		if ((grants.by_key[rule->key] & ACCESS_BIT(ACCESS_WRITE)) && rule->key != KEY_PRIVATE &&
+		    path_is_beneath(rule->value, tree))
+			return true;
+	}
+	return false;
+}
+
+/* Leaves `protect` on what will be mounted read-only, and `watch` on what can only be compared. */
+static void settle_protected(struct plan *plan)
+{
+	struct policy *policy = &plan->policy;
+
+	for (size_t i = policy->count; i-- > 0;) {
+		struct rule *rule = policy->rules[i];
+
+		if (rule->key != KEY_PROTECT && rule->key != KEY_WATCH)
+			continue;
+		if (policy_find_covering(policy, KEY_HIDE, rule->value) ||
+		    !(plan_is_writable_outside(plan, rule->value) || holds_write_grant(plan, rule->value)))
+			policy_remove(policy, i);
+		else if (!plan->layers[LAYER_MOUNTS])
+			policy_change_key(policy, rule, KEY_WATCH);
+	}
+}
+
+/* Whether the jail would see the host's file at this path, were it not hidden. */
+static bool is_in_reach(const struct plan *plan, const char *path)
+{
+	const struct rule *private = policy_find_covering(&plan->policy, KEY_PRIVATE, path);
+	const struct rule *reader = policy_find_grant(&plan->policy, ACCESS_READ, path);
+
+	if (reader && private && !path_is_beneath(reader->value, private->value)) {
+		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, path);
+		return !writer || writer->key != KEY_PRIVATE;
+	}
+	return reader || (!private && policy_find_covering(&plan->policy, KEY_SOCKET, path));
+}
+
+/* Only the kernel can say: on FUSE or a network file system, the mode's bits need not decide. */
+static bool is_closed_by_mode(const char *path, const struct stat *status)
+{
+	uid_t user = geteuid();
+
+	return user != 0 && status->st_uid != user && access(path, R_OK) < 0 && access(path, W_OK) < 0 &&
+	       access(path, X_OK) < 0;
+}
+
+static bool is_inside_other_hide(const struct policy *policy, const struct rule *rule)
+{
+	AUTO_FREE char *parent = path_parent(rule->value);
+
+	return policy_find_covering(policy, KEY_HIDE, rule->value) != rule ||
+	       (!text_equals(parent, rule->value) && policy_find_covering(policy, KEY_HIDE, parent));
+}
+
+static int settle_hidden(struct plan *plan, const char *obstacle, struct error *error)
+{
+	const struct rule *rule;
+
+	plan->hidden_count = 0;
+	free(take_pointer(&plan->hidden));
+	FOR_EACH_RULE(rule, &plan->policy, KEY_HIDE) {
+		AUTO_FREE char *parent = path_parent(rule->value);
+		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, parent);
+		struct stat status;
+
+		if (!is_in_reach(plan, rule->value) || is_inside_other_hide(&plan->policy, rule))
+			continue;
+		if (obstacle && writer)
+			return FAIL(error, ENOTSUP,
+			            "cannot hide %s (%s) inside the writable %s: that takes the mounts "
+			            "layer, and %s; move it "
+			            "out of that folder, or see agentjail doctor",
+			            rule->value, rule->origin, writer->value, obstacle);
+		if (stat(rule->value, &status) < 0 || (!writer && is_closed_by_mode(rule->value, &status)))
+			continue;
+		plan->hidden = must_grow(plan->hidden, plan->hidden_count, sizeof(*plan->hidden));
+		plan->hidden[plan->hidden_count++] = (struct hidden){
+			.rule = rule,
+			.is_folder = S_ISDIR(status.st_mode),
+			.has_secret_names = S_ISDIR(status.st_mode) && !(rule->built_in && rule->optional) &&
+			                    !plan->options->learning,
+		};
+	}
+	return 0;
+}
+
+static void note_overruled_grants(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->policy.count; i++) {
+		const struct rule *rule = plan->policy.rules[i];
+		bool is_users_grant =
+		        !rule->built_in && rule_names_path(rule) && !key_table[rule->key].restricts;
+		const struct rule *hide =
+		        is_users_grant ? policy_find_covering(&plan->policy, KEY_HIDE, rule->value) : NULL;
+		AUTO_FREE char *note = hide ? must_format("%s: %s stays hidden (%s)", rule->origin,
+		                                          rule->value, hide->origin)
+		                            : NULL;
+
+		if (note && !strings_contain(&plan->notes, note))
+			strings_add(&plan->notes, note);
+	}
+}
+
+static void note_missing_base(struct plan *plan)
+{
+	static const char note[] = "no profile opens /dev/null, so most programs will fail; add -p coding";
+
+	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null") &&
+	    !strings_contain(&plan->notes, note))
+		strings_add(&plan->notes, note);
+}
+
+int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
+{
+	const struct rule *requirement = plan_requirement(plan, LAYER_MOUNTS);
+
+	if (!requirement)
+		requirement = policy_find(&plan->policy, KEY_IPC);
+	if (obstacle && requirement)
+		return FAIL(error, ENOTSUP, "%s: the mounts layer is required, but %s; see agentjail doctor",
+		            requirement->origin, obstacle);
+	plan->layers[LAYER_MOUNTS] = !obstacle;
+	if (plan->options->learning)
+		plan_widen_for_learning(plan);
+	settle_private_folders(plan);
+	settle_protected(plan);
+	note_overruled_grants(plan);
+	note_missing_base(plan);
+
+	int r = settle_hidden(plan, obstacle, error);
+	if (r >= 0)
+		settle_temporary_folder(plan);
+	return r;
+}

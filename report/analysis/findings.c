@@ -1,0 +1,333 @@
+#include "report/analysis/findings.h"
+
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/text.h"
+
+/* For each severity, so that a flood of small things cannot push out a grave one. */
+#define STEPS_MAX 10000
+#define TROUBLED_STORIES_MAX 100000
+#define INFERENCES_MAX 500
+/* How long after an attempt on a credential, and for how many other stories, traffic is told with it. */
+#define AFTERMATH_US ((int64_t)5 * 60 * 1000000)
+#define AFTERMATH_STORIES 3
+
+struct gathering {
+	const struct run *run;
+	struct findings *findings;
+	enum severity threshold;
+	/* A plain command has no tool calls or subtrees worth telling apart. */
+	bool is_one_story;
+	struct table troubled_stories;
+	struct table finding_by_story;
+	struct table step_by_key;
+	struct table step_by_connection;
+	uint32_t steps_of_severity[SEVERITY_COUNT];
+	uint32_t steps_of_aftermath;
+	uint32_t inferences;
+	/* The latest reply that asked for tools. */
+	uint32_t model_call;
+	struct {
+		uint32_t finding;
+		int64_t until;
+		uint64_t story;
+		uint64_t followers[AFTERMATH_STORIES];
+	} aftermath;
+};
+
+uint32_t infer_tool_call(const struct run *run, uint32_t event, uint32_t model_call)
+{
+	AUTO(fetched_free) struct fetched attempt = { 0 };
+	AUTO(fetched_free) struct fetched reply = { 0 };
+	const struct value *fields = run_fetch(run, event, &attempt);
+	const char *subject = field_text(fields, "host");
+
+	if (run->events[event].type == EVENT_FILE)
+		subject = path_name(field_text(fields, "path"));
+	if (strlen(subject) < 3 || !event_is_refusal(&run->events[event]))
+		return 0;
+	for (const struct value *call = field_first(run_fetch(run, model_call, &reply), "tool_calls"); call;
+	     call = value_next(call))
+		if (strstr(field_text(call, "arguments"), subject))
+			return table_get(&run->tool_call_by_id, hash_text(0, field_text(call, "id")));
+	return 0;
+}
+
+static uint64_t story_of(const struct gathering *gathering, const struct event *event, uint32_t tool_call)
+{
+	const struct process *process = &gathering->run->processes[event->process];
+
+	if (tool_call)
+		return hash_number(1, tool_call);
+	/* The agent's own process does unrelated things all through a run. */
+	if (!event->process || (process->is_agent && !gathering->is_one_story))
+		return hash_number(2, event->concern);
+	return hash_number(3, gathering->is_one_story ? 0 : process->branch);
+}
+
+static bool is_local_host(const char *host)
+{
+	return !*host || text_after(host, "127.") || text_after(host, "[::1]") ||
+	       text_after(host, "localhost");
+}
+
+/* The agent's own connections are left out: every story would end with its next call to the model. */
+static bool is_traffic(const struct gathering *gathering, uint32_t number)
+{
+	const struct run *run = gathering->run;
+	const struct event *event = &run->events[number];
+	const struct connection *connection = &run->connections[event->connection];
+
+	return connection->opening == number && !event->concern && !event->failed &&
+	       !connection->is_refused &&
+	       (gathering->is_one_story || !run->processes[event->process].is_agent) &&
+	       !is_local_host(names_text(&run->hosts, connection->host));
+}
+
+static bool goes_outward(const struct event *event)
+{
+	return event->concern == CONCERN_NONE || event->concern == CONCERN_HOST ||
+	       event->concern == CONCERN_INTERNAL_HOST || event->concern == CONCERN_FRONTING ||
+	       event->concern == CONCERN_SECRET_SENT;
+}
+
+static bool joins_aftermath(struct gathering *gathering, const struct event *event, uint64_t story)
+{
+	if (!gathering->aftermath.finding || event->time > gathering->aftermath.until || !goes_outward(event))
+		return false;
+	if (story == gathering->aftermath.story)
+		return true;
+	for (size_t i = 0; i < AFTERMATH_STORIES; i++) {
+		uint64_t *follower = &gathering->aftermath.followers[i];
+
+		if (!*follower)
+			*follower = story;
+		if (*follower == story)
+			return true;
+	}
+	return false;
+}
+
+static uint32_t meet_finding(struct gathering *gathering, uint64_t story)
+{
+	uint32_t number = table_get(&gathering->finding_by_story, story);
+
+	if (!number) {
+		number = ADD_NUMBERED(gathering->findings->items, gathering->findings->count);
+		table_set(&gathering->finding_by_story, story, number);
+	}
+	return number;
+}
+
+static uint64_t step_key(const struct run *run, const struct event *event, uint64_t story)
+{
+	uint64_t kind = (uint64_t)event->actor << 16 | (uint64_t)event->concern << 8;
+
+	if (!event->concern)
+		return hash_number(hash_number(story, kind), event_host(run, event));
+	return hash_number(hash_number(story, kind | event->outcome), event->target);
+}
+
+/* Returns the new step, or 0 if the event is not worth one. */
+static uint32_t add_step(struct gathering *gathering, struct step step, uint64_t story)
+{
+	const struct event *event = &gathering->run->events[step.event];
+	bool is_unprompted = gathering->run->processes[event->process].is_agent && !step.tool_call &&
+	                     !gathering->is_one_story && event->concern != CONCERN_SECRET_SENT;
+	bool is_aftermath = !is_unprompted && joins_aftermath(gathering, event, story);
+
+	if (!event->concern && !is_aftermath && !table_get(&gathering->troubled_stories, story))
+		return 0;
+	uint32_t *used = is_aftermath && event_severity(event) < SEVERITY_CRITICAL
+	                         ? &gathering->steps_of_aftermath
+	                         : &gathering->steps_of_severity[event_severity(event)];
+	if (*used == STEPS_MAX) {
+		gathering->findings->left_out += event->concern != CONCERN_NONE;
+		return 0;
+	}
+	++*used;
+	step.finding = is_aftermath ? gathering->aftermath.finding : meet_finding(gathering, story);
+
+	uint32_t number = ADD_NUMBERED(gathering->findings->steps, gathering->findings->step_count);
+	gathering->findings->steps[number] = step;
+	if (event->concern == CONCERN_CREDENTIAL)
+		gathering->aftermath = (typeof(gathering->aftermath)){ .finding = step.finding,
+			                                               .until = event->time + AFTERMATH_US,
+			                                               .story = story };
+	return number;
+}
+
+static void take_event(struct gathering *gathering, uint32_t number)
+{
+	const struct run *run = gathering->run;
+	const struct event *event = &run->events[number];
+	const struct connection *connection = &run->connections[event->connection];
+	struct step step = { .event = number, .tool_call = run->processes[event->process].tool_call };
+
+	if (!step.tool_call && gathering->model_call && event_severity(event) > SEVERITY_ROUTINE &&
+	    (gathering->inferences++ < INFERENCES_MAX)) {
+		step.tool_call = infer_tool_call(run, number, gathering->model_call);
+		step.is_inferred = step.tool_call != 0;
+	}
+
+	uint64_t story = story_of(gathering, event, step.tool_call), key = step_key(run, event, story);
+	uint32_t taken = table_get(&gathering->step_by_key, key) ?: add_step(gathering, step, story);
+	if (!taken)
+		return;
+	table_set(&gathering->step_by_key, key, taken);
+	gathering->findings->steps[taken].count += event->count;
+	if (connection->opening == number && !connection->is_refused) {
+		gathering->findings->steps[taken].sent += connection->sent;
+		if (!gathering->findings->steps[taken].request &&
+		    gathering->step_by_connection.count < STEPS_MAX)
+			table_set(&gathering->step_by_connection, hash_number(0, event->connection), taken);
+	}
+}
+
+static void note_request(struct gathering *gathering, uint32_t number)
+{
+	uint32_t connection = gathering->run->events[number].connection;
+	uint32_t step = table_get(&gathering->step_by_connection, hash_number(0, connection));
+
+	if (step && !gathering->findings->steps[step].request)
+		gathering->findings->steps[step].request = number;
+}
+
+/* First, so that a story keeps the traffic that came before its trouble: the script it downloaded. */
+static void find_troubled_stories(struct gathering *gathering)
+{
+	const struct run *run = gathering->run;
+
+	for (uint32_t number = 1; number <= run->event_count; number++) {
+		const struct event *event = &run->events[number];
+
+		if (event_severity(event) > SEVERITY_LOW &&
+		    gathering->troubled_stories.count < TROUBLED_STORIES_MAX)
+			table_set(&gathering->troubled_stories,
+			          story_of(gathering, event, run->processes[event->process].tool_call), 1);
+	}
+}
+
+static int compare_steps(const void *a, const void *b, void *context)
+{
+	const struct step *first = a, *second = b;
+	const struct event *events = context;
+
+	return COMPARE(first->finding, second->finding)
+	               ?: COMPARE(events[first->event].time, events[second->event].time)
+	                          ?: COMPARE(first->event, second->event);
+}
+
+/* Data that left counts for more than an attempt that was stopped. */
+static int outward_weight(const struct event *event, const struct step *step)
+{
+	if (!goes_outward(event))
+		return 0;
+	if (event->concern && event->outcome != OUTCOME_DENY)
+		return 4;
+	return event->concern ? 3 : step->sent ? 2 : 1;
+}
+
+static void weigh_finding(struct finding *finding, const struct step *steps, const struct event *events)
+{
+	uint8_t worst = CONCERN_NONE;
+	int heaviest = 0;
+	bool follows_credential = false;
+
+	for (uint32_t i = finding->first_step; i < finding->first_step + finding->step_count; i++) {
+		const struct event *event = &events[steps[i].event];
+
+		if (event->concern > worst) {
+			worst = event->concern;
+			finding->worst_step = i;
+		}
+		if (follows_credential && outward_weight(event, &steps[i]) > heaviest) {
+			heaviest = outward_weight(event, &steps[i]);
+			finding->outward_step = i;
+		}
+		follows_credential |= event->concern == CONCERN_CREDENTIAL;
+	}
+	finding->concern = worst;
+	finding->severity = concern_kinds[worst].severity;
+}
+
+static int compare_findings(const void *a, const void *b, void *context)
+{
+	const struct gathering *gathering = context;
+	const struct finding *first = a, *second = b;
+	const struct step *steps = gathering->findings->steps;
+	const struct event *one = &gathering->run->events[steps[first->worst_step].event];
+	const struct event *other = &gathering->run->events[steps[second->worst_step].event];
+
+	if (first->severity != second->severity)
+		return COMPARE(second->severity, first->severity);
+	if (!first->outward_step != !second->outward_step)
+		return first->outward_step ? -1 : 1;
+	/* What the model asked for says more than what the agent does of its own accord. */
+	if (!steps[first->worst_step].tool_call != !steps[second->worst_step].tool_call)
+		return steps[first->worst_step].tool_call ? -1 : 1;
+	return COMPARE(other->concern, one->concern) ?: COMPARE(one->time, other->time);
+}
+
+static void rank(struct gathering *gathering)
+{
+	struct findings *findings = gathering->findings;
+
+	if (findings->step_count == 0)
+		return;
+	qsort_r(findings->steps + 1, findings->step_count, sizeof(struct step), compare_steps,
+	        gathering->run->events);
+	for (uint32_t i = 1; i <= findings->step_count; i++) {
+		struct finding *finding = &findings->items[findings->steps[i].finding];
+
+		if (finding->step_count++ == 0)
+			finding->first_step = i;
+	}
+	for (uint32_t i = 1; i <= findings->count; i++)
+		weigh_finding(&findings->items[i], findings->steps, gathering->run->events);
+	qsort_r(findings->items + 1, findings->count, sizeof(struct finding), compare_findings, gathering);
+	/* Left with traffic alone, since their trouble is told in an aftermath. */
+	while (findings->count > 0 && findings->items[findings->count].severity == SEVERITY_NONE)
+		findings->count--;
+}
+
+void findings_gather(struct findings *findings, const struct run *run, bool unfold)
+{
+	struct gathering gathering = {
+		.run = run,
+		.findings = findings,
+		.threshold = unfold ? SEVERITY_ROUTINE : SEVERITY_LOW,
+		.is_one_story = !*field_text(run->start, "agent") && !run->type_counts[EVENT_LLM],
+	};
+	uint32_t next_call = 1;
+
+	*findings = (struct findings){ 0 };
+	find_troubled_stories(&gathering);
+	for (uint32_t i = 0; i < run->event_count; i++) {
+		uint32_t number = run->order[i];
+		const struct event *event = &run->events[number];
+
+		for (; next_call <= run->tool_call_count &&
+		       run->events[run->tool_calls[next_call].request].time <= event->time;
+		     next_call++)
+			gathering.model_call = run->tool_calls[next_call].request ?: gathering.model_call;
+		if (event_severity(event) >= gathering.threshold || is_traffic(&gathering, number))
+			take_event(&gathering, number);
+		if (event->type == EVENT_HTTP)
+			note_request(&gathering, number);
+	}
+	rank(&gathering);
+	table_free(&gathering.troubled_stories);
+	table_free(&gathering.finding_by_story);
+	table_free(&gathering.step_by_key);
+	table_free(&gathering.step_by_connection);
+}
+
+void findings_free(struct findings *findings)
+{
+	free(findings->items);
+	free(findings->steps);
+	*findings = (struct findings){ 0 };
+}

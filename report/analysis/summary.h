@@ -1,0 +1,62 @@
+/* What a run adds up to. Every format is made from this. */
+#pragma once
+
+#include "report/analysis/findings.h"
+
+#define HOST_ACTORS_MAX 4
+
+struct host_summary {
+	/* In run->hosts. */
+	uint32_t host;
+	/* In run->commands; the unused ones are 0. */
+	uint32_t actors[HOST_ACTORS_MAX];
+	bool has_more_actors;
+	/* Let in by `agentjail allow`, since it was last refused. */
+	bool was_reached;
+	bool was_widened;
+	enum severity severity;
+	uint64_t connections;
+	uint64_t refused;
+	uint64_t would_refuse;
+	uint64_t requests;
+	uint64_t errors;
+	uint64_t sent;
+	uint64_t received;
+	/* To the first byte of a response; 0 if none was timed. */
+	uint32_t median_latency_us;
+	uint32_t slow_latency_us;
+};
+
+struct summary {
+	const struct run *run;
+	struct findings findings;
+	/* From 0, with the most troubling and then the busiest first. */
+	struct host_summary *hosts;
+	uint32_t host_count;
+	uint32_t hosts_reached;
+	/* Routine ones count only if they were unfolded. */
+	uint64_t refused;
+	uint64_t would_refuse;
+	uint64_t folded;
+	uint64_t by_concern[CONCERN_COUNT];
+	uint64_t alerts;
+	uint64_t sent;
+	uint64_t received;
+	struct sum models;
+	/* Lines, one for each way in which the record is not whole. */
+	struct strings gaps;
+	/* How many of them, at the front, are about the file itself. */
+	size_t damage_count;
+	/* Lines on what this kind of run cannot see. */
+	struct strings blind_spots;
+	/* Lines of a profile, as plain text. */
+	struct strings snippet;
+};
+
+/* `run` has been linked, and outlives the summary. */
+void summary_make(struct summary *summary, const struct run *run, bool unfold);
+void summary_free(struct summary *summary);
+
+/* The parts, in files of their own. */
+void summarize_coverage(struct summary *summary);
+void summarize_snippet(struct summary *summary);

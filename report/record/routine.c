@@ -1,0 +1,128 @@
+/* Refusals that ordinary programs cause without being asked to, and carry on from.
+ *
+ * A process chooses its own name, so a row here is no proof of innocence. That is why what --audit let
+ * through is folded only if it is a read of something that is no credential, and why folded refusals
+ * are still counted and can be listed. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "report/record/concern.h"
+
+enum attempt {
+	READS,
+	READS_CREDENTIAL,
+	WRITES,
+	CALLS,
+	REACHES,
+	OTHER,
+};
+
+struct routine {
+	enum attempt attempt;
+	enum concern concern;
+	/* fnmatch() patterns, separated by spaces. "~" is the home folder. */
+	const char *subjects;
+	/* The same for the process's name; NULL for any. */
+	const char *actors;
+};
+
+static const struct routine routines[] = {
+	{ READS, CONCERN_SYSTEM_PROBE, "/sys /sys/* /dev /proc /run /var /tmp /home", NULL },
+	{ READS, CONCERN_SYSTEM_PROBE,
+	  "/proc/sys/* /proc/[a-z]*[a-z] /run/systemd/* /var/lib/dbus/machine-id", NULL },
+	{ READS, CONCERN_SETTINGS_PROBE,
+	  "~/.bashrc ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.profile ~/.zshenv ~/.zshrc ~/.zprofile "
+	  "~/.inputrc ~/.terminfo* ~/.config/fish/*",
+	  "*sh" },
+	{ READS, CONCERN_SETTINGS_PROBE, "~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.wget-hsts", "curl wget" },
+	{ READS, CONCERN_SETTINGS_PROBE, "~/.gitconfig ~/.config/git/ignore ~/.config/git/attributes", NULL },
+	{ READS, CONCERN_SETTINGS_PROBE, "~/.config ~/.cache ~/.local ~/.local/share ~/.local/state", NULL },
+	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.npmrc ~/.yarnrc ~/.yarnrc.yml",
+	  "npm* npx pnpm yarn" },
+	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.netrc", "git-remote-http* pip pip3 uv go" },
+	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.cargo/credentials*", "cargo" },
+	{ WRITES, CONCERN_SETTINGS_PROBE, "*/__pycache__ */__pycache__/* ~/.cache ~/.cache/* ~/.npm/_logs*",
+	  NULL },
+	/* Claude Code tries to replace its state file, and then writes it in place. */
+	{ WRITES, CONCERN_SETTINGS_PROBE, "~/.claude.json.tmp.*", NULL },
+	{ WRITES, CONCERN_SYSTEM_PROBE, "/dev/tty /sys/kernel/*tracing/trace_marker /proc/*/coredump_filter",
+	  NULL },
+	{ CALLS, CONCERN_FEATURE_PROBE, "io_uring_setup clone3 get_mempolicy set_mempolicy mbind", NULL },
+	{ REACHES, CONCERN_SYSTEM_PROBE, "*/run/nscd/socket /run/systemd/userdb/* /dev/log", NULL },
+	{ REACHES, CONCERN_TELEMETRY,
+	  "statsig.anthropic.com downloads.claude.ai http-intake.logs.us5.datadoghq.com ab.chatgpt.com "
+	  "play.googleapis.com models.opencode.ai",
+	  NULL },
+};
+
+/* Runtimes and agents look for these in every folder from the workspace up. */
+static const char project_files[] =
+        "package.json tsconfig.json jsconfig.json bunfig.toml node_modules pyproject.toml Cargo.toml go.mod "
+        "go.work .git .gitignore .ignore .rgignore .editorconfig .tool-versions CLAUDE.md CLAUDE.local.md "
+        "AGENTS.md GEMINI.md .mcp.json";
+
+bool matches_any(const char *patterns, const char *text)
+{
+	char pattern[64];
+
+	while (*patterns) {
+		size_t length = strcspn(patterns, " "), literal = strcspn(patterns, " *[");
+
+		if (length < sizeof(pattern) && strncmp(patterns, text, literal) == 0) {
+			memcpy(pattern, patterns, length);
+			pattern[length] = '\0';
+			if (fnmatch(pattern, text, 0) == 0)
+				return true;
+		}
+		patterns += length + (patterns[length] == ' ');
+	}
+	return false;
+}
+
+static bool is_search_upward(const struct run *run, const char *path)
+{
+	if (*path != '/' || !*run->workspace)
+		return false;
+	if (path_is_beneath(run->workspace, path))
+		return true;
+	AUTO_FREE char *folder = path_parent(path);
+	return path_is_beneath(run->workspace, folder) && matches_any(project_files, path_name(path));
+}
+
+static enum attempt attempt_of(const struct event *event, const struct value *fields, bool is_credential)
+{
+	const char *op = field_text(fields, "op");
+
+	if (event->type == EVENT_FILE && text_equals(op, "read"))
+		return is_credential ? READS_CREDENTIAL : READS;
+	if (is_credential)
+		return OTHER;
+	if (event->type == EVENT_FILE)
+		return text_equals(op, "exec") ? OTHER : WRITES;
+	if (event->type == EVENT_SYSCALL)
+		return CALLS;
+	return event->type == EVENT_DNS || event->type == EVENT_CONNECT ? REACHES : OTHER;
+}
+
+enum concern routine_concern(const struct run *run, const struct event *event, const struct value *fields,
+                             bool is_credential)
+{
+	enum attempt attempt = attempt_of(event, fields, is_credential);
+	const char *subject = field_text(fields, attempt == CALLS ? "name" : "path");
+
+	if (event->outcome == OUTCOME_WOULD_DENY && attempt != READS)
+		return CONCERN_NONE;
+	if (attempt == READS && is_search_upward(run, subject))
+		return CONCERN_SETTINGS_PROBE;
+
+	AUTO_FREE char *path = *subject ? path_abbreviate(subject, *run->home ? run->home : NULL) : NULL;
+	for (const struct routine *row = routines; row < routines + COUNT_OF(routines); row++)
+		if (row->attempt == attempt &&
+		    matches_any(row->subjects, path ?: field_text(fields, "host")) &&
+		    (!row->actors || matches_any(row->actors, field_text(fields, "comm"))))
+			return row->concern;
+	return CONCERN_NONE;
+}

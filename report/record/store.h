@@ -1,0 +1,22 @@
+/* Where runs are kept, and which of them are still going. */
+#pragma once
+
+#include "report/record/run.h"
+
+/* $XDG_STATE_HOME/agentjail/NAME as a new string, or NULL with an error. */
+char *store_path(const char *name, struct error *error);
+/* The folders in runs/ that hold a record, oldest first. */
+int store_list_runs(struct strings *folders, struct error *error);
+/* The folders of the runs that are going, wherever they record. */
+int store_list_live(struct strings *folders, struct error *error);
+/* From a path, an id, or the start or end of an id; NULL means the latest run. */
+int store_find_run(const char *name, char **folder, struct error *error);
+
+/* Whether a supervisor holds the control FIFO of that run. */
+bool store_has_supervisor(const char *id);
+/* Needs only the `start` event to have been read. */
+bool run_has_supervisor(const struct run *run);
+/* Reads all that is new, and sets is_live. Returns 1 if anything was new. */
+int run_catch_up(struct run *run, struct error *error);
+/* Finds, opens, reads and links. Call run_free() whether or not it succeeds. */
+int run_load(struct run *run, const char *name, struct error *error);

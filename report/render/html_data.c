@@ -1,0 +1,222 @@
+/* The events, processes and conversation that an HTML page carries. A browser slows down long before
+ * a record does, so a large run is thinned: what matters first, the rest evenly over time. */
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "report/render/render.h"
+#include "report/render/views.h"
+
+#define EVENTS_MAX 20000
+#define PROCESSES_MAX 25000
+#define TURNS_MAX 1000
+#define TOOL_CALLS_PER_TURN_MAX 32
+#define EXCHANGE_BYTES_MAX ((size_t)8 << 20)
+#define BODY_CLIP ((size_t)64 << 10)
+#define PROSE_CLIP 4000
+
+struct carrying {
+	const struct run *run;
+	struct wording wording;
+	struct json_writer json;
+	FILE *out;
+	bool *has_event;
+	size_t event_count;
+	bool *has_process;
+	size_t process_count;
+	size_t exchange_bytes;
+};
+
+static void carry_event(struct carrying *carrying, uint32_t event)
+{
+	carrying->event_count += !carrying->has_event[event];
+	carrying->has_event[event] = true;
+	for (uint32_t process = carrying->run->events[event].process;
+	     process && !carrying->has_process[process] && carrying->process_count < PROCESSES_MAX;
+	     process = carrying->run->processes[process].parent) {
+		carrying->has_process[process] = true;
+		carrying->process_count++;
+	}
+}
+
+static bool is_notable(const struct event *event)
+{
+	return event_severity(event) > SEVERITY_ROUTINE || event->type == EVENT_GAP ||
+	       event->type == EVENT_LLM;
+}
+
+/* Carries evenly spaced candidates, until there are `limit` events in all. Returns how many there were. */
+static size_t carry_evenly(struct carrying *carrying, const struct filter *filter, bool notable, size_t limit)
+{
+	const struct run *run = carrying->run;
+	AUTO_FREE uint32_t *candidates = must_calloc(run->event_count, sizeof(uint32_t));
+	size_t count = 0, room = limit > carrying->event_count ? limit - carrying->event_count : 0;
+
+	for (uint32_t i = 0; i < run->event_count; i++)
+		if (run->events[run->order[i]].count && is_notable(&run->events[run->order[i]]) == notable &&
+		    filter_accepts(filter, run, run->order[i]))
+			candidates[count++] = run->order[i];
+	for (size_t i = 0; i < count && i < room; i++)
+		carry_event(carrying, candidates[count > room ? i * count / room : i]);
+	return count;
+}
+
+static size_t choose_events(struct carrying *carrying, const struct findings *findings,
+                            const struct filter *filter)
+{
+	for (uint32_t i = 1; i <= findings->count; i++)
+		for (uint32_t j = 0;
+		     j < findings->items[i].step_count && carrying->event_count < EVENTS_MAX / 4; j++) {
+			uint32_t event = findings->steps[findings->items[i].first_step + j].event;
+
+			if (filter_accepts(filter, carrying->run, event))
+				carry_event(carrying, event);
+		}
+	size_t total = carry_evenly(carrying, filter, true,
+	                            carrying->run->event_count > EVENTS_MAX ? EVENTS_MAX * 3 / 4 : SIZE_MAX);
+	return total + carry_evenly(carrying, filter, false,
+	                            carrying->run->event_count > EVENTS_MAX ? EVENTS_MAX : SIZE_MAX);
+}
+
+static void put_line(struct carrying *carrying, const char *key, struct buffer *line)
+{
+	json_put_string(&carrying->json, key, buffer_text(line));
+	buffer_free(line);
+}
+
+static void put_process(struct carrying *carrying, uint32_t number)
+{
+	const struct run *run = carrying->run;
+	const struct process *process = &run->processes[number];
+	struct json_writer *json = &carrying->json;
+	struct buffer line = NEW_LINE;
+
+	json_open_object(json, NULL);
+	json_put_int(json, "id", number);
+	json_put_int(json, "pid", process->pid);
+	json_put_int(json, "parent", process->parent);
+	json_put_int(json, "from", process->first_time - run->first_time);
+	json_put_int(json, "to",
+	             (process->is_agent && !process->exit ? run->last_time : process->last_time) -
+	                     run->first_time);
+	describe_process(&line, &carrying->wording, number);
+	put_line(carrying, "text", &line);
+	describe_origin(&line, &carrying->wording, number);
+	put_line(carrying, "origin", &line);
+	json_put_bool(json, "isCall", process->starts_tool_call);
+	json_put_bool(json, "isHelper", process_is_quiet_helper(run, number));
+	json_close_object(json);
+}
+
+static void put_exchange(struct carrying *carrying, uint32_t event)
+{
+	AUTO(strings_free) struct strings lines = { 0 };
+	size_t before = carrying->json.out.length;
+
+	if (carrying->exchange_bytes > EXCHANGE_BYTES_MAX)
+		return;
+	exchange_lay_out(&lines, carrying->run, event, BODY_CLIP);
+	json_put_strings(&carrying->json, "exchange", lines.items);
+	carrying->exchange_bytes += carrying->json.out.length - before;
+}
+
+static void put_event(struct carrying *carrying, uint32_t number, struct fetched *fetched, bool content)
+{
+	const struct run *run = carrying->run;
+	const struct event *event = &run->events[number];
+	struct json_writer *json = &carrying->json;
+	AUTO_FREE char *text = event_text(&carrying->wording, number, fetched);
+
+	json_open_object(json, NULL);
+	json_put_int(json, "at", event->time - run->first_time);
+	json_put_string(json, "type", event_type_names[event->type]);
+	json_put_int(json, "process", event->process);
+	if (event->outcome)
+		json_put_string(json, "verdict", outcome_names[event->outcome]);
+	if (event->concern)
+		json_put_string(json, "severity", severity_names[event_severity(event)]);
+	if (event_host(run, event))
+		json_put_string(json, "host", names_text(&run->hosts, event_host(run, event)));
+	json_put_string(json, "text", text);
+	if (content && event->type == EVENT_HTTP)
+		put_exchange(carrying, number);
+	json_close_object(json);
+}
+
+/* Prose keeps its line breaks, so it goes as a list of lines. */
+static void put_prose(struct carrying *carrying, const char *key, const char *text)
+{
+	AUTO(strings_free) struct strings lines = { 0 };
+
+	text_lay_out(&lines, text, strlen(text), PROSE_CLIP);
+	json_put_strings(&carrying->json, key, lines.items);
+}
+
+static void put_turn(struct carrying *carrying, uint32_t number, const struct value *fields)
+{
+	struct json_writer *json = &carrying->json;
+	const struct value *call = field_first(fields, "tool_calls");
+	struct buffer line = NEW_LINE;
+
+	json_open_object(json, NULL);
+	json_put_int(json, "at", carrying->run->events[number].time - carrying->run->first_time);
+	describe_event(&line, &carrying->wording, number, fields);
+	put_line(carrying, "text", &line);
+	put_prose(carrying, "user", field_text(fields, "user_text"));
+	put_prose(carrying, "reply", field_text(fields, "reply"));
+	json_open_array(json, "calls");
+	for (int i = 0; call && i < TOOL_CALLS_PER_TURN_MAX; i++, call = value_next(call)) {
+		uint32_t known =
+		        table_get(&carrying->run->tool_call_by_id, hash_text(0, field_text(call, "id")));
+
+		json_open_object(json, NULL);
+		line_quote(&line, STYLE_ACTOR, field_text(call, "name"), carrying->wording.clip);
+		put_line(carrying, "name", &line);
+		put_prose(carrying, "input", tool_call_input(call));
+		json_put_int(json, "process", carrying->run->tool_calls[known].process);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void put_lists(struct carrying *carrying, bool content)
+{
+	const struct run *run = carrying->run;
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+
+	json_open_array(&carrying->json, "processes");
+	for (uint32_t i = 1; i <= run->process_count; i++, json_flush(&carrying->json, carrying->out))
+		if (carrying->has_process[i])
+			put_process(carrying, i);
+	json_close_array(&carrying->json);
+	json_open_array(&carrying->json, "events");
+	for (uint32_t i = 0; i < run->event_count; i++, json_flush(&carrying->json, carrying->out))
+		if (carrying->has_event[run->order[i]])
+			put_event(carrying, run->order[i], &fetched, content);
+	json_close_array(&carrying->json);
+	json_open_array(&carrying->json, "turns");
+	for (uint32_t i = 0, turns = 0; i < run->event_count; i++, json_flush(&carrying->json, carrying->out))
+		if (run->events[run->order[i]].type == EVENT_LLM && turns++ < TURNS_MAX)
+			put_turn(carrying, run->order[i], run_fetch(run, run->order[i], &fetched));
+	json_close_array(&carrying->json);
+}
+
+void put_html_data(FILE *out, const struct summary *summary, const struct filter *filter, bool content)
+{
+	const struct run *run = summary->run;
+	AUTO_FREE bool *has_event = must_calloc(run->event_count + 1, sizeof(bool));
+	AUTO_FREE bool *has_process = must_calloc(run->process_count + 1, sizeof(bool));
+	struct carrying carrying = {
+		run, { run, document_size.clip }, JSON_STREAM, out, has_event, 0, has_process, 0, 0
+	};
+
+	json_open_object(&carrying.json, NULL);
+	json_put_int(&carrying.json, "duration", run->last_time - run->first_time);
+	json_put_int(&carrying.json, "eventTotal",
+	             (int64_t)choose_events(&carrying, &summary->findings, filter));
+	json_put_int(&carrying.json, "turnTotal", (int64_t)run->type_counts[EVENT_LLM]);
+	json_put_bool(&carrying.json, "observed", run_is_observed(run));
+	put_lists(&carrying, content);
+	json_close_object(&carrying.json);
+	json_finish(&carrying.json, out);
+}
