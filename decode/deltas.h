@@ -5,8 +5,8 @@
  * carry part of a secret are overwritten with asterisks before any of it is stored. */
 #pragma once
 
+#include "common/json_view.h"
 #include "common/redact.h"
-#include "decode/view.h"
 
 struct deltas {
 	/* The stream that is held back. */

@@ -33,7 +33,6 @@ decode_library = static_library('decode',
     'sse.c',
     'store.c',
     'target.c',
-    'view.c',
     'websocket.c',
   ),
   dependencies: decode_dependencies)

@@ -1,7 +1,7 @@
 /* Server-sent events, read from a buffer that grows. Only their data matters here. */
 #pragma once
 
-#include "decode/view.h"
+#include "common/json_view.h"
 
 /* Start from SSE_READER. */
 struct sse {

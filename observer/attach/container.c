@@ -5,8 +5,8 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
+#include "common/json_view.h"
 #include "common/text.h"
-#include "decode/view.h"
 
 #define ID_LENGTH (CONTAINER_ID_SIZE - 1)
 #define RUNTIME_FILE_MAX ((size_t)16 << 20)

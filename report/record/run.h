@@ -9,7 +9,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "report/record/document.h"
+#include "common/json_document.h"
 #include "report/record/reader.h"
 #include "report/record/table.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "decode/view.h"
+#include "common/json_view.h"
 
 /* `expected` is NULL if the input is not JSON. */
 static void walk(struct view view, json_t *expected, int depth)

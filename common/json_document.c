@@ -1,4 +1,4 @@
-#include "report/record/document.h"
+#include "common/json_document.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "decode/view.h"
+#include "common/json_view.h"
 
 #include <ctype.h>
 #include <stdlib.h>
