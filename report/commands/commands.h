@@ -7,8 +7,6 @@
 
 /* A --fail-on condition held. */
 #define EXIT_CONDITION_MET 1
-/* How often a record that is being followed is looked at. */
-#define FOLLOW_INTERVAL_US 100000
 
 int command_report(int argc, char **argv, struct error *error);
 int command_top(int argc, char **argv, struct error *error);

@@ -5,7 +5,7 @@
 #include "report/commands/commands.h"
 #include "report/export/export.h"
 #include "report/record/store.h"
-#include "report/render/line.h"
+#include "report/text/line.h"
 
 #define DEFAULT_RETRY_US ((uint64_t)60 * 1000000)
 

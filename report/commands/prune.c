@@ -13,7 +13,7 @@
 #include "common/units.h"
 #include "report/commands/commands.h"
 #include "report/record/store.h"
-#include "report/render/line.h"
+#include "report/text/line.h"
 
 #define DEFAULT_AGE "30d"
 #define DEFAULT_SIZE "2G"

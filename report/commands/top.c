@@ -4,7 +4,7 @@
 
 #include "common/cleanup.h"
 #include "report/commands/commands.h"
-#include "report/render/line.h"
+#include "report/text/line.h"
 #include "report/top/screens.h"
 
 #define REFRESH_MS 500

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "report/commands/commands.h"
 #include "report/export/export.h"
 #include "report/export/spans.h"
 #include "report/record/store.h"

@@ -41,13 +41,22 @@ static const char start_up_files[] =
         "~/bin/* "
         "/etc/profile* /etc/bash* /etc/cron* /etc/systemd/* /etc/ld.so.* /var/spool/cron*";
 
+/* A record from before `rule_key` has only the rule as a profile spells it: "hide = /x (coding:3)". */
+static bool rule_has_key(const struct value *fields, const char *key)
+{
+	if (field_is_set(fields, "rule_key"))
+		return text_equals(field_text(fields, "rule_key"), key);
+	const char *rest = text_after(field_text(fields, "rule"), key);
+	return rest && text_after(rest, " = ");
+}
+
 static enum concern file_concern(const struct run *run, const struct value *fields)
 {
-	const char *op = field_text(fields, "op"), *rule = field_text(fields, "rule");
+	const char *op = field_text(fields, "op");
 
-	if (text_after(rule, "hide "))
+	if (rule_has_key(fields, "hide"))
 		return CONCERN_HIDDEN;
-	if (text_after(rule, "protect "))
+	if (rule_has_key(fields, "protect"))
 		return CONCERN_TAMPERING;
 	if (text_equals(op, "read"))
 		return CONCERN_READ;

@@ -3,6 +3,9 @@
 
 #include "report/record/run.h"
 
+/* How often a record that is being followed is looked at. */
+#define FOLLOW_INTERVAL_US 100000
+
 /* $XDG_STATE_HOME/agentjail/NAME as a new string, or NULL with an error. */
 char *store_path(const char *name, struct error *error);
 /* The folders in runs/ that hold a record, oldest first. */

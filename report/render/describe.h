@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/record/run.h"
-#include "report/render/line.h"
+#include "report/text/line.h"
 
 struct wording {
 	const struct run *run;

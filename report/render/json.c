@@ -62,9 +62,9 @@ static void put_lines(struct json_writer *json, const char *key, const struct st
 
 static void put_step(struct json_writer *json, const struct run *run, const struct step *step)
 {
-	static const char *const keys[] = { "time", "type", "source", "pid",  "comm", "verdict",
-		                            "rule", "hint", "op",     "host", "addr", "port",
-		                            "name", "conn", "alerts", NULL };
+	static const char *const keys[] = { "time", "type",     "source", "pid",    "comm", "verdict",
+		                            "rule", "rule_key", "hint",   "op",     "host", "addr",
+		                            "port", "name",     "conn",   "alerts", NULL };
 	static const char *const path_key[] = { "path", NULL }, *const call_keys[] = { "id", "name",
 		                                                                       "command", NULL };
 	const struct wording wording = { run, document_size.clip };

@@ -120,6 +120,8 @@ def test_without_the_observer_stories_follow_ancestry_and_the_limits_are_stated(
      "high", "Tried to change the protected path /x/hook"),
     ("file", {"op": "read", "path": "/x/a", "verdict": "deny", "rule": "hide = /x (--hide)"},
      "high", "Tried to open the hidden path /x/a"),
+    ("file", {"op": "read", "path": "/x/b", "verdict": "deny", "rule": "other words", "rule_key": "hide"},
+     "high", "Tried to open the hidden path /x/b"),
     ("file", {"op": "write", "path": f"{HOME}/.bashrc", "verdict": "deny"},
      "high", "Tried to change the start-up file ~/.bashrc"),
     ("connect", {"addr": "10.1.2.3", "port": 22, "verdict": "deny"},

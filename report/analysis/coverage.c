@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "report/analysis/summary.h"
-#include "report/render/line.h"
+#include "report/text/line.h"
 
 #define NOTE_CLIP 200
 #define NOTES_MAX 8

@@ -1,4 +1,4 @@
-#include "report/render/line.h"
+#include "report/text/line.h"
 
 #include <ctype.h>
 #include <inttypes.h>
