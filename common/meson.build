@@ -26,3 +26,9 @@ common_library = static_library('common',
   ),
   include_directories: root_include)
 common_dep = declare_dependency(link_with: common_library, include_directories: root_include)
+
+# Apart from the rest, so that only the programs that confine a helper link libseccomp.
+seccomp_dep = dependency('libseccomp', kwargs: embedded)
+sandbox_dep = declare_dependency(
+  link_with: static_library('sandbox', 'sandbox.c', dependencies: [common_dep, seccomp_dep]),
+  dependencies: [common_dep, seccomp_dep])

@@ -1,7 +1,7 @@
 /* Refuses network rules that this run could not enforce, and notes those that do nothing. */
+#include "common/landlock_abi.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "launcher/confine/landlock_abi.h"
 #include "launcher/gate/gate.h"
 #include "plan/plan.h"
 

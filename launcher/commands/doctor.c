@@ -6,10 +6,10 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
+#include "common/landlock_abi.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/confine/confine.h"
-#include "launcher/confine/landlock_abi.h"
 #include "launcher/gate/gate.h"
 
 struct finding {

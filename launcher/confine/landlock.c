@@ -9,15 +9,11 @@
 #include <sys/syscall.h>
 
 #include "common/cleanup.h"
+#include "common/landlock_abi.h"
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/confine/confine.h"
-#include "launcher/confine/landlock_abi.h"
-
-#define RIGHTS_ON_FILES                                                                                      \
-	(RIGHT_EXECUTE | RIGHT_WRITE_FILE | RIGHT_READ_FILE | RIGHT_TRUNCATE | RIGHT_IOCTL_DEV |             \
-	 RIGHT_RESOLVE_UNIX)
 
 static const uint64_t rights_of_access[] = {
 	[ACCESS_READ] = RIGHT_READ_FILE | RIGHT_READ_DIR,

@@ -2,9 +2,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/landlock_abi.h"
 #include "launcher/confine/confine.h"
 #include "launcher/confine/filter.h"
-#include "launcher/confine/landlock_abi.h"
 #include "launcher/gate/gate.h"
 
 #define FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)

@@ -34,6 +34,11 @@ enum {
 	RIGHT_RESOLVE_UNIX = 1 << 16,
 };
 
+/* The others apply to folders only. */
+#define RIGHTS_ON_FILES                                                                                      \
+	(RIGHT_EXECUTE | RIGHT_WRITE_FILE | RIGHT_READ_FILE | RIGHT_TRUNCATE | RIGHT_IOCTL_DEV |             \
+	 RIGHT_RESOLVE_UNIX)
+
 enum {
 	RIGHT_BIND_TCP = 1 << 0,
 	RIGHT_CONNECT_TCP = 1 << 1,
