@@ -4,7 +4,7 @@
 #include "common/buffer.h"
 
 /* Ordinary work rewrites a repository's config, which can also name programs to run. If `path` is such
- * a file, appends the lines that could, and returns true. */
+ * a file and git can read it, appends the settings that could, and returns true. */
 bool changes_extract_git_config(const char *path, const char *bytes, size_t length, struct buffer *out);
 
 /* Appends a unified diff with no context, with control characters made visible. */

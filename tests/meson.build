@@ -66,6 +66,9 @@ endif
 unit_tests += {'settings': [policy_dep]}
 fuzz_targets += {'settings': [policy_dep]}
 
+# The user's tool settings
+test_programs += {'read_settings': [policy_dep]}
+
 # Reports
 if have_report
   fuzz_targets += {'record': [report_dep, dependency('jansson')]}

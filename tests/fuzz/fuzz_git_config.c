@@ -1,8 +1,40 @@
-/* The comparison of a protected file: the first half of the input is its old text, the rest its new. */
+/* git's settings, and the comparison of a protected file: the first half of the input is its old text,
+ * the rest its new. */
+#include <string.h>
+
 #include "common/cleanup.h"
 #include "policy/changes.h"
+#include "policy/git_config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static bool same(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* What is written reads back as the same settings. */
+static void check_round_trip(const char *text, size_t length)
+{
+	AUTO(git_config_free) struct git_config first, second = { 0 };
+	AUTO(buffer_free) struct buffer written = BUFFER_UP_TO(1 << 20);
+
+	git_config_parse(&first, text, length);
+	for (size_t i = 0; i < first.count && !written.overflowed; i++)
+		git_setting_write(&first.settings[i], &written);
+	if (written.overflowed)
+		return;
+	if (git_config_parse(&second, buffer_text(&written), written.length) < 0 ||
+	    second.count != first.count)
+		abort();
+	for (size_t i = 0; i < first.count; i++) {
+		const struct git_setting *a = &first.settings[i], *b = &second.settings[i];
+
+		if (!same(a->section, b->section) || !same(a->subsection, b->subsection) ||
+		    !same(a->key, b->key) || !same(a->value, b->value))
+			abort();
+	}
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -17,5 +49,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			abort();
 	buffer_truncate(&out, 0);
 	changes_extract_git_config("/r/.git/config", (const char *)data, size, &out);
+	check_round_trip((const char *)data, size);
 	return 0;
 }

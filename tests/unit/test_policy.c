@@ -269,7 +269,7 @@ static void git_config_hides_nothing_that_runs(void **state)
 		"[core]\nfsmonitor = payload\n",
 		"[user] name = a\n[core] pager = payload\n",
 		"[include]\npath = payload",
-		"[user]\nname = a\\\n[core]\nname = payload\n",
+		"[core]\nbare = a\\\n[user]\nname = payload\n",
 		"[branch \"a\"] [core] editor = payload\n",
 		"[CORE]\nHooksPath=payload\n",
 		"[branch \"a\"]\nremote = payload\n",
