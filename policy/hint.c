@@ -5,6 +5,7 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/text.h"
 
 char *shell_quote(const char *word)
 {
@@ -78,4 +79,33 @@ char *hint_for_path(enum access access, const char *path, const char *home)
 	                 : access == ACCESS_EXEC ? "allow-exec"
 	                                         : "write",
 	                 shown);
+}
+
+static void append_word(struct buffer *line, const char *word)
+{
+	AUTO_FREE char *quoted = shell_quote(word);
+
+	/* Quoted, a tilde is a name like any other, as it was to the first command. */
+	buffer_printf(line, quoted[0] == '~' ? " \\%s" : " %s", quoted);
+}
+
+char *hint_command(char *const *argv, const struct strings *hints)
+{
+	struct buffer line = BUFFER_UP_TO(SIZE_MAX / 2);
+	char *const *word = argv + 1;
+
+	buffer_append_text(&line, "agentjail");
+	for (; *word && !text_equals(*word, "--"); word++) {
+		/* Each run needs a folder of its own. */
+		if (text_equals(*word, "--record"))
+			word++;
+		else if (!text_after(*word, "--record="))
+			append_word(&line, *word);
+	}
+	for (size_t i = 0; i < hints->count; i++)
+		if (!strings_contain(&(struct strings){ hints->items, i }, hints->items[i]))
+			buffer_printf(&line, " %s", hints->items[i]);
+	for (; *word; word++)
+		append_word(&line, *word);
+	return line.data;
 }

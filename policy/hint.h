@@ -10,5 +10,8 @@ char *hint_for_socket(const char *path);
 /* NULL for a credential, and for a folder that would open some, as `home` would. */
 char *hint_for_path(enum access access, const char *path, const char *home);
 
+/* The command line `argv` again, with these hints added, each once. */
+char *hint_command(char *const *argv, const struct strings *hints);
+
 /* The word as a POSIX shell must be given it. The agent chooses these words, and people paste them. */
 char *shell_quote(const char *word);
