@@ -17,7 +17,7 @@ fuzz_targets += {'dns': [common_dep], 'client_hello': [common_dep], 'request_hea
 
 # The observer's core
 if have_observer
-  unit_tests += {'worker': [worker_dep]}
+  unit_tests += {'worker': [worker_dep], 'table': [common_dep]}
   fuzz_targets += {'kernel_events': [worker_dep]}
   test_programs += {'worker_powers': [worker_dep]}
 endif

@@ -4,6 +4,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/proc.h"
 #include "common/text.h"
 #include "launcher/confine/cgroup.h"
 
@@ -24,18 +25,6 @@ static char *unescape(char *text)
 	}
 	*out = '\0';
 	return text;
-}
-
-static char *read_own_name(void)
-{
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(65536);
-
-	if (read_file_at(AT_FDCWD, "/proc/self/cgroup", &text) < 0)
-		return NULL;
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-		if (text_after(line, "0::/"))
-			return must_strdup(line + 3);
-	return NULL;
 }
 
 static void note_mount(struct cgroup_tree *tree, char *line)
@@ -63,7 +52,7 @@ void cgroup_tree_find(struct cgroup_tree *tree)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(MOUNTINFO_SIZE_MAX);
 
-	*tree = (struct cgroup_tree){ .own_name = read_own_name() };
+	*tree = (struct cgroup_tree){ .own_name = proc_read_cgroup(AT_FDCWD, "/proc/self/cgroup") };
 	(void)read_file_at(AT_FDCWD, "/proc/self/mountinfo", &text);
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
 		note_mount(tree, line);

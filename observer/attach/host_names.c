@@ -4,18 +4,17 @@
 
 #include "common/cleanup.h"
 #include "common/dns.h"
-#include "common/text.h"
 #include "policy/host.h"
 
 struct named_address {
-	uint64_t key;
+	struct entry entry;
 	struct address address;
 	char name[HOST_NAME_SIZE];
 };
 
 static uint64_t key_of(const struct address *address)
 {
-	return text_hash(address, sizeof(*address));
+	return hash_bytes(0, address, sizeof(*address));
 }
 
 void host_names_add(struct host_names *names, const struct address *address, const char *name)
@@ -26,9 +25,9 @@ void host_names_add(struct host_names *names, const struct address *address, con
 		return;
 	struct named_address *entry = table_find(&names->by_address, key_of(address));
 	if (!entry && names->by_address.count == HOST_NAMES_MAX)
-		table_remove(&names->by_address, table_any(&names->by_address));
+		table_delete(&names->by_address, table_any(&names->by_address));
 	if (!entry)
-		entry = table_add(&names->by_address, key_of(address), sizeof(*entry));
+		entry = table_add_new(&names->by_address, key_of(address), sizeof(*entry));
 	entry->address = *address;
 	memcpy(entry->name, normal, strlen(normal) + 1);
 }
@@ -87,6 +86,5 @@ void host_names_take_answer(struct host_names *names, struct output *output,
 
 void host_names_free(struct host_names *names)
 {
-	for (void *entry; (entry = table_any(&names->by_address));)
-		table_remove(&names->by_address, entry);
+	table_free(&names->by_address);
 }

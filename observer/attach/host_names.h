@@ -1,8 +1,8 @@
 /* `dns` events for the answers that a workload reads, and the name that last led to each address. */
 #pragma once
 
+#include "common/table.h"
 #include "observer/worker/output.h"
-#include "observer/worker/table.h"
 
 #define HOST_NAMES_MAX 65536
 

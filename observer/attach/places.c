@@ -24,7 +24,7 @@ static void forget_oldest(struct cgroup_places *places)
 	unlink_place(places, place);
 	free(place->path);
 	container_free(&place->container);
-	table_remove(&places->by_id, place);
+	table_delete(&places->by_id, place);
 }
 
 void cgroup_places_add(struct cgroup_places *places, uint64_t id, const char *path)
@@ -33,7 +33,7 @@ void cgroup_places_add(struct cgroup_places *places, uint64_t id, const char *pa
 		return;
 	if (places->by_id.count == PLACES_MAX)
 		forget_oldest(places);
-	struct place *place = table_add(&places->by_id, id, sizeof(*place));
+	struct place *place = table_add_new(&places->by_id, id, sizeof(*place));
 	place->path = must_strdup(path);
 	place->was_asked = !container_id_of(path, place->container.id);
 	link_as_newest(places, place);
@@ -61,4 +61,5 @@ void cgroup_places_free(struct cgroup_places *places)
 {
 	while (places->oldest)
 		forget_oldest(places);
+	table_free(&places->by_id);
 }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "bpf/events.h"
+#include "common/table.h"
 #include "observer/attach/container.h"
-#include "observer/worker/table.h"
 
 /* Beyond this many, the one that has been silent longest gives way. */
 #define PLACES_MAX 16384
 
 struct place {
-	uint64_t id;
+	struct entry by_id;
 	char *path;
 	struct container container;
 	bool was_asked;

@@ -20,7 +20,7 @@
 #define DNS_STREAM_MAX (2 * (size_t)CHUNK_DATA_MAX + 2)
 
 struct dial {
-	uint64_t conn;
+	struct entry by_conn;
 	struct connection_event opening;
 	struct ancestry_event ancestry;
 	bool is_wanted;
@@ -150,7 +150,7 @@ static bool passes_filters(const struct policy *filters, const struct connection
 static void forget_dial(struct recording *recording, struct dial *dial)
 {
 	buffer_free(&dial->answers);
-	table_remove(&recording->dials, dial);
+	table_delete(&recording->dials, dial);
 }
 
 static struct dial *find_or_add_dial(struct recording *recording, const struct connection_event *event)
@@ -162,7 +162,7 @@ static struct dial *find_or_add_dial(struct recording *recording, const struct c
 		return dial;
 	if (recording->dials.count == DIALS_MAX)
 		forget_dial(recording, table_any(&recording->dials));
-	dial = table_add(&recording->dials, event->conn, sizeof(*dial));
+	dial = table_add_new(&recording->dials, event->conn, sizeof(*dial));
 	dial->opening = *event;
 	dial->is_wanted = passes_filters(&recording->filters, event);
 	dial->is_judged = recording->recorder->settings->policy.count == 0;
@@ -333,6 +333,7 @@ void recording_free(struct recording *recording)
 	recording->recorder->output.annotate = NULL;
 	for (struct dial *dial; (dial = table_any(&recording->dials));)
 		forget_dial(recording, dial);
+	table_free(&recording->dials);
 	cgroup_places_free(&recording->places);
 	host_names_free(&recording->names);
 	policy_free(&recording->filters);

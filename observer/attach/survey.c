@@ -138,19 +138,6 @@ static void find_own_addresses(struct network_facts *facts)
 	freeifaddrs(all);
 }
 
-/* Field 22 of its stat file. Its name, which is field 2, has no space. */
-static uint64_t start_of(pid_t observer)
-{
-	AUTO(buffer_free) struct buffer line = BUFFER_UP_TO(4096);
-	AUTO_FREE char *path = must_format("/proc/%d/stat", observer);
-	const char *field =
-	        read_file_at(AT_FDCWD, path, &line) == 0 ? strrchr(buffer_text(&line), ')') : NULL;
-
-	for (int number = 2; field && number < 22; number++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
-}
-
 static int open_as_root(struct survey *survey, struct openings *openings, struct error *error)
 {
 	AUTO(pids_free) struct pids pids = target_processes(survey->cgroup);
@@ -171,7 +158,9 @@ static int open_as_root(struct survey *survey, struct openings *openings, struct
 		openings->runtime_file = container_open_runtime_file(survey->container.id);
 	find_own_addresses(&survey->facts);
 	survey->observer = getppid();
-	survey->observer_start = start_of(survey->observer);
+	struct process_status observer = { 0 };
+	(void)process_read_status(survey->observer, &observer);
+	survey->observer_start = (uint64_t)observer.start_ticks;
 	/* Or the C library would read the workload's time zone file. */
 	tzset();
 	return places_find(&survey->places, error);

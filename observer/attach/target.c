@@ -11,7 +11,6 @@
 
 #define ID_DIGITS_MIN 4
 #define WALK_DEPTH_MAX 64
-#define MEMBERS_SIZE_MAX ((size_t)64 << 20)
 
 void target_walk(const struct cgroup *cgroup, bool (*visit)(void *context, const struct cgroup *cgroup),
                  void *context)
@@ -30,21 +29,10 @@ void target_walk(const struct cgroup *cgroup, bool (*visit)(void *context, const
 	}
 }
 
-static bool add_members(void *context, const struct cgroup *cgroup)
+static bool add_members(void *pids, const struct cgroup *cgroup)
 {
-	AUTO(buffer_free) struct buffer members = BUFFER_UP_TO(MEMBERS_SIZE_MAX);
-	struct pids *pids = context;
-	char *end;
-
-	(void)read_file_at(cgroup->fd, "cgroup.procs", &members);
-	for (const char *next = buffer_text(&members);; next = end) {
-		pid_t pid = (pid_t)strtol(next, &end, 10);
-
-		if (end == next)
-			return true;
-		pids->items = must_grow(pids->items, pids->count, sizeof(pid));
-		pids->items[pids->count++] = pid;
-	}
+	(void)pids_read(pids, cgroup->fd, "cgroup.procs");
+	return true;
 }
 
 struct pids target_processes(const struct cgroup *cgroup)
@@ -53,11 +41,6 @@ struct pids target_processes(const struct cgroup *cgroup)
 
 	target_walk(cgroup, add_members, &pids);
 	return pids;
-}
-
-void pids_free(struct pids *pids)
-{
-	free(take_pointer(&pids->items));
 }
 
 struct search {

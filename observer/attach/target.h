@@ -1,6 +1,7 @@
 /* Finding the cgroup that a command names, and what is in it. */
 #pragma once
 
+#include "common/proc.h"
 #include "observer/attach/options.h"
 #include "observer/core/cgroups.h"
 
@@ -13,11 +14,5 @@ bool target_is_gone(const struct cgroup *cgroup);
 void target_walk(const struct cgroup *cgroup, bool (*visit)(void *context, const struct cgroup *cgroup),
                  void *context);
 
-struct pids {
-	pid_t *items;
-	size_t count;
-};
-
 /* A cgroup's own come before those of the cgroups below it, each in the order in which they joined. */
 struct pids target_processes(const struct cgroup *cgroup);
-void pids_free(struct pids *pids);

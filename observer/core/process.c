@@ -11,42 +11,20 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
-
-/* The Groups line of /proc/PID/status can hold 65,536 numbers. */
-#define PROC_FILE_MAX (1 << 20)
-
-/* The numbers after "\nNAME:". A process's name cannot forge a line: the kernel escapes its newlines. */
-static bool read_field(const struct buffer *file, const char *label, int base, uint64_t *numbers,
-                       size_t count)
-{
-	const char *next = strstr(buffer_text(file), label);
-
-	if (!next)
-		return false;
-	next += strlen(label);
-	for (size_t i = 0; i < count; i++) {
-		char *end;
-
-		numbers[i] = strtoull(next, &end, base);
-		if (end == next)
-			return false;
-		next = end;
-	}
-	return true;
-}
+#include "common/proc.h"
 
 static int read_status(struct process *process)
 {
-	AUTO(buffer_free) struct buffer status = BUFFER_UP_TO(PROC_FILE_MAX);
+	AUTO(buffer_free) struct buffer status = BUFFER_UP_TO(PROC_TEXT_MAX);
 	uint64_t parent, uids[3], gids[3], capabilities, no_new_privs;
 	int r = read_file_at(process->folder, "status", &status);
 
 	if (r < 0)
 		return r;
-	if (!read_field(&status, "\nPPid:", 10, &parent, 1) || !read_field(&status, "\nUid:", 10, uids, 3) ||
-	    !read_field(&status, "\nGid:", 10, gids, 3) ||
-	    !read_field(&status, "\nCapPrm:", 16, &capabilities, 1) ||
-	    !read_field(&status, "\nNoNewPrivs:", 10, &no_new_privs, 1))
+	if (!proc_numbers(&status, "PPid", 10, &parent, 1) || !proc_numbers(&status, "Uid", 10, uids, 3) ||
+	    !proc_numbers(&status, "Gid", 10, gids, 3) ||
+	    !proc_numbers(&status, "CapPrm", 16, &capabilities, 1) ||
+	    !proc_numbers(&status, "NoNewPrivs", 10, &no_new_privs, 1))
 		return -EBADMSG;
 	process->parent = (pid_t)parent;
 	for (size_t i = 0; i < 3; i++) {
@@ -60,22 +38,14 @@ static int read_status(struct process *process)
 
 static int read_cgroup(struct process *process)
 {
-	AUTO(buffer_free) struct buffer lines = BUFFER_UP_TO(PROC_FILE_MAX);
+	AUTO_FREE char *path = proc_read_cgroup(process->folder, "cgroup");
 
-	buffer_append_char(&lines, '\n');
-	int r = read_file_at(process->folder, "cgroup", &lines);
-	if (r < 0)
-		return r;
-	const char *line = strstr(buffer_text(&lines), "\n0::/");
-	if (!line)
+	if (!path)
 		return -ENODATA;
-	const char *path = strchr(line, '/');
-	size_t length = strcspn(path, "\n");
 	/* The kernel cuts a path that is too long, which leaves the name of some other cgroup. */
-	if (length >= sizeof(process->cgroup) - 1)
+	if (strlen(path) >= sizeof(process->cgroup) - 1)
 		return -ENAMETOOLONG;
-	memcpy(process->cgroup, path, length);
-	process->cgroup[length] = '\0';
+	memcpy(process->cgroup, path, strlen(path) + 1);
 	return 0;
 }
 
@@ -104,12 +74,12 @@ int process_open(struct process *process, pid_t pid)
 
 int process_open_pidfd(struct process *process, int pidfd)
 {
-	AUTO(buffer_free) struct buffer details = BUFFER_UP_TO(PROC_FILE_MAX);
 	char path[48];
-	uint64_t pid;
 
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", pidfd);
-	if (read_file_at(AT_FDCWD, path, &details) < 0 || !read_field(&details, "\nPid:", 10, &pid, 1))
+	int64_t pid = proc_read_number(path, "Pid", 10);
+	/* The kernel gives -1 for a process that has ended. */
+	if (pid < -1)
 		return -EBADF;
 	int r = pid > 0 && pid <= INT_MAX ? process_open(process, (pid_t)pid) : -ESRCH;
 	return r == 0 && pidfd_has_ended(pidfd) ? -ESRCH : r;

@@ -18,7 +18,7 @@ static const enum direction directions[] = {
 };
 
 struct dialled {
-	uint64_t conn;
+	struct entry by_conn;
 	/* The kernel's latest word. If its first was lost, this has only a header until the last. */
 	struct connection_event kernel;
 
@@ -48,7 +48,7 @@ static void take_announcement(const struct connections *connections, struct dial
 		const struct announcement *word =
 		        &connections->announcements[(connections->announced - age) % ANNOUNCEMENTS_MAX];
 
-		if (word->conn != dialled->conn)
+		if (word->conn != dialled->by_conn.key)
 			continue;
 		dialled->has_peer = true;
 		dialled->address = word->address;
@@ -82,7 +82,7 @@ static struct dialled *find_or_add(struct connections *connections, uint64_t con
 
 	if (dialled)
 		return dialled;
-	dialled = table_add(&connections->open, conn, sizeof(*dialled));
+	dialled = table_add_new(&connections->open, conn, sizeof(*dialled));
 	dialled->kernel.header = *header;
 	dialled->kernel.started_ns = header->time_ns;
 	dialled->hello = BUFFER_UP_TO(2 * (size_t)HELLO_CAPTURE_MAX);
@@ -119,7 +119,7 @@ static struct connection *open_decoder(const struct connections *connections, co
 	memcpy(comm, process->comm, COMM_SIZE);
 	address_format(&dialled->address, address);
 	const struct decode_origin origin = {
-		.conn = dialled->conn,
+		.conn = dialled->by_conn.key,
 		.process = { (int32_t)process->pid, start_ticks(process) },
 		.comm = comm,
 		.source = is_tls ? "uprobe" : "kernel",
@@ -210,7 +210,7 @@ static struct json_writer begin_tls_event(const struct connections *connections,
 	struct json_writer event =
 	        output_begin(connections->output, header, "tls", decoded ? "uprobe" : "kernel");
 
-	event_put_conn(&event, dialled->conn);
+	event_put_conn(&event, dialled->by_conn.key);
 	if (dialled->sni)
 		json_put_string(&event, "host", dialled->sni);
 	put_peer(&event, dialled);
@@ -268,10 +268,10 @@ void connections_feed_tls(void *context, const struct tls_piece *piece)
 static void finish_tls(struct connections *connections, struct dialled *dialled, int64_t time_us)
 {
 	const struct connection_event *kernel = &dialled->kernel;
-	struct tls_explanation why =
-	        tls_capture_explain(connections->tls, (pid_t)kernel->header.process.pid, dialled->conn);
+	struct tls_explanation why = tls_capture_explain(connections->tls, (pid_t)kernel->header.process.pid,
+	                                                 dialled->by_conn.key);
 
-	tls_capture_closed(connections->tls, dialled->conn);
+	tls_capture_closed(connections->tls, dialled->by_conn.key);
 	if (dialled->secure) {
 		for (size_t i = 0; i < COUNT_OF(directions); i++)
 			if (kernel->plaintext[i] > dialled->secure_offsets[i])
@@ -288,7 +288,7 @@ static void finish_tls(struct connections *connections, struct dialled *dialled,
 		json_put_string(&event, "reason", lost ? "all of its plaintext was lost" : why.reason);
 		output_event(connections->output, &event);
 		if (lost)
-			record_lost_plaintext(connections, &kernel->header, dialled->conn,
+			record_lost_plaintext(connections, &kernel->header, dialled->by_conn.key,
 			                      "the ring was full", lost);
 	}
 }
@@ -321,7 +321,7 @@ static void record_connection(const struct connections *connections, const struc
 	const struct connection_event *kernel = &dialled->kernel;
 	struct json_writer event = output_begin(connections->output, &kernel->header, "connect", "kernel");
 
-	event_put_conn(&event, dialled->conn);
+	event_put_conn(&event, dialled->by_conn.key);
 	json_put_string(&event, "proto", protocol_names[kernel->protocol % COUNT_OF(protocol_names)]);
 	put_ends(&event, dialled);
 	if (kernel->error)
@@ -352,7 +352,7 @@ static void finish(struct connections *connections, struct dialled *dialled, int
 	buffer_free(&dialled->hello);
 	free(dialled->host);
 	free(dialled->sni);
-	table_remove(&connections->open, dialled);
+	table_delete(&connections->open, dialled);
 }
 
 void connections_close(struct connections *connections, const struct connection_event *event)
@@ -371,4 +371,5 @@ void connections_free(struct connections *connections)
 {
 	for (struct dialled *dialled; (dialled = table_any(&connections->open));)
 		finish(connections, dialled, time_now_us());
+	table_free(&connections->open);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/observer_protocol.h"
+#include "common/table.h"
 #include "observer/worker/output.h"
-#include "observer/worker/table.h"
 #include "observer/worker/tls_capture.h"
 #include "policy/host.h"
 

@@ -9,7 +9,7 @@
 #define LINEAGE_MAX 64
 
 struct known_process {
-	uint64_t pid;
+	struct entry by_pid;
 	uint64_t start_ns;
 	bool has_execed;
 	/* Of the exec that is under way. */
@@ -35,7 +35,7 @@ static struct known_process *find(const struct processes *processes, const struc
 static void forget(struct processes *processes, struct known_process *known)
 {
 	buffer_free(&known->arguments);
-	table_remove(&processes->live, known);
+	table_delete(&processes->live, known);
 }
 
 static struct known_process *find_or_add(struct processes *processes, const struct process_identity *process)
@@ -47,7 +47,7 @@ static struct known_process *find_or_add(struct processes *processes, const stru
 	/* The end of an earlier process with this number was lost. */
 	if (known)
 		forget(processes, known);
-	known = table_add(&processes->live, process->pid, sizeof(*known));
+	known = table_add_new(&processes->live, process->pid, sizeof(*known));
 	known->start_ns = process->start_ns;
 	known->arguments = BUFFER_UP_TO(ARGUMENTS_SIZE_MAX);
 	return known;
@@ -201,4 +201,5 @@ void processes_free(struct processes *processes)
 {
 	for (struct known_process *known; (known = table_any(&processes->live));)
 		forget(processes, known);
+	table_free(&processes->live);
 }

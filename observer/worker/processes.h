@@ -1,8 +1,8 @@
 /* `exec` and `exit` events, and the lineage that links a process to a tool call. */
 #pragma once
 
+#include "common/table.h"
 #include "observer/worker/output.h"
-#include "observer/worker/table.h"
 
 struct processes {
 	struct output *output;

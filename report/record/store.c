@@ -6,9 +6,9 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/proc.h"
 #include "common/record.h"
 #include "common/text.h"
-#include "report/record/usage.h"
 
 /* "YYYYMMDD-HHMMSS" */
 #define ID_TIME_LENGTH 15
@@ -185,12 +185,12 @@ bool store_has_supervisor(const char *id)
 bool run_has_supervisor(const struct run *run)
 {
 	int64_t pid = field_number(run->start, "pid");
-	struct task_status task;
+	struct process_status task;
 
 	/* The FIFO is known across pid namespaces; the pid, from another state folder. */
 	return store_has_supervisor(run->id) ||
-	       (pid > 0 && pid <= INT32_MAX && task_read_status((pid_t)pid, &task) && !task.is_zombie &&
-	        task.start_ticks == (uint64_t)field_number(run->start, "pid_start"));
+	       (pid > 0 && pid <= INT32_MAX && process_read_status((pid_t)pid, &task) == 0 &&
+	        !task.is_zombie && task.start_ticks == field_number(run->start, "pid_start"));
 }
 
 int run_catch_up(struct run *run, struct error *error)

@@ -1,27 +1,8 @@
-/* Finding things by key. Throughout report/, things are numbered from 1, and 0 means none. */
+/* Numbering things. Throughout report/, things are numbered from 1, and 0 means none. */
 #pragma once
 
 #include "common/memory.h"
-
-#include <stdint.h>
-
-/* Keyed anew in each process, since the agent chooses the text: it can neither crowd a table, nor
- * make one refusal pass for a repeat of another. Chain calls to hash several parts. */
-uint64_t hash_text(uint64_t so_far, const char *text);
-uint64_t hash_number(uint64_t so_far, uint64_t number);
-
-/* From a hash to a number. */
-struct table {
-	uint64_t *hashes;
-	uint32_t *numbers;
-	size_t capacity;
-	size_t count;
-};
-
-uint32_t table_get(const struct table *table, uint64_t hash);
-/* `number` is not 0. */
-void table_set(struct table *table, uint64_t hash, uint32_t number);
-void table_free(struct table *table);
+#include "common/table.h"
 
 #define NAME_LENGTH_MAX 300
 #define NAMES_MAX 50000

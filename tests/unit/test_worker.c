@@ -9,7 +9,6 @@
 #include "common/memory.h"
 #include "common/message.h"
 #include "observer/worker/output.h"
-#include "observer/worker/table.h"
 #include "observer/worker/texts.h"
 
 static void assert_new_string(char *found, const char *expected)
@@ -73,28 +72,6 @@ static void a_unix_address_ends_at_its_length(void **state)
 	assert_new_string(read_unix_address(&named), "/s");
 }
 
-static void a_table_holds_what_was_added_and_not_removed(void **state)
-{
-	struct table table = { 0 };
-	bool present[64] = { 0 };
-	uint64_t seed = 2;
-
-	for (int round = 0; round < 5000; round++) {
-		size_t key = random_below(&seed, COUNT_OF(present));
-		void *entry = table_find(&table, key);
-
-		assert_int_equal(entry != NULL, present[key]);
-		if (entry)
-			table_remove(&table, entry);
-		else
-			table_add(&table, key, sizeof(uint64_t));
-		present[key] = !entry;
-	}
-	for (uint64_t *entry; (entry = table_any(&table)); table_remove(&table, entry))
-		present[*entry] = false;
-	assert_null(memchr(present, true, sizeof(present)));
-}
-
 static void a_message_of_the_wrong_shape_leaves_no_descriptor(void **state)
 {
 	int pair[2], fd;
@@ -144,7 +121,6 @@ int main(void)
 		cmocka_unit_test(any_path_survives_being_turned_around),
 		cmocka_unit_test(names_are_resolved_only_as_far_as_is_certain),
 		cmocka_unit_test(a_unix_address_ends_at_its_length),
-		cmocka_unit_test(a_table_holds_what_was_added_and_not_removed),
 		cmocka_unit_test(a_message_of_the_wrong_shape_leaves_no_descriptor),
 		cmocka_unit_test(events_past_the_limit_are_only_counted),
 	};
