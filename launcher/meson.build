@@ -1,4 +1,6 @@
-launcher_sources = files(
+subdir('gate')
+
+launcher_sources = gate_sources + files(
   'changes/guard.c',
   'changes/snapshot.c',
   'commands/doctor.c',
@@ -22,38 +24,6 @@ launcher_sources = files(
   'confine/syscalls.c',
   'confine/syscalls_allowed.c',
   'confine/syscalls_refused.c',
-  'gate/call.c',
-  'gate/caller.c',
-  'gate/connect.c',
-  'gate/connect_tcp.c',
-  'gate/connect_unix.c',
-  'gate/connection.c',
-  'gate/custody.c',
-  'gate/datagram.c',
-  'gate/endpoint.c',
-  'gate/events.c',
-  'gate/flow.c',
-  'gate/gate.c',
-  'gate/inspector.c',
-  'gate/listen.c',
-  'gate/listeners.c',
-  'gate/locks.c',
-  'gate/lookup.c',
-  'gate/modes.c',
-  'gate/names.c',
-  'gate/netlink.c',
-  'gate/probe.c',
-  'gate/relay.c',
-  'gate/request_head.c',
-  'gate/resolver.c',
-  'gate/sockets.c',
-  'gate/spool.c',
-  'gate/terminal.c',
-  'gate/thread.c',
-  'gate/trace.c',
-  'gate/traps.c',
-  'gate/unix_name.c',
-  'gate/walk.c',
   'summary/refusals.c',
   'supervisor/child.c',
   'supervisor/control.c',
@@ -65,7 +35,7 @@ launcher_sources = files(
   'supervisor/run_folder.c',
   'supervisor/supervisor.c',
 )
-launcher_libraries = [plan_dep, dependency('libcap-ng', kwargs: embedded), dependency('threads')]
+launcher_libraries = [plan_dep, sandbox_dep, dependency('libcap-ng', kwargs: embedded), dependency('threads')]
 
 launcher_library = static_library('launcher', launcher_sources, dependencies: launcher_libraries)
 launcher_dep = declare_dependency(link_with: launcher_library, dependencies: launcher_libraries)

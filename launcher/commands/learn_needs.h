@@ -1,7 +1,7 @@
 /* What a command used, as the gate saw it, and the few rules that cover that. */
 #pragma once
 
-#include "launcher/gate/events.h"
+#include "launcher/gate/core/events.h"
 #include "plan/plan.h"
 
 struct needs {

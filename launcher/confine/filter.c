@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "launcher/gate/traps.h"
+#include "launcher/gate/calls/traps.h"
 
 #if defined(__x86_64__) && !defined(__ILP32__)
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64

@@ -6,17 +6,18 @@
 #include <sys/timerfd.h>
 
 #include "common/cleanup.h"
-#include "launcher/gate/custody.h"
-#include "launcher/gate/datagram.h"
-#include "launcher/gate/events.h"
-#include "launcher/gate/listeners.h"
-#include "launcher/gate/lookup.h"
-#include "launcher/gate/names.h"
-#include "launcher/gate/netlink.h"
-#include "launcher/gate/relay.h"
-#include "launcher/gate/resolver.h"
-#include "launcher/gate/sockets.h"
-#include "launcher/gate/traps.h"
+#include "launcher/gate/calls/traps.h"
+#include "launcher/gate/calls/udp.h"
+#include "launcher/gate/core/events.h"
+#include "launcher/gate/core/parked.h"
+#include "launcher/gate/dns/lookup.h"
+#include "launcher/gate/dns/resolver.h"
+#include "launcher/gate/net/listeners.h"
+#include "launcher/gate/net/names.h"
+#include "launcher/gate/net/netlink.h"
+#include "launcher/gate/net/retained.h"
+#include "launcher/gate/net/sockets.h"
+#include "launcher/gate/relay/relay.h"
 
 /* From Linux 6.6: the caller and the gate hand one processor back and forth. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -27,31 +28,10 @@
 /* How long the end of a run waits for the relay to send what the jail left with it. */
 #define LINGER_US 2000000
 
-void gate_drop_watch(struct gate *gate, struct watch *watch)
-{
-	if (watch->fd >= 0)
-		loop_remove(gate->config.loop, watch);
-	close_fd(&watch->fd);
-}
-
-static void set_ticking(struct gate *gate, bool is_ticking)
-{
-	struct timespec period = { .tv_nsec = is_ticking ? TICK_US * 1000L : 0 };
-
-	if (gate->is_ticking != is_ticking)
-		timerfd_settime(gate->ticker.fd, 0, &(struct itimerspec){ period, period }, NULL);
-	gate->is_ticking = is_ticking;
-}
-
-void gate_start_ticking(struct gate *gate)
-{
-	gate->wants_tick = true;
-	set_ticking(gate, true);
-}
-
 static void on_tick(struct watch *watch, uint32_t epoll_events)
 {
-	static bool (*const parts[])(struct gate *) = { parked_tick, relays_tick, custody_tick, events_tick };
+	static bool (*const parts[])(struct gate *) = { parked_tick, relays_tick, retained_tick,
+		                                        events_tick };
 	struct gate *gate = watch->context;
 	uint64_t ticks = 0;
 
@@ -62,7 +42,7 @@ static void on_tick(struct watch *watch, uint32_t epoll_events)
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (parts[i](gate))
 			gate->wants_tick = true;
-	set_ticking(gate, gate->wants_tick);
+	gate_set_ticking(gate, gate->wants_tick);
 }
 
 static void on_notification(struct watch *watch, uint32_t epoll_events)
@@ -135,7 +115,7 @@ void gate_close(struct gate **closed)
 		return;
 	parked_close(gate);
 	gate_drop_watch(gate, &gate->notifications);
-	custody_close(gate);
+	retained_close(gate);
 	linger(gate);
 
 	relays_close(gate);

@@ -8,46 +8,28 @@
  *    it, then judges and acts on that descriptor.
  * 3. Nothing here waits for a peer, a resolver or the disk. A call that must wait is parked.
  *
- * traps.c lists what is trapped, and which file answers it. docs/gate.md is the manual. */
+ * The folders are layers. Each includes only those listed after it.
+ *
+ *   calls/   which handler answers each trapped call (start at traps.c), and the handlers of socket calls
+ *   relay/   connections whose host is named in the stream
+ *   dns/     answering lookups
+ *   parser/  the confined process that reads DNS queries, ClientHellos and HTTP heads
+ *   net/     the jail's sockets and listeners, and the verdict on a TCP connection
+ *   files/   resolving a caller's path, and the handlers of file calls
+ *   core/    reading, parking and answering a call; who made it; writing its event
+ *
+ * docs/gate.md is the manual. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "common/loop.h"
-#include "common/record.h"
-#include "launcher/confine/syscalls.h"
-#include "launcher/summary/refusals.h"
-#include "policy/policy.h"
-
-struct decision;
-
-/* Is shown each decision, before it is recorded. */
-struct witness {
-	void (*see)(void *context, const struct decision *decision);
-	void *context;
-};
-
-/* All that is pointed to must outlive the gate. The policy may gain rules meanwhile. */
-struct gate_config {
-	/* As the jail's filter was built with. */
-	struct filter_options filter;
-	bool audit;
-	/* When tracing, record each allowed path too, once. */
-	bool trace_allowed;
-	/* May be NULL. */
-	const struct witness *witness;
-	const struct policy *policy;
-	const char *home;
-	struct loop *loop;
-	struct record *record;
-	struct refusals *refusals;
-};
+#include "launcher/gate/core/config.h"
 
 struct gate;
 
 /* Fails inside another jail, before the run trips over something less telling. */
 int gate_check_nesting(struct error *error);
-/* Whether pidfd_getfd() is refused here: see custody.h. */
+/* Whether pidfd_getfd() is refused here: see net/retained.h. */
 bool gate_needs_custody(void);
 /* Tries in a child process what a run would need. A run with the mounts layer is in a user namespace, whose
  * owner Yama lets read it even at ptrace_scope 2. */

@@ -1,7 +1,7 @@
 /* The launcher's side of --observe. The jail never depends on it once the command has started. */
 #pragma once
 
-#include "launcher/gate/hold.h"
+#include "launcher/gate/core/hold.h"
 #include "launcher/supervisor/run.h"
 
 /* Connects, so that a missing observer stops the run before anything has been made for it. */

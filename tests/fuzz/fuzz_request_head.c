@@ -5,7 +5,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
-#include "launcher/gate/inspector.h"
+#include "launcher/gate/relay/inspector.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,7 +5,7 @@
 
 #include "common/cleanup.h"
 #include "launcher/confine/filter.h"
-#include "launcher/gate/traps.h"
+#include "launcher/gate/calls/traps.h"
 #include "tests/unit/unit.h"
 
 static bool compare(uint16_t code, uint32_t a, uint32_t b)

@@ -1,4 +1,4 @@
-/* The gate's parsers, its table and its spool. tests/gate has the rest. */
+/* The gate's parsers, its table and its queue. tests/gate has the rest. */
 #include <stdio.h>
 #include <string.h>
 
@@ -7,9 +7,9 @@
 #include "common/dns.h"
 #include "common/memory.h"
 #include "common/table.h"
-#include "launcher/gate/request_head.h"
-#include "launcher/gate/spool.h"
-#include "launcher/gate/thread.h"
+#include "launcher/gate/core/event_queue.h"
+#include "launcher/gate/core/thread.h"
+#include "launcher/gate/parser/request_head.h"
 #include "unit.h"
 
 static int parse_head(const char *text, struct request_head *head)
@@ -184,19 +184,19 @@ static void *count_events(void *argument)
 static void a_flood_onto_a_hung_disk_is_dropped_and_counted(void **state)
 {
 	static const char line[] = "{\"type\":\"connect\",\"source\":\"gate\"}\n";
-	const long flood = 3 * SPOOL_BYTES_MAX / strlen(line);
+	const long flood = 3 * EVENT_QUEUE_BYTES_MAX / strlen(line);
 	pthread_t reader;
 	int ends[2];
 
 	assert_int_equal(pipe(ends), 0);
 	struct record record = { .fd = ends[1], .source = "launcher" };
 	struct tally tally = { .lines = fdopen(ends[0], "r") };
-	struct spool *spool = spool_open(&record);
+	struct event_queue *queue = event_queue_open(&record);
 	for (long i = 0; i < flood; i++)
-		spool_add(spool, line, strlen(line));
+		event_queue_add(queue, line, strlen(line));
 
 	assert_int_equal(thread_start(&reader, count_events, &tally), 0);
-	spool_close(&spool);
+	event_queue_close(&queue);
 	close(ends[1]);
 	pthread_join(reader, NULL);
 	fclose(tally.lines);

@@ -1,0 +1,31 @@
+/* What the supervisor gives the gate. */
+#pragma once
+
+#include "common/loop.h"
+#include "common/record.h"
+#include "launcher/confine/syscalls.h"
+#include "launcher/summary/refusals.h"
+#include "policy/policy.h"
+struct decision;
+
+/* Is shown each decision, before it is recorded. */
+struct witness {
+	void (*see)(void *context, const struct decision *decision);
+	void *context;
+};
+
+/* All that is pointed to must outlive the gate. The policy may gain rules meanwhile. */
+struct gate_config {
+	/* As the jail's filter was built with. */
+	struct filter_options filter;
+	bool audit;
+	/* When tracing, record each allowed path too, once. */
+	bool trace_allowed;
+	/* May be NULL. */
+	const struct witness *witness;
+	const struct policy *policy;
+	const char *home;
+	struct loop *loop;
+	struct record *record;
+	struct refusals *refusals;
+};

@@ -1,0 +1,166 @@
+#include "launcher/gate/dns/lookup.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "common/text.h"
+#include "launcher/gate/core/events.h"
+#include "launcher/gate/dns/resolver.h"
+#include "launcher/gate/net/names.h"
+#include "policy/hint.h"
+
+struct lookup {
+	struct resolution resolution;
+	struct dns_query query;
+	struct lookup_client client;
+	struct decision decision;
+	LIST_ENTRY(lookup) link;
+};
+
+/* A resolver also tries a name with each search domain, and tools look addresses up backwards. The record
+ * has those queries, but no flag is worth suggesting for them. */
+static bool is_incidental(struct gate *gate, const struct resolution *resolution)
+{
+	AUTO_FREE char *bare =
+	        must_strndup(resolution->name, names_before_search_domain(gate, resolution->name));
+
+	if (resolution->type == DNS_TYPE_PTR || resolution->name[0] == '\0')
+		return true;
+	return bare[0] && (strchr(bare, '.') || policy_judge_lookup(gate->config.policy, bare).allowed);
+}
+
+static void record(struct gate *gate, const struct lookup *lookup, const struct resolution *resolution)
+{
+	const char *host = resolution->name[0] ? resolution->name : lookup->query.name;
+	struct json_writer fields = events_fields(gate);
+	struct decision decision = lookup->decision;
+	AUTO_FREE char *hint = NULL;
+	char text[INET6_ADDRSTRLEN];
+
+	snprintf(text, sizeof(text), "TYPE%u", resolution->type);
+	json_put_string(&fields, "host", host);
+	json_put_string(&fields, "qtype",
+	                dns_type_name(resolution->type) ? dns_type_name(resolution->type) : text);
+	json_open_array(&fields, "addrs");
+	for (size_t i = 0; i < resolution->count; i++) {
+		address_format(&resolution->addresses[i], text);
+		json_put_string(&fields, NULL, text);
+	}
+	json_close_array(&fields);
+	if (resolution->code != DNS_NO_ERROR && (decision.verdict.allowed || decision.audited))
+		json_put_string(&fields, "error",
+		                resolution->code == DNS_NO_SUCH_NAME ? "no such name"
+		                                                     : "no answer from the resolver");
+
+	if (!decision.verdict.allowed && !is_incidental(gate, resolution)) {
+		decision.hint = hint =
+		        hint_for_peer(gate->config.policy, &(struct peer){ .name = host, .port = 443 });
+		decision.target = host;
+		decision.asks_ipv6 = resolution->type == DNS_TYPE_AAAA;
+		/* Under --audit the connect follows, and says more. */
+		decision.action = decision.audited ? NULL : "lookup";
+	}
+	events_write(gate, &decision, &fields);
+}
+
+static void finish(struct gate *gate, struct resolution *resolution)
+{
+	struct lookup *lookup = OWNER_OF(resolution, struct lookup, resolution);
+	AUTO(buffer_free) struct buffer reply = BUFFER_UP_TO(DNS_REPLY_MAX);
+
+	if (resolution->answer)
+		dns_reply_adopt(&reply, &lookup->query, resolution->answer, resolution->answer_length);
+	else
+		dns_reply_begin(&reply, &lookup->query, resolution->code);
+	for (size_t i = 0; i < resolution->count; i++) {
+		const struct address *address = &resolution->addresses[i];
+		size_t skipped =
+		        resolution->type == DNS_TYPE_A ? sizeof(*address) - sizeof(struct in_addr) : 0;
+		struct address reached =
+		        address_is_wildcard(address) ? address_destination(address) : *address;
+
+		dns_reply_add(&reply, &lookup->query, address->bytes + skipped,
+		              (uint16_t)(sizeof(*address) - skipped));
+		names_add(gate, resolution->name, &reached);
+	}
+	record(gate, lookup, resolution);
+	LIST_REMOVE(lookup, link);
+	lookup->client.deliver(gate, &lookup->client, &reply);
+	identity_drop(&lookup->decision.who);
+	free(resolution->answer);
+	free(lookup);
+}
+
+/* A name in /etc/hosts is settled by it for both families. */
+static bool answer_from_hosts_file(struct gate *gate, struct resolution *resolution)
+{
+	struct address addresses[NAMES_MAX];
+	bool wants_ipv4 = resolution->type == DNS_TYPE_A;
+	size_t count = wants_ipv4 || resolution->type == DNS_TYPE_AAAA
+	                       ? names_in_hosts_file(gate, resolution->name, addresses)
+	                       : 0;
+
+	for (size_t i = 0; i < count && resolution->count < RESOLVED_MAX; i++)
+		if (address_is_ipv4(&addresses[i]) == wants_ipv4)
+			resolution->addresses[resolution->count++] = addresses[i];
+	return count > 0;
+}
+
+/* True if the answer will come later. */
+static bool resolve(struct gate *gate, struct resolution *resolution)
+{
+	/* These records hold the keys for an encrypted ClientHello, whose real name the relay could not read.
+	 */
+	if (resolution->type == DNS_TYPE_HTTPS || resolution->type == DNS_TYPE_SVCB)
+		return false;
+	if (answer_from_hosts_file(gate, resolution))
+		return false;
+	if (resolver_submit(gate, resolution) == 0)
+		return true;
+	resolution->code = DNS_SERVER_FAILURE;
+	return false;
+}
+
+static struct verdict judge(struct gate *gate, const struct dns_query *query, char name[HOST_NAME_SIZE])
+{
+	if (!host_name_normalize(query->name, strlen(query->name), name)) {
+		name[0] = '\0';
+		return (struct verdict){ .reason = "not a host name" };
+	}
+	return policy_judge_lookup(gate->config.policy, name);
+}
+
+void lookup_start(struct gate *gate, struct identity *who, const struct lookup_client *client,
+                  const struct dns_query *query)
+{
+	struct lookup *lookup = must_calloc(1, sizeof(*lookup));
+	struct resolution *resolution = &lookup->resolution;
+	struct decision *decision = &lookup->decision;
+
+	*lookup = (struct lookup){
+		.resolution = { .type = query->type, .done = finish },
+		.query = *query,
+		.client = *client,
+		.decision = { .type = "dns", .who = identity_keep(who), .time_us = time_now_us() },
+	};
+	LIST_INSERT_HEAD(&gate->lookups, lookup, link);
+	decision->verdict = judge(gate, query, resolution->name);
+	decision->audited = resolution->name[0] && audit_lifts(gate, &decision->verdict);
+	if (!decision->verdict.allowed && !decision->audited)
+		resolution->code = DNS_NO_SUCH_NAME;
+	else if (resolve(gate, resolution))
+		return;
+	finish(gate, resolution);
+}
+
+/* A thread may still be writing the answer, so only the question is read, and nothing is freed. */
+void lookups_close(struct gate *gate)
+{
+	for (struct lookup *lookup = LIST_FIRST(&gate->lookups); lookup; lookup = LIST_NEXT(lookup, link)) {
+		struct resolution unanswered = { .type = lookup->query.type, .code = DNS_SERVER_FAILURE };
+
+		memcpy(unanswered.name, lookup->resolution.name, sizeof(unanswered.name));
+		record(gate, lookup, &unanswered);
+	}
+}

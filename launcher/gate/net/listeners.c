@@ -1,0 +1,196 @@
+#include "launcher/gate/net/listeners.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "launcher/gate/net/netlink.h"
+#include "launcher/gate/net/sockets.h"
+
+#define PRUNE_MIN 1024
+#define MOUNTINFO_MAX ((size_t)16 << 20)
+
+struct listener {
+	/* By cookie. */
+	struct entry entry;
+	uint64_t inode;
+	bool is_alive;
+};
+
+struct listeners {
+	struct table sockets;
+	size_t survivors;
+	bool kernel_lists_tcp;
+};
+
+static struct listener *find(const struct gate *gate, uint64_t cookie)
+{
+	return gate->listeners ? (struct listener *)table_find(&gate->listeners->sockets, cookie) : NULL;
+}
+
+static void mark_alive(const struct listed_socket *socket, void *gate)
+{
+	struct listener *listener = find(gate, socket->cookie);
+
+	if (listener)
+		listener->is_alive = true;
+}
+
+/* The gate is not told when a listener closes. */
+static void prune(struct gate *gate)
+{
+	static const int families[] = { AF_INET, AF_INET6, AF_UNIX };
+	struct table *sockets = &gate->listeners->sockets;
+
+	for (size_t i = 0; i < COUNT_OF(families); i++)
+		if (netlink_list_sockets(gate, families[i], families[i] == AF_UNIX, mark_alive, gate) ==
+		    -ENOLINK)
+			return;
+	FOR_EACH_ENTRY(entry, sockets) {
+		struct listener *listener = (struct listener *)entry;
+
+		if (listener->is_alive) {
+			listener->is_alive = false;
+		} else {
+			table_remove(sockets, entry);
+			free(listener);
+		}
+	}
+	gate->listeners->survivors = sockets->count;
+}
+
+void listeners_add(struct gate *gate, int fd)
+{
+	uint64_t cookie = socket_cookie(fd);
+
+	if (cookie == 0 || find(gate, cookie))
+		return;
+	if (!gate->listeners)
+		gate->listeners = must_calloc(1, sizeof(*gate->listeners));
+	if (gate->listeners->sockets.count >= 2 * gate->listeners->survivors + PRUNE_MIN)
+		prune(gate);
+
+	struct listener *listener = must_calloc(1, sizeof(*listener));
+	*listener = (struct listener){ .entry.key = cookie, .inode = socket_inode(fd) };
+	table_add(&gate->listeners->sockets, &listener->entry);
+}
+
+bool listeners_have_inode(const struct gate *gate, uint64_t inode)
+{
+	if (!gate->listeners)
+		return false;
+	FOR_EACH_ENTRY(entry, &gate->listeners->sockets)
+		if (((struct listener *)entry)->inode == inode)
+			return true;
+	return false;
+}
+
+static void ignore(const struct listed_socket *socket, void *context)
+{
+	(void)socket;
+	(void)context;
+}
+
+/* A kernel without tcp_diag also says ENOENT, as if nobody listened. Only a listing tells the two apart. */
+static bool absence_is_certain(struct gate *gate)
+{
+	struct listeners *listeners = gate->listeners;
+
+	if (listeners && !listeners->kernel_lists_tcp)
+		listeners->kernel_lists_tcp = netlink_list_sockets(gate, AF_INET, false, ignore, NULL) == 0;
+	return !listeners || listeners->kernel_lists_tcp;
+}
+
+enum owner listeners_tcp_owner(struct gate *gate, const struct endpoint *at)
+{
+	uint64_t cookie = 0;
+	int r = netlink_tcp_listener(gate, at, &cookie);
+
+	if (r < 0)
+		return r == -ENOENT && absence_is_certain(gate) ? OWNER_NOBODY : OWNER_UNKNOWN;
+	return find(gate, cookie) ? OWNER_JAIL : OWNER_STRANGER;
+}
+
+struct unix_search {
+	const struct call *call;
+	const struct socket_address *address;
+	/* NULL for an abstract name. */
+	const struct statx *file;
+	enum owner owner;
+};
+
+/* On btrfs and overlayfs, stat() reports another device than the superblock's. */
+static bool mount_has_device(pid_t thread, uint64_t mount, dev_t device)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(MOUNTINFO_MAX);
+	AUTO_FREE char *path = must_format("/proc/%d/mountinfo", thread);
+	AUTO_FREE char *wanted = must_format(" %u:%u ", major(device), minor(device));
+
+	if (read_file_at(AT_FDCWD, path, &text) < 0)
+		return false;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		char *parent = NULL;
+
+		if (strtoull(line, &parent, 10) == mount && *parent)
+			return strchr(parent + 1, ' ') == strstr(line, wanted);
+	}
+	return false;
+}
+
+static bool is_sought(const struct unix_search *search, const struct listed_socket *socket)
+{
+	const struct statx *file = search->file;
+
+	if (!file)
+		return socket->name_length == search->address->length - sizeof(sa_family_t) &&
+		       memcmp(socket->name, search->address->local.sun_path, socket->name_length) == 0;
+	return socket->device != 0 && socket->inode == (uint32_t)file->stx_ino &&
+	       (socket->device == makedev(file->stx_dev_major, file->stx_dev_minor) ||
+	        mount_has_device(search->call->thread, file->stx_mnt_id, socket->device));
+}
+
+/* Two sockets can match: each type has its own abstract names. Then both must be the jail's. */
+static void compare_unix(const struct listed_socket *socket, void *context)
+{
+	struct unix_search *search = context;
+
+	if (socket->receives && search->owner != OWNER_STRANGER && is_sought(search, socket))
+		search->owner = find(search->call->gate, socket->cookie) ? OWNER_JAIL : OWNER_STRANGER;
+}
+
+/* Sockets of other network namespaces are not listed. A datagram connect finds them, and they notice nothing.
+ */
+static bool file_is_stale(int file)
+{
+	AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path_of_fd(file).text);
+	return connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 && errno == ECONNREFUSED;
+}
+
+enum owner listeners_unix_owner(const struct call *call, int file, const struct socket_address *address,
+                                bool is_datagram)
+{
+	struct statx status;
+	struct unix_search search = { call, address, file < 0 ? NULL : &status, OWNER_NOBODY };
+
+	if (file >= 0 && statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0)
+		return OWNER_UNKNOWN;
+	if (netlink_list_sockets(call->gate, AF_UNIX, is_datagram, compare_unix, &search) < 0)
+		return OWNER_UNKNOWN;
+	if (search.owner == OWNER_NOBODY && file >= 0 && !file_is_stale(file))
+		return OWNER_STRANGER;
+	return search.owner;
+}
+
+void listeners_close(struct gate *gate)
+{
+	if (gate->listeners)
+		table_free(&gate->listeners->sockets);
+	free(take_pointer(&gate->listeners));
+}

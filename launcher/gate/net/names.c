@@ -1,0 +1,218 @@
+#include "launcher/gate/net/names.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "launcher/gate/net/endpoint.h"
+
+/* A full bucket forgets its oldest pair, so at most BUCKETS * BUCKET_MAX are kept. */
+#define BUCKETS 256
+#define BUCKET_MAX 96
+#define SYSTEM_FILE_MAX ((size_t)16 << 20)
+/* A burst of connects shares one look at whether /etc/hosts has changed. */
+#define HOSTS_FRESH_US 10000
+#define SPACES " \t\r"
+
+struct pair {
+	struct pair *next;
+	struct address address;
+	char name[];
+};
+
+struct names {
+	struct pair *resolved[BUCKETS];
+	struct pair *hosts;
+	struct stat hosts_status;
+	int64_t hosts_fresh_until_us;
+	struct strings search_domains;
+	bool has_read_search_domains;
+};
+
+static struct names *names_of(struct gate *gate)
+{
+	if (!gate->names)
+		gate->names = must_calloc(1, sizeof(*gate->names));
+	return gate->names;
+}
+
+static struct pair **bucket_of(struct gate *gate, const struct address *address)
+{
+	return &names_of(gate)->resolved[text_hash(address, sizeof(*address)) % BUCKETS];
+}
+
+static void push_pair(struct pair **list, const char *name, const struct address *address)
+{
+	size_t size = strlen(name) + 1;
+	struct pair *pair = must_calloc(1, sizeof(*pair) + size);
+
+	pair->next = *list;
+	pair->address = *address;
+	memcpy(pair->name, name, size);
+	*list = pair;
+}
+
+static void pop_pair(struct pair **list)
+{
+	struct pair *pair = *list;
+
+	*list = pair->next;
+	free(pair);
+}
+
+static void free_pairs(struct pair **list)
+{
+	while (*list)
+		pop_pair(list);
+}
+
+void names_add(struct gate *gate, const char *name, const struct address *address)
+{
+	struct pair **bucket = bucket_of(gate, address);
+	size_t kept = 1;
+
+	push_pair(bucket, name, address);
+	for (struct pair **link = &(*bucket)->next; *link;) {
+		if (kept == BUCKET_MAX ||
+		    (address_equals(&(*link)->address, address) && text_equals((*link)->name, name))) {
+			pop_pair(link);
+		} else {
+			link = &(*link)->next;
+			kept++;
+		}
+	}
+}
+
+/* Calls `take` with each line's first word and each later word. */
+static void read_word_pairs(const char *path, struct names *names,
+                            void (*take)(struct names *names, const char *first, const char *name))
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SYSTEM_FILE_MAX);
+
+	(void)read_file_at(AT_FDCWD, path, &text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		char name[HOST_NAME_SIZE], *words = NULL;
+
+		line[strcspn(line, "#")] = '\0';
+		const char *first = strtok_r(line, SPACES, &words);
+		for (const char *word; first && (word = strtok_r(NULL, SPACES, &words));)
+			if (host_name_normalize(word, strlen(word), name))
+				take(names, first, name);
+	}
+}
+
+/* Block lists send their many names to 0.0.0.0. Those are no addresses to allow. */
+static void take_host(struct names *names, const char *first, const char *name)
+{
+	struct address address;
+
+	if (address_parse(first, &address) && !address_is_wildcard(&address))
+		push_pair(&names->hosts, name, &address);
+}
+
+static struct pair *reversed(struct pair *list)
+{
+	struct pair *result = NULL;
+
+	for (struct pair *next; list; list = next) {
+		next = list->next;
+		list->next = result;
+		result = list;
+	}
+	return result;
+}
+
+static const struct pair *hosts_file(struct gate *gate)
+{
+	struct names *names = names_of(gate);
+	const struct stat *known = &names->hosts_status;
+	int64_t now = time_monotonic_us();
+	struct stat status = { 0 };
+
+	if (now < names->hosts_fresh_until_us)
+		return names->hosts;
+	names->hosts_fresh_until_us = now + HOSTS_FRESH_US;
+	(void)stat("/etc/hosts", &status);
+	if (status.st_ino != known->st_ino || status.st_size != known->st_size ||
+	    status.st_ctim.tv_sec != known->st_ctim.tv_sec ||
+	    status.st_ctim.tv_nsec != known->st_ctim.tv_nsec) {
+		free_pairs(&names->hosts);
+		read_word_pairs("/etc/hosts", names, take_host);
+		names->hosts = reversed(names->hosts);
+		names->hosts_status = status;
+	}
+	return names->hosts;
+}
+
+static size_t collect_names(const struct pair *pair, const struct address *address, const char **names,
+                            size_t count)
+{
+	for (; pair && count < NAMES_MAX; pair = pair->next)
+		if (address_equals(&pair->address, address))
+			names[count++] = pair->name;
+	return count;
+}
+
+static size_t collect_addresses(const struct pair *pair, const char *name, struct address *addresses,
+                                size_t count)
+{
+	for (; pair && count < NAMES_MAX; pair = pair->next)
+		if (text_equals(pair->name, name))
+			addresses[count++] = pair->address;
+	return count;
+}
+
+size_t names_of_address(struct gate *gate, const struct address *address, const char *names[NAMES_MAX])
+{
+	size_t count = collect_names(*bucket_of(gate, address), address, names, 0);
+
+	return collect_names(hosts_file(gate), address, names, count);
+}
+
+size_t names_in_hosts_file(struct gate *gate, const char *name, struct address addresses[NAMES_MAX])
+{
+	return collect_addresses(hosts_file(gate), name, addresses, 0);
+}
+
+size_t names_addresses_of(struct gate *gate, const char *name, struct address addresses[NAMES_MAX])
+{
+	size_t count = names_in_hosts_file(gate, name, addresses);
+
+	for (size_t i = 0; i < BUCKETS; i++)
+		count = collect_addresses(gate->names->resolved[i], name, addresses, count);
+	return count;
+}
+
+static void take_search_domain(struct names *names, const char *first, const char *name)
+{
+	if (text_equals(first, "search") || text_equals(first, "domain"))
+		strings_add_owned(&names->search_domains, must_format(".%s", name));
+}
+
+size_t names_before_search_domain(struct gate *gate, const char *name)
+{
+	struct names *names = names_of(gate);
+
+	if (!names->has_read_search_domains)
+		read_word_pairs("/etc/resolv.conf", names, take_search_domain);
+	names->has_read_search_domains = true;
+	for (size_t i = 0; i < names->search_domains.count; i++)
+		if (text_ends_with(name, names->search_domains.items[i]))
+			return strlen(name) - strlen(names->search_domains.items[i]);
+	return 0;
+}
+
+void names_close(struct gate *gate)
+{
+	AUTO_FREE struct names *names = take_pointer(&gate->names);
+
+	if (!names)
+		return;
+	for (size_t i = 0; i < BUCKETS; i++)
+		free_pairs(&names->resolved[i]);
+	free_pairs(&names->hosts);
+	strings_free(&names->search_domains);
+}
