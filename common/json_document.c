@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/json_view.h"
 #include "common/memory.h"
 
-#define DEPTH_MAX 32
-#define VALUES_MAX ((size_t)1 << 20)
+#define DEPTH_MAX 64
+#define SYMBOL_FOR_NUL "\u2400"
+#define VALUES_MAX ((size_t)1 << 22)
 #define FIELD_NUMBER_MAX ((int64_t)1 << 50)
 
 struct parser {
@@ -31,10 +33,29 @@ static bool take(struct parser *parser, char wanted)
 	return true;
 }
 
+static bool take_comment(struct parser *parser)
+{
+	struct document *document = parser->document;
+	const char *start = parser->next;
+	size_t left = (size_t)(parser->end - start);
+
+	if (left < 2 || (start[1] != '/' && start[1] != '*') || document->comment_count == VALUES_MAX)
+		return false;
+	const char *closer = start[1] == '/' ? "\n" : "*/";
+	const char *found = memmem(start + 2, left - 2, closer, strlen(closer));
+	parser->next = found ? found + strlen(closer) : parser->end;
+	document->comments = must_grow(document->comments, document->comment_count, sizeof(struct excerpt));
+	document->comments[document->comment_count++] =
+	        (struct excerpt){ start, (size_t)(parser->next - start) };
+	return true;
+}
+
 static void skip_space(struct parser *parser)
 {
-	for (char byte; (byte = peek(parser)) == ' ' || byte == '\t' || byte == '\r' || byte == '\n';)
-		parser->next++;
+	do
+		for (char byte; (byte = peek(parser)) == ' ' || byte == '\t' || byte == '\r' || byte == '\n';)
+			parser->next++;
+	while (peek(parser) == '/' && parser->document->allows_comments && take_comment(parser));
 }
 
 static bool take_token(struct parser *parser, char wanted)
@@ -50,61 +71,15 @@ static bool take_word(struct parser *parser, const char *word)
 	return *word == '\0';
 }
 
-static bool take_code_unit(struct parser *parser, uint32_t *unit)
-{
-	*unit = 0;
-	for (int i = 0; i < 4; i++, parser->next++) {
-		char digit = peek(parser), letter = (char)(digit | 0x20);
-
-		if (digit >= '0' && digit <= '9')
-			*unit = *unit << 4 | (uint32_t)(digit - '0');
-		else if (letter >= 'a' && letter <= 'f')
-			*unit = *unit << 4 | (uint32_t)(letter - 'a' + 10);
-		else
-			return false;
-	}
-	return true;
-}
-
-static void put_character(struct parser *parser, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-
-	*parser->strings++ = (char)(leads[trailing] | code >> 6 * trailing);
-	while (trailing-- > 0)
-		*parser->strings++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
-}
-
-static bool take_unicode_escape(struct parser *parser)
-{
-	uint32_t code, low;
-
-	if (!take_code_unit(parser, &code))
-		return false;
-	const char *after = parser->next;
-	if ((code & 0xfc00) == 0xd800 && take_word(parser, "\\u") && take_code_unit(parser, &low) &&
-	    (low & 0xfc00) == 0xdc00) {
-		put_character(parser, 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)));
-		return true;
-	}
-	parser->next = after;
-	put_character(parser, code == 0 ? 0x2400 : (code & 0xf800) == 0xd800 ? 0xfffd : code);
-	return true;
-}
-
 static bool take_escape(struct parser *parser)
 {
-	static const char spelled[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+	size_t width = json_take_escape(&parser->next, parser->end, parser->strings);
 
-	if (take(parser, 'u'))
-		return take_unicode_escape(parser);
-	const char *found = memchr(spelled, peek(parser), sizeof(spelled) - 1);
-	if (!found)
-		return false;
-	parser->next++;
-	*parser->strings++ = meant[found - spelled];
-	return true;
+	if (width == 1 && *parser->strings == '\0')
+		parser->strings = stpcpy(parser->strings, SYMBOL_FOR_NUL);
+	else
+		parser->strings += width;
+	return width > 0;
 }
 
 /* The opening quote has been taken. */
@@ -124,7 +99,7 @@ static const char *take_string(struct parser *parser)
 			*parser->strings++ = '\0';
 			return text;
 		}
-	} while (take(parser, '\\') && take_escape(parser));
+	} while (peek(parser) == '\\' && take_escape(parser));
 	return NULL;
 }
 
@@ -179,7 +154,7 @@ static bool take_scalar(struct parser *parser, struct value *value)
 	}
 }
 
-static bool take_value(struct parser *parser, const char *key, unsigned depth);
+static bool take_value(struct parser *parser, bool has_key, unsigned depth);
 
 static bool take_members(struct parser *parser, char closer, unsigned depth)
 {
@@ -188,20 +163,18 @@ static bool take_members(struct parser *parser, char closer, unsigned depth)
 	if (take_token(parser, closer))
 		return true;
 	do {
-		const char *key = NULL;
-
-		if (closer == '}' &&
-		    !(take_token(parser, '"') && (key = take_string(parser)) && take_token(parser, ':')))
-			return false;
 		last = parser->count;
-		if (!take_value(parser, key, depth + 1))
+		if (!take_value(parser, closer == '}', depth + 1))
 			return false;
-	} while (take_token(parser, ','));
+		if (!take_token(parser, ','))
+			break;
+		skip_space(parser);
+	} while (peek(parser) != closer || !parser->document->allows_comments);
 	parser->document->values[last].is_last = true;
 	return take(parser, closer);
 }
 
-static bool take_value(struct parser *parser, const char *key, unsigned depth)
+static bool take_value(struct parser *parser, bool has_key, unsigned depth)
 {
 	struct document *document = parser->document;
 	size_t index = parser->count++;
@@ -213,26 +186,34 @@ static bool take_value(struct parser *parser, const char *key, unsigned depth)
 		document->values = must_resize(document->values, document->capacity, sizeof(struct value));
 	}
 	struct value *value = &document->values[index];
-	*value = (struct value){ .key = key, .extent = 1 };
-
-	bool is_object = take_token(parser, '{');
-	if (!is_object && !take(parser, '['))
-		return take_scalar(parser, value);
-	value->type = is_object ? VALUE_OBJECT : VALUE_ARRAY;
-	if (!take_members(parser, is_object ? '}' : ']', depth))
+	*value = (struct value){ .start = parser->next };
+	if (has_key && !(take(parser, '"') && (value->key = take_string(parser)) && take_token(parser, ':')))
 		return false;
+
+	skip_space(parser);
+	const char *source = parser->next;
+	bool is_object = take(parser, '{'), is_container = is_object || take(parser, '[');
+	if (is_container)
+		value->type = is_object ? VALUE_OBJECT : VALUE_ARRAY;
+	if (is_container ? !take_members(parser, is_object ? '}' : ']', depth) : !take_scalar(parser, value))
+		return false;
+	/* Its members may have moved the array. */
 	document->values[index].extent = (uint32_t)(parser->count - index);
+	document->values[index].source = (struct excerpt){ source, (size_t)(parser->next - source) };
 	return true;
 }
 
-const struct value *document_parse(struct document *document, const char *line, size_t length)
+const struct value *document_parse(struct document *document, const char *text, size_t length)
 {
 	if (length >= document->strings_capacity) {
 		document->strings_capacity = length + 1024;
 		document->strings = must_resize(document->strings, document->strings_capacity, 1);
 	}
-	struct parser parser = { document, line, line + length, document->strings, 0 };
-	if (!take_value(&parser, NULL, 0))
+	struct parser parser = { document, text, text + length, document->strings, 0 };
+	free(document->comments);
+	document->comments = NULL;
+	document->comment_count = 0;
+	if (!take_value(&parser, false, 0))
 		return NULL;
 	skip_space(&parser);
 	document->values->is_last = true;
@@ -243,6 +224,7 @@ void document_free(struct document *document)
 {
 	free(document->values);
 	free(document->strings);
+	free(document->comments);
 	*document = (struct document){ 0 };
 }
 

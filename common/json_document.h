@@ -1,4 +1,5 @@
-/* Reading one line of JSON.
+/* The strict reader of JSON: a line of the record, or a settings file. It takes up to 64 levels and
+ * 4 million values.
  *
  * A tree-building library allocates for every value, and that alone takes longer than a whole report
  * of a large record may. This parser fills one flat array, which the next line reuses. The fuzz
@@ -16,13 +17,22 @@ enum value_type {
 	VALUE_OBJECT,
 };
 
+/* A part of the parsed text. */
+struct excerpt {
+	const char *bytes;
+	size_t length;
+};
+
 /* The members of an array or object follow it directly. */
 struct value {
 	const char *key;
 	/* A NUL within a string becomes U+2400, so that nothing can hide behind one. */
 	const char *text;
-	/* Without its fraction or exponent, which a record never has. */
+	/* Without its fraction or exponent. */
 	int64_t number;
+	/* In the parsed text: the value as it is written, and for a member, where its key starts. */
+	struct excerpt source;
+	const char *start;
 	/* How many values this one takes up, itself included. */
 	uint32_t extent;
 	uint8_t type;
@@ -30,14 +40,19 @@ struct value {
 };
 
 struct document {
+	/* Set it to take JSONC, as editors and agents do: comments, and a comma after the last member. */
+	bool allows_comments;
+	struct excerpt *comments;
+	size_t comment_count;
+
 	struct value *values;
 	size_t capacity;
 	char *strings;
 	size_t strings_capacity;
 };
 
-/* Returns the line's object, or NULL if it is anything else. Valid until the next parse. */
-const struct value *document_parse(struct document *document, const char *line, size_t length);
+/* Returns the text's object, or NULL if it is anything else. Valid until the next parse. */
+const struct value *document_parse(struct document *document, const char *text, size_t length);
 void document_free(struct document *document);
 
 /* All of these take NULL, or a value of the wrong type, as an empty one. */

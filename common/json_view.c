@@ -58,8 +58,7 @@ static const char *skip_value(const char *at, const char *end)
 	return at;
 }
 
-/* Empty at the end of the container. */
-static struct view value_after(const char *at, const char *end)
+struct view view_at(const char *at, const char *end)
 {
 	while (at < end && is_separator(*at))
 		at++;
@@ -108,12 +107,12 @@ bool view_next(struct view container, struct view_entry *entry)
 	const char *at = entry->value.bytes ? entry->value.bytes + entry->value.length : container.bytes + 1;
 
 	if (view_is_object(container)) {
-		entry->key = value_after(at, end);
+		entry->key = view_at(at, end);
 		if (!view_is_string(entry->key))
 			return false;
 		at = entry->key.bytes + entry->key.length;
 	}
-	entry->value = value_after(at, end);
+	entry->value = view_at(at, end);
 	return entry->value.length > 0;
 }
 
@@ -210,16 +209,15 @@ static void append_what_fits(struct buffer *out, const char *bytes, size_t lengt
 	out->overflowed |= length > room;
 }
 
-static void append_code(struct buffer *out, uint32_t code)
+static size_t encode(uint32_t code, char out[4])
 {
 	static const uint8_t leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
 	size_t width = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-	uint8_t bytes[4];
 
 	for (size_t i = width - 1; i > 0; i--, code >>= 6)
-		bytes[i] = 0x80 | (code & 0x3f);
-	bytes[0] = (uint8_t)(leads[width] | code);
-	buffer_append(out, bytes, width);
+		out[i] = (char)(0x80 | (code & 0x3f));
+	out[0] = (char)(leads[width] | code);
+	return width;
 }
 
 /* Takes \uXXXX, if that is what stands at *at. */
@@ -237,27 +235,23 @@ static bool take_unit(const char **at, const char *end, uint32_t *unit)
 	return true;
 }
 
-/* Returns what follows the escape. */
-static const char *append_escape(struct buffer *out, const char *at, const char *end)
+size_t json_take_escape(const char **at, const char *end, char out[4])
 {
-	static const char letters[] = "nrtbf", controls[] = "\n\r\t\b\f";
+	static const char spelled[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
 	uint32_t code, low;
 
-	if (take_unit(&at, end, &code)) {
-		const char *after = at;
+	if (take_unit(at, end, &code)) {
+		const char *after = *at;
 
 		if (code >> 10 == 0xd800 >> 10 && take_unit(&after, end, &low) && low >> 10 == 0xdc00 >> 10) {
 			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-			at = after;
+			*at = after;
 		}
-		append_code(out, code >> 11 == 0xd800 >> 11 ? REPLACEMENT_CHARACTER : code);
-		return at;
+		return encode(code >> 11 == 0xd800 >> 11 ? REPLACEMENT_CHARACTER : code, out);
 	}
-	if (end - at < 2)
-		return end;
-	const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
-	buffer_append(out, letter ? &controls[letter - letters] : &at[1], 1);
-	return at + 2;
+	const char *found = end - *at < 2 ? NULL : memchr(spelled, (*at)[1], sizeof(spelled) - 1);
+	*at += found ? 2 : 1;
+	return found ? encode((uint8_t)meant[found - spelled], out) : 0;
 }
 
 void view_append_text(struct view view, struct buffer *out)
@@ -273,8 +267,11 @@ void view_append_text(struct view view, struct buffer *out)
 		end--;
 	while (at < end && !out->overflowed) {
 		const char *escape = memchr(at, '\\', (size_t)(end - at));
+		char character[4];
 
 		append_what_fits(out, at, (size_t)((escape ? escape : end) - at));
-		at = escape ? append_escape(out, escape, end) : end;
+		at = escape ?: end;
+		if (escape)
+			buffer_append(out, character, json_take_escape(&at, end, character));
 	}
 }

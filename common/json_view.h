@@ -2,7 +2,7 @@
  *
  * An agent sends its whole conversation again with each request, and only the end is wanted. A view skips
  * the rest without allocating, and takes what a validating parser refuses and agents do send: half a
- * surrogate pair, or a text that stops short. */
+ * surrogate pair, or a text that stops short. To refuse what is not JSON, use json_document.h. */
 #pragma once
 
 #include "common/buffer.h"
@@ -20,6 +20,8 @@ struct view_entry {
 };
 
 struct view view_of(const char *bytes, size_t length);
+/* The next value or key at `at`. Empty at the end of a container. */
+struct view view_at(const char *at, const char *end);
 bool view_next(struct view container, struct view_entry *entry);
 /* Follows keys with dots between them, as in "usage.input_tokens". Null counts as not there. */
 struct view view_get(struct view object, const char *path);
@@ -41,3 +43,7 @@ bool view_ends_with(struct view string, const char *suffix);
 int64_t view_count(struct view number);
 /* Appends a string's content, or any other value as it is written, as far as the buffer's limit allows. */
 void view_append_text(struct view view, struct buffer *out);
+
+/* Takes the escape at *at, and returns how many bytes of UTF-8 it stands for. Half a surrogate pair gives
+ * U+FFFD. Of an escape that JSON lacks it takes only the backslash, and returns 0. */
+size_t json_take_escape(const char **at, const char *end, char out[4]);

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/json_document.h"
+#include "common/json_view.h"
 #include "policy/settings.h"
 
-#define DEPTH_MAX 64
 #define KEY_PATH_MAX 16384
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
@@ -39,12 +40,6 @@ static bool skip(struct scan *scan, const char *text)
 	return true;
 }
 
-static void skip_past(struct scan *scan, const char *text)
-{
-	while (scan->next < scan->end && !skip(scan, text))
-		scan->next++;
-}
-
 /* A string on one line. Without one, nothing is skipped. */
 static bool skip_string(struct scan *scan)
 {
@@ -74,80 +69,61 @@ static void put_line(const struct scan *scan, const char *prefix, const char *se
 	buffer_append_char(scan->out, '\n');
 }
 
+struct flattening {
+	struct document document;
+	size_t comments_put;
+	struct buffer path;
+	struct buffer *out;
+};
+
 /* Parsers disagree on where a comment ends, so comments are kept, each as one line. */
-static void skip_space_and_keep_comments(struct scan *scan)
+static void put_comments_before(struct flattening *flat, const char *place)
 {
-	for (;;) {
-		skip_all(scan, " \t\r\n");
-		const char *start = scan->next;
+	for (; flat->comments_put < flat->document.comment_count; flat->comments_put++) {
+		struct excerpt comment = flat->document.comments[flat->comments_put];
 
-		if (skip(scan, "//"))
-			skip_past(scan, "\n");
-		else if (skip(scan, "/*"))
-			skip_past(scan, "*/");
-		else
+		if (comment.bytes > place)
 			return;
-		for (; start < scan->next; start++)
-			buffer_append_char(scan->out, *start == '\n' || *start == '\0' ? ' ' : *start);
-		buffer_append_char(scan->out, '\n');
+		for (const char *byte = comment.bytes; byte < comment.bytes + comment.length; byte++)
+			buffer_append_char(flat->out, *byte == '\n' || *byte == '\0' ? ' ' : *byte);
+		buffer_append_char(flat->out, '\n');
 	}
 }
 
-static bool skip_token(struct scan *scan, const char *token)
+// NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth
+static bool flatten_value(struct flattening *flat, const struct value *value)
 {
-	skip_space_and_keep_comments(scan);
-	return skip(scan, token);
-}
+	size_t path_length = flat->path.length, index = 0;
 
-static bool read_member_name(struct scan *scan, struct buffer *path)
-{
-	const char *start = scan->next;
+	put_comments_before(flat, value->source.bytes);
+	if (value->type != VALUE_OBJECT && value->type != VALUE_ARRAY)
+		return buffer_printf(flat->out, "%s = %.*s\n", buffer_text(&flat->path),
+		                     (int)value->source.length, value->source.bytes);
+	for (const struct value *member = value_first(value); member; member = value_next(member)) {
+		struct view key = view_at(member->start, member->source.bytes);
+		bool named = member->key ? buffer_printf(&flat->path, "%s%.*s", path_length ? "." : "",
+		                                         (int)key.length, key.bytes)
+		                         : buffer_printf(&flat->path, "[%zu]", index++);
 
-	if (!skip_string(scan))
-		return false;
-	if (path->length > 0)
-		buffer_append_char(path, '.');
-	append_since(path, start, scan);
-	return skip_token(scan, ":");
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool flatten_value(struct scan *scan, struct buffer *path, unsigned depth)
-{
-	bool is_object = skip_token(scan, "{");
-	const char *start = scan->next;
-	size_t path_length = path->length;
-
-	if (depth > DEPTH_MAX || path->overflowed)
-		return false;
-	if (!is_object && !skip(scan, "[")) {
-		if (!skip_string(scan) && !skip_all(scan, WORD_CHARACTERS))
+		if (!named || !flatten_value(flat, member))
 			return false;
-		put_line(scan, buffer_text(path), " = ", start);
-		return true;
-	}
-	const char *closer = is_object ? "}" : "]";
-	for (size_t index = 0; !skip_token(scan, closer); index++) {
-		bool named = is_object ? read_member_name(scan, path) : buffer_printf(path, "[%zu]", index);
-
-		if (!named || !flatten_value(scan, path, depth + 1))
-			return false;
-		buffer_truncate(path, path_length);
-		if (!skip_token(scan, ","))
-			return skip(scan, closer);
+		buffer_truncate(&flat->path, path_length);
 	}
 	return true;
 }
 
 bool settings_flatten_json(const char *text, size_t length, struct buffer *out)
 {
-	AUTO(buffer_free) struct buffer path = BUFFER_UP_TO(KEY_PATH_MAX);
-	struct scan scan = { text, text + length, out };
+	struct flattening flat = { .document.allows_comments = true,
+		                   .path = BUFFER_UP_TO(KEY_PATH_MAX),
+		                   .out = out };
+	const struct value *top = document_parse(&flat.document, text, length);
+	bool is_flat = top && flatten_value(&flat, top);
 
-	if (!flatten_value(&scan, &path, 0))
-		return false;
-	skip_space_and_keep_comments(&scan);
-	return scan.next == scan.end && !out->overflowed;
+	put_comments_before(&flat, text + length);
+	document_free(&flat.document);
+	buffer_free(&flat.path);
+	return is_flat && !out->overflowed;
 }
 
 static bool skip_toml_key(struct scan *line)

@@ -44,7 +44,7 @@ static void check_parser(const char *line, size_t length)
 
 	for (size_t i = 0; i < length; i++)
 		brackets += line[i] == '[' || line[i] == '{';
-	if (json_is_object(expected) && !memchr(line, 0, length) && (value || brackets < 32))
+	if (json_is_object(expected) && !memchr(line, 0, length) && (value || brackets < 64))
 		compare(expected, value);
 	json_decref(expected);
 }
