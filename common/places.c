@@ -53,3 +53,12 @@ char *places_absolute(const struct places *places, const char *path)
 		return must_format("%s%s", places->home, path + 1);
 	return path_join(places->cwd, path);
 }
+
+char *places_find_program(const char *name, const char *build_folder)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL), *folder = path_parent(self ? self : "/");
+	AUTO_FREE char *beside = path_join(folder, name);
+	AUTO_FREE char *built = must_format("%s/../%s/%s", folder, build_folder, name);
+
+	return realpath(beside, NULL) ?: realpath(built, NULL);
+}

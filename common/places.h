@@ -8,7 +8,7 @@ struct places {
 	/* Free of symlinks. */
 	char *home;
 	char *config_home, *data_home, *state_home, *cache_home;
-	/* Holds runs/, live/ and repositories/. No jail can reach it. */
+	/* common/store.h has its layout. */
 	char *state;
 	char *profiles;
 };
@@ -19,3 +19,6 @@ int places_find(struct places *places, struct error *error);
 void places_free(struct places *places);
 /* A path from the command line, made absolute, with "~" expanded if the shell did not. */
 char *places_absolute(const struct places *places, const char *path);
+/* Another of agentjail's programs: beside this one, or in `build_folder` of the same build. Never from PATH.
+ * A new string, or NULL. */
+char *places_find_program(const char *name, const char *build_folder);

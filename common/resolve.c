@@ -1,7 +1,6 @@
 #include "common/resolve.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
@@ -114,57 +113,4 @@ char *resolve_to_text(const char *path)
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
 
 	return take_pointer(&resolved.path);
-}
-
-/* Appends the pattern's literal components to `folder`. Returns the rest, from the first with a '*'. */
-static const char *take_literal_part(const char *pattern, char *folder)
-{
-	char *out = folder + strlen(folder), *component = out;
-	const char *start = pattern;
-
-	for (; *pattern && *pattern != '*'; pattern++) {
-		if (*pattern == '\\' && pattern[1])
-			pattern++;
-		*out++ = *pattern;
-		if (*pattern == '/') {
-			component = out;
-			start = pattern + 1;
-		}
-	}
-	*(*pattern ? component : out) = '\0';
-	return *pattern ? start : NULL;
-}
-
-/* Not glob(3): that passes over a folder it may not search, and so would lose a `hide` in silence. */
-static int expand_beneath(const char *start, const char *pattern, struct strings *paths, char **blocked)
-{
-	AUTO_FREE char *folder = must_format("%s%s", start, pattern);
-
-	folder[strlen(start)] = '\0';
-	pattern = take_literal_part(pattern, folder);
-	if (!pattern) {
-		strings_add(paths, folder);
-		return 0;
-	}
-	AUTO_CLOSEDIR DIR *stream = opendir(folder);
-	if (!stream && errno == EACCES) {
-		replace(blocked, take_pointer(&folder));
-		return -EACCES;
-	}
-
-	AUTO_FREE char *component = must_strndup(pattern, strcspn(pattern, "/"));
-	int result = 0;
-	for (struct dirent *entry; stream && (entry = readdir(stream));) {
-		if (path_is_dot_entry(entry->d_name) || fnmatch(component, entry->d_name, 0) != 0)
-			continue;
-		AUTO_FREE char *child = path_join(folder, entry->d_name);
-		int r = expand_beneath(child, pattern + strlen(component), paths, blocked);
-		result = r < 0 ? r : result;
-	}
-	return result;
-}
-
-int expand_pattern(const char *pattern, struct strings *paths, char **blocked)
-{
-	return expand_beneath("", pattern, paths, blocked);
 }

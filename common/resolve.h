@@ -19,7 +19,3 @@ void resolved_free(struct resolved *resolved);
 char *resolve_to_text(const char *path);
 /* Opens a path that was resolved earlier. If a symlink has appeared in it since, fails with -ELOOP. */
 int open_resolved(const char *path, int flags);
-
-/* Adds every path that a pattern from expand_variables() may mean; the last components need not exist.
- * Returns -EACCES, naming the folder in *blocked, if one could not be listed. */
-int expand_pattern(const char *pattern, struct strings *paths, char **blocked);

@@ -3,8 +3,10 @@
 #include <stdio.h>
 
 #include "common/cleanup.h"
+#include "common/places.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
+#include "launcher/confine/cgroup.h"
 #include "launcher/supervisor/run.h"
 
 static const char usage[] =
@@ -67,7 +69,7 @@ static bool is_report_command(const char *name)
 
 static int exec_report(char *const *argv, struct error *error)
 {
-	AUTO_FREE char *program = find_report_program();
+	AUTO_FREE char *program = places_find_program("agentjail-report", "report");
 
 	execvp(program ?: "agentjail-report", argv);
 	return FAIL_ERRNO(error, "%s needs agentjail-report, beside agentjail or on PATH", argv[1]);
@@ -93,7 +95,7 @@ static int run_subcommand(const struct options *options, struct error *error)
 	return FAIL(error, EINVAL, "unknown command '%s'; to run it in a jail: agentjail -- %s", name, name);
 }
 
-static int dispatch(char *const *argv, struct error *error)
+static int dispatch(char *const *argv, struct strings *profile_texts, struct error *error)
 {
 	AUTO(options_free) struct options options = { 0 };
 
@@ -102,6 +104,7 @@ static int dispatch(char *const *argv, struct error *error)
 	int r = options_parse(argv, &options, error);
 	if (r < 0)
 		return r;
+	options.profile_texts = profile_texts;
 	options.help |= options.words.count == 1 && text_equals(options.words.items[0], "help");
 	if (options.help || options.version)
 		return fputs(options.help ? usage : "agentjail " AGENTJAIL_VERSION "\n", stdout) < 0;
@@ -126,7 +129,7 @@ static void fill_standard_streams(void)
 
 int main(int argc, char **argv)
 {
-	AUTO(strings_free) struct strings scope_arguments = { 0 };
+	AUTO(strings_free) struct strings scope_arguments = { 0 }, profile_texts = { 0 };
 	struct error error;
 
 	if (argc < 1)
@@ -135,9 +138,10 @@ int main(int argc, char **argv)
 	mallopt(M_MXFAST, 0);
 	fill_standard_streams();
 	if (argc == 2 && text_equals(argv[1], SCOPE_MARK))
-		cgroup_take_scope_arguments(&scope_arguments);
+		cgroup_take_scope_arguments(&scope_arguments, &profile_texts);
 
-	int status = dispatch(scope_arguments.count > 0 ? scope_arguments.items : argv, &error);
+	int status =
+	        dispatch(scope_arguments.count > 0 ? scope_arguments.items : argv, &profile_texts, &error);
 	if (status < 0)
 		say("%s", error.text);
 	return status < 0 ? EXIT_OWN_FAILURE : status;

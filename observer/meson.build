@@ -60,5 +60,5 @@ executable('agentjail-observer',
     'main.c',
   ),
   bpf_objects,
-  dependencies: [worker_dep, libbpf_dep, dependency('libcap-ng'), dependency('threads')],
+  dependencies: [worker_dep, plan_dep, libbpf_dep, dependency('libcap-ng'), dependency('threads')],
   install: true, install_dir: get_option('sbindir'))

@@ -87,9 +87,10 @@ static void note_links_in(struct plan *plan, const char *folder)
 			continue;
 		AUTO_FREE char *hint = hint_for_path(ACCESS_READ, target.path, plan->places.home);
 		if (hint)
-			strings_add_owned(&plan->notes, must_format("%s is a symlink out of the jail's "
-			                                            "reach; if you made it yourself, pass %s",
-			                                            link, hint));
+			notes_add(&plan->notes, NOTE_INFO,
+			          "%s is a symlink out of the jail's "
+			          "reach; if you made it yourself, pass %s",
+			          link, hint);
 	}
 }
 
@@ -100,7 +101,8 @@ void agent_note_unreadable_links(struct plan *plan)
 	const struct rule *rule;
 
 	FOR_EACH_RULE(rule, &plan->policy, KEY_STATE)
-		if (plan->agent && text_after(rule->origin, plan->agent))
+		if (plan->agent && rule->profile && !rule->is_missing &&
+		    text_equals(rule->profile, plan->agent))
 			note_links_in(plan, rule->value);
 }
 

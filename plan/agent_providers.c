@@ -54,13 +54,10 @@ static int add_provider_rule(struct policy *policy, enum key key, const char *va
                              const struct provider *provider, struct error *error)
 {
 	AUTO_FREE char *origin = must_format("opencode's provider %s", provider->name);
-	struct rule *rule = NULL;
+	int r = value ? policy_add(policy, key, value, ORIGIN_AGENTJAIL, origin, NULL, error) : 0;
 
-	int r = value ? policy_add(policy, key, value, origin, &rule, error) : 0;
 	if (r < 0)
 		error_prefix(error, "%s", origin);
-	else if (rule)
-		rule->built_in = true;
 	return r;
 }
 
@@ -92,10 +89,10 @@ static void note_withheld_keys(struct plan *plan)
 				return;
 	}
 	if (example)
-		strings_add_owned(&plan->notes,
-		                  must_format("keys of several providers are set, and opencode gets none; "
-		                              "give it -m PROVIDER/MODEL, or pass one, as in --env %s",
-		                              example));
+		notes_add(&plan->notes, NOTE_INFO,
+		          "keys of several providers are set, and opencode gets none; "
+		          "give it -m PROVIDER/MODEL, or pass one, as in --env %s",
+		          example);
 }
 
 /* Without --model, the choice lies in files that the agent can write, which must not decide a grant.

@@ -62,11 +62,11 @@ static char *state_folder(const struct plan *plan, const char *variable, const c
 }
 
 /* Even with --quiet: the agent itself would not say why nothing works. */
-static void warn_of_sandbox(const struct plan *plan, const char *remedy)
+static void warn_of_sandbox(struct plan *plan, const char *remedy)
 {
-	if (plan->will_run)
-		say("warning: the settings of %s turn on its own sandbox, which cannot start in the jail; %s",
-		    plan->agent, remedy);
+	notes_add(&plan->notes, NOTE_WARNING,
+	          "the settings of %s turn on its own sandbox, which cannot start in the jail; %s",
+	          plan->agent, remedy);
 }
 
 int claude_adapt(struct plan *plan, struct error *error)
@@ -77,9 +77,10 @@ int claude_adapt(struct plan *plan, struct error *error)
 	const char *given = agent_option(plan, NULL, "--settings");
 
 	(void)error;
-	if (plan->will_run && access(daemon_lock, F_OK) == 0)
-		say("warning: Claude's background service seems to be running outside the jail, and obeys "
-		    "files that the jail can write; end it with claude daemon stop --any");
+	if (access(daemon_lock, F_OK) == 0)
+		notes_add(&plan->notes, NOTE_WARNING,
+		          "Claude's background service seems to be running outside the jail, and obeys "
+		          "files that the jail can write; end it with claude daemon stop --any");
 	settings_add_file(&settings, folder, "settings.json");
 	settings_add_file(&settings, plan->workspace, ".claude/settings.json");
 	settings_add_file(&settings, plan->workspace, ".claude/settings.local.json");
@@ -163,8 +164,9 @@ int codex_adapt(struct plan *plan, struct error *error)
 	if (!plan->will_run)
 		return 0;
 	if (!agent_arguments(plan)) {
-		strings_add(&plan->notes, "start codex with --no-daemon -s " CODEX_NO_SANDBOX
-		                          ": its own sandbox and daemon do not work in the jail");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "start codex with --no-daemon -s " CODEX_NO_SANDBOX
+		          ": its own sandbox and daemon do not work in the jail");
 		return 0;
 	}
 	const char *mode = codex_sandbox_asked(plan);
@@ -178,8 +180,8 @@ int codex_adapt(struct plan *plan, struct error *error)
 		warn_of_sandbox(plan, "pass -p readonly, or give codex -s " CODEX_NO_SANDBOX);
 	} else if (!mode) {
 		put_first_argument(plan, "--sandbox=" CODEX_NO_SANDBOX);
-		strings_add(&plan->notes,
-		            "the jail stands in for Codex's own sandbox, which cannot start inside it");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "the jail stands in for Codex's own sandbox, which cannot start inside it");
 	}
 	/* A daemon that is already running would carry out the commands, outside the jail. */
 	if (!agent_has_flag(plan, "--no-daemon"))

@@ -68,10 +68,8 @@ static void grant_unless_secret(struct plan *plan, const char *path, const struc
 	if (path_is_credential(path, plan->places.home) ||
 	    redact(NULL, buffer_text(text), text->length, &redacted) > 0 ||
 	    strcasestr(buffer_text(text), "token") || strcasestr(buffer_text(text), "pass"))
-		strings_add_owned(
-		        &plan->notes,
-		        must_format("git needs %s, which may hold a secret; to allow it, pass --read %s",
-		                    path, path));
+		notes_add(&plan->notes, NOTE_INFO,
+		          "git needs %s, which may hold a secret; to allow it, pass --read %s", path, path);
 	else
 		policy_add_path(&plan->policy, KEY_READ, path, "included by git's settings")->optional = true;
 }

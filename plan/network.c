@@ -2,7 +2,6 @@
 #include "common/landlock_abi.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "launcher/gate/gate.h"
 #include "plan/plan.h"
 
 static bool needs_gate(const struct plan *plan, const struct rule *rule)
@@ -12,7 +11,7 @@ static bool needs_gate(const struct plan *plan, const struct rule *rule)
 	if (rule->key == KEY_SOCKET)
 		return !rule_names_path(rule) || plan->landlock_abi < LANDLOCK_ABI_UNIX;
 	/* --no-gate is the user's word to do without the built-in lists of hosts, and locks. */
-	return (rule->host || rule->key == KEY_MKDIR) && !rule->built_in;
+	return (rule->host || rule->key == KEY_MKDIR) && !rule_is_built_in(rule);
 }
 
 static int check_without_gate(struct plan *plan, struct error *error)
@@ -38,13 +37,13 @@ static int check_without_gate(struct plan *plan, struct error *error)
 		        "this kernel's Landlock (ABI %d) has no port rules; use the gate, or -p offline, or "
 		        "--allow-port '*' to leave TCP open",
 		        plan->landlock_abi);
-	strings_add(&plan->notes,
-	            is_offline ? "no gate: file modes are not limited"
-	                       : "no gate: TCP is limited by port alone; hosts, UDP and file modes are not");
+	notes_add(&plan->notes, NOTE_INFO, "%s",
+	          is_offline ? "no gate: file modes are not limited"
+	                     : "no gate: TCP is limited by port alone; hosts, UDP and file modes are not");
 	if (policy_find(policy, KEY_MKDIR))
-		strings_add(&plan->notes,
-		            "no gate: the agent cannot make its lock folders, so it may fail to "
-		            "renew its login");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "no gate: the agent cannot make its lock folders, so it may fail to "
+		          "renew its login");
 	return 0;
 }
 
@@ -53,16 +52,15 @@ static void note_idle_hosts(struct plan *plan)
 	const struct rule *offline = policy_find(&plan->policy, KEY_OFFLINE), *rule;
 
 	FOR_EACH_RULE(rule, &plan->policy, KEY_HOST) {
-		if (!text_after(rule->origin, "--"))
+		if (rule->origin_kind != ORIGIN_FLAG)
 			continue;
 		if (offline)
-			strings_add_owned(&plan->notes, must_format("%s: %s stays refused (%s)", rule->origin,
-			                                            rule->value, offline->origin));
+			notes_add(&plan->notes, NOTE_INFO, "%s: %s stays refused (%s)", rule->origin,
+			          rule->value, offline->origin);
 		else if (!rule->host->port && !policy_find(&plan->policy, KEY_PORT))
-			strings_add_owned(
-			        &plan->notes,
-			        must_format("%s: no profile opens a port for %s; name one, as in :443",
-			                    rule->origin, rule->value));
+			notes_add(&plan->notes, NOTE_INFO,
+			          "%s: no profile opens a port for %s; name one, as in :443", rule->origin,
+			          rule->value);
 	}
 }
 
@@ -75,15 +73,13 @@ int plan_check_network(struct plan *plan, struct error *error)
 		            "this kernel has no Landlock, so nothing can be confined; see agentjail doctor");
 	if (!plan->layers[LAYER_GATE])
 		return check_without_gate(plan, error);
-	if (plan->will_run && gate_check_nesting(error) < 0)
-		return -EBUSY;
-	plan->gate_needs_custody = gate_needs_custody();
 	note_idle_hosts(plan);
 	if (policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE))
-		strings_add(&plan->notes, "udp = yes: datagrams can reach and come from any host, unchecked");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "udp = yes: datagrams can reach and come from any host, unchecked");
 	if (policy_find(policy, KEY_ALLOW_PROVIDER) && !policy_allows_some_host(policy) &&
 	    !policy_find(policy, KEY_OFFLINE))
-		strings_add(&plan->notes,
-		            "no host is allowed; set the agent's base-URL variable, or pass --allow-host");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "no host is allowed; set the agent's base-URL variable, or pass --allow-host");
 	return 0;
 }

@@ -1,28 +1,25 @@
-/* Turns the paths of rules into the paths that they really name.
- *
- * An agent can leave a symlink wherever it can write, so that the next run's grant would lead
- * somewhere else. No grant follows such a link out of the writable trees. Restrictions do follow it,
- * and the link itself is watched. */
-#include <fcntl.h>
+#include "plan/paths.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
-#include "plan/plan.h"
+#include "plan/pattern.h"
+#include "policy/keys.h"
 
 /* A rule with its path followed, but not yet accepted. */
 struct pending {
 	struct rule *rule;
 	struct resolved resolved;
-	bool dropped;
+	/* Why the rule is left out, or NULL. */
+	const char *dropped;
 };
 
 struct resolver {
-	struct plan *plan;
+	struct path_resolution given;
 	struct pending *pending;
 	size_t count;
 	struct error *error;
@@ -33,61 +30,64 @@ static bool key_writes(enum key key)
 	return key == KEY_WRITE || key == KEY_STATE || key == KEY_STATE_JSON || key == KEY_DEVICE;
 }
 
-bool plan_is_agent_writable(const struct plan *plan, const char *path)
+bool path_is_agent_writable(const struct policy *policy, const char *workspace, const char *path)
 {
-	for (size_t i = 0; i < plan->policy.count; i++) {
-		const struct rule *rule = plan->policy.rules[i];
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct rule *rule = policy->rules[i];
 
 		if (key_writes(rule->key) && path_is_beneath(path, rule->value))
 			return true;
 	}
-	return path_is_beneath(path, plan->workspace);
+	return path_is_beneath(path, workspace);
 }
 
-/* Adds a rule for each path that the pattern may mean. */
-static int add_matches(struct plan *plan, const struct rule *pattern, struct strings *blocked,
+static int fail_as_mistyped(const struct rule *rule, struct error *error)
+{
+	return FAIL(error, EINVAL, "%s: %s: nothing is at %s, and %s", rule->origin,
+	            key_table[rule->key].name, rule->value, rule->doubt);
+}
+
+/* Puts a rule for each path that the pattern may mean in the place of the rule at `index`. */
+static int expand_rule(const struct path_resolution *given, size_t index, struct strings *closed,
                        struct error *error)
 {
-	AUTO(strings_free) struct strings paths = { 0 };
-	char *folder = NULL;
-	bool found = false;
+	AUTO(matches_free) struct matches matches = { 0 };
+	struct policy *policy = given->policy;
+	const struct rule *pattern = policy->rules[index];
+	bool must_match = !pattern->optional || pattern->doubt, found = false;
 
-	if (expand_pattern(pattern->value, &paths, &folder) < 0 && key_table[pattern->key].restricts)
-		strings_add(blocked, folder);
-	free(folder);
-	for (size_t i = 0; i < paths.count; i++) {
-		struct rule *rule =
-		        policy_add_path(&plan->policy, pattern->key, paths.items[i], pattern->origin);
-
-		rule->optional = true;
-		rule->built_in = pattern->built_in;
-		found |= pattern->optional || access(rule->value, F_OK) == 0;
+	if (!pattern_expand(pattern->value, &matches))
+		return FAIL(error, E2BIG, "%s: %s spans more than %d folders; start it deeper",
+		            pattern->origin, pattern->value, PATTERN_FOLDER_COUNT_MAX);
+	for (size_t i = 0; key_table[pattern->key].restricts && i < matches.closed.count; i++) {
+		if (given->is_by_name)
+			strings_add(&matches.paths, matches.closed.items[i]);
+		else
+			strings_add(closed, matches.closed.items[i]);
 	}
-	if (!found && !pattern->optional)
+	for (size_t i = 0; i < matches.paths.count; i++) {
+		policy_add_path_for(policy, pattern->key, matches.paths.items[i], pattern);
+		found = found || !must_match || access(matches.paths.items[i], F_OK) == 0;
+	}
+	if (!found && pattern->doubt)
+		return fail_as_mistyped(pattern, error);
+	if (!found && must_match)
 		return FAIL(error, ENOENT, "%s: nothing matches %s; start the value with ? if that may be",
 		            pattern->origin, pattern->value);
-	return 0;
-}
-
-static int expand_patterns(struct plan *plan, struct strings *blocked, struct error *error)
-{
-	for (size_t i = plan->policy.count; i-- > 0;) {
-		if (!plan->policy.rules[i]->is_pattern)
-			continue;
-		int r = add_matches(plan, plan->policy.rules[i], blocked, error);
-		if (r < 0)
-			return r;
-		policy_remove(&plan->policy, i);
-	}
+	if (found)
+		policy_remove(policy, index);
+	else
+		policy_skip(policy, index, "nothing matches it");
 	return 0;
 }
 
 /* opencode's add-on reads in Claude's folder, which this run cannot write but another could. */
-static bool lies_in_claude_state(const struct plan *plan, const struct rule *rule, const char *link)
+static bool lies_in_claude_state(const char *home, const struct rule *rule, const char *link)
 {
-	AUTO_FREE char *folder = path_join(plan->places.home, ".claude");
-	AUTO_FREE char *real =
-	        rule->built_in && path_is_beneath(rule->value, folder) ? resolve_to_text(folder) : NULL;
+	AUTO_FREE char *folder = path_join(home, ".claude");
+	AUTO_FREE char *real = rule_is_built_in(rule) && path_is_beneath(rule->value, folder)
+	                               ? resolve_to_text(folder)
+	                               : NULL;
 
 	return real && path_is_beneath(link, real);
 }
@@ -98,9 +98,9 @@ static const char *find_planted_link(const struct resolver *resolver, const stru
 	for (size_t i = 0; i < subject->resolved.links.count; i += 2) {
 		const char *link = subject->resolved.links.items[i];
 
-		if (path_is_beneath(link, resolver->plan->workspace) ||
+		if (path_is_beneath(link, resolver->given.workspace) ||
 		    (subject->rule->key == KEY_READ &&
-		     lies_in_claude_state(resolver->plan, subject->rule, link)))
+		     lies_in_claude_state(resolver->given.home, subject->rule, link)))
 			return link;
 		for (size_t j = 0; j < resolver->count; j++) {
 			const struct pending *other = &resolver->pending[j];
@@ -152,64 +152,55 @@ static int vet_links(struct resolver *resolver, struct pending *pending)
 	if (!link)
 		return 0;
 	if (key_table[rule->key].restricts) {
-		policy_add_path(&resolver->plan->policy, KEY_WATCH, link, rule->origin);
-		pending->dropped = guards_in_vain(resolver, pending);
+		policy_add_path(resolver->given.policy, resolver->given.is_by_name ? KEY_PROTECT : KEY_WATCH,
+		                link, rule->origin)
+		        ->profile = rule->profile;
+		if (guards_in_vain(resolver, pending))
+			pending->dropped = "it is a symlink to where the jail cannot write";
 		return 0;
 	}
-	pending->dropped = true;
+	pending->dropped = "it leads through a symlink where an agent can write";
 	if (is_open_anyway(resolver, pending) || (rule->optional && pending->resolved.missing))
 		return 0;
 	error_set(resolver->error,
 	          "%s: %s is a symlink where an agent can write, so it is not followed; if %s is what you "
-	          "mean, "
-	          "name that",
+	          "mean, name that",
 	          rule->origin, link, pending->resolved.path);
 	if (!rule->optional)
 		return -ELOOP;
-	strings_add(&resolver->plan->notes, resolver->error->text);
+	notes_add(resolver->given.notes, NOTE_INFO, "%s", resolver->error->text);
 	return 0;
-}
-
-static int create_missing(const struct rule *rule)
-{
-	AUTO_FREE char *parent = path_parent(rule->value);
-
-	if (rule->key != KEY_STATE_JSON)
-		return make_directories(rule->value, 0700);
-	int r = make_directories(parent, 0700);
-	AUTO_CLOSE int fd = r < 0 ? -1 : open(rule->value, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return r < 0 || errno == EEXIST ? r : negative_errno();
-	return write_all(fd, "{}\n", 3);
 }
 
 static int settle_missing(struct resolver *resolver, struct pending *pending)
 {
-	struct plan *plan = resolver->plan;
+	const struct path_resolution *given = &resolver->given;
 	struct rule *rule = pending->rule;
 	int missing = pending->resolved.missing;
 	bool is_state = rule->key == KEY_STATE || rule->key == KEY_STATE_JSON;
-	bool is_reserved = rule->key == KEY_HIDE && rule->built_in && !rule->optional;
-	bool in_reach = (missing == EACCES || is_reserved) && plan_is_agent_writable(plan, rule->value);
+	bool is_reserved = rule->key == KEY_HIDE && rule_is_built_in(rule) && !rule->optional;
 
 	/* One run could take away a folder's mode, and the next give it back and find nothing guarded. */
-	if (missing == EACCES && key_table[rule->key].restricts && in_reach)
+	if (missing == EACCES && key_table[rule->key].restricts && !given->is_by_name &&
+	    path_is_agent_writable(given->policy, given->workspace, rule->value))
 		return FAIL(resolver->error, EACCES,
 		            "%s: cannot reach %s to guard it; give its folders their modes back",
 		            rule->origin, rule->value);
 	if (is_state || is_reserved) {
-		/* A reserved folder that the agent could make must be there first, to be hidden. */
-		int r = plan->will_run && (is_state || in_reach) ? create_missing(rule) : 0;
-		if (r >= 0)
-			return 0;
-		missing = -r;
+		rule->is_missing = true;
+		return 0;
 	}
+	if (rule->doubt)
+		return fail_as_mistyped(rule, resolver->error);
+	if (given->is_by_name && (rule->optional || rule_is_built_in(rule)))
+		return 0;
 	if (!rule->optional)
 		return FAIL(resolver->error, ENOENT, "%s: %s: %s", rule->origin, rule->value,
 		            strerror(missing));
 	if (rule->key == KEY_PROTECT)
-		policy_change_key(&plan->policy, rule, KEY_WATCH);
-	pending->dropped = rule->key != KEY_WATCH;
+		policy_change_key(given->policy, rule, KEY_WATCH);
+	if (rule->key != KEY_WATCH)
+		pending->dropped = "nothing is at that path";
 	return 0;
 }
 
@@ -219,37 +210,37 @@ static bool is_hidden_for_root_only(const struct rule *rule)
 {
 	struct stat status;
 
-	return rule->key == KEY_HIDE && rule->built_in && rule->optional &&
+	return rule->key == KEY_HIDE && rule_is_built_in(rule) && rule->optional &&
 	       path_is_beneath(rule->value, "/etc") && geteuid() != 0 && stat(rule->value, &status) == 0 &&
 	       (status.st_mode & S_IROTH);
 }
 
 static int accept_path(struct resolver *resolver, struct pending *pending)
 {
-	struct plan *plan = resolver->plan;
+	const struct path_resolution *given = &resolver->given;
 	const struct rule *rule = pending->rule;
 
 	/* Such as JAVA_HOME=$HOME: a built-in profile promises to keep the home folder closed. */
-	if (rule->built_in && rule->optional && rule->key == KEY_READ &&
-	    path_is_within(plan->places.home, rule->value))
-		pending->dropped = true;
-	if (!pending->resolved.missing && is_hidden_for_root_only(rule))
-		pending->dropped = true;
+	if (rule_is_built_in(rule) && rule->optional && rule->key == KEY_READ &&
+	    path_is_within(given->home, rule->value))
+		pending->dropped = "it would open all of your home folder";
+	if (!pending->resolved.missing && !given->is_by_name && is_hidden_for_root_only(rule))
+		pending->dropped = "file modes already keep you from what it is for";
 	if (pending->dropped)
 		return 0;
 	for (size_t i = 0; !key_table[rule->key].restricts && i < pending->resolved.links.count; i++)
-		strings_add(&plan->links, pending->resolved.links.items[i]);
+		strings_add(given->links, pending->resolved.links.items[i]);
 	return pending->resolved.missing ? settle_missing(resolver, pending) : 0;
 }
 
 static void remove_dropped(struct resolver *resolver)
 {
-	struct policy *policy = &resolver->plan->policy;
+	struct policy *policy = resolver->given.policy;
 	size_t left = resolver->count;
 
 	for (size_t i = policy->count; left > 0 && i-- > 0;)
 		if (policy->rules[i] == resolver->pending[left - 1].rule && resolver->pending[--left].dropped)
-			policy_remove(policy, i);
+			policy_skip(policy, i, resolver->pending[left].dropped);
 }
 
 static int vet_all(struct resolver *resolver)
@@ -275,17 +266,21 @@ static int vet_all(struct resolver *resolver)
 	return r;
 }
 
-int plan_resolve_paths(struct plan *plan, struct error *error)
+int paths_resolve(const struct path_resolution *resolution, struct error *error)
 {
-	AUTO(strings_free) struct strings blocked = { 0 };
-	int r = expand_patterns(plan, &blocked, error);
+	AUTO(strings_free) struct strings closed = { 0 };
+	struct policy *policy = resolution->policy;
+	int r = 0;
 
+	for (size_t i = policy->count; r >= 0 && i-- > 0;)
+		if (policy->rules[i]->is_pattern)
+			r = expand_rule(resolution, i, &closed, error);
 	if (r < 0)
 		return r;
-	AUTO_FREE struct pending *pending = must_calloc(plan->policy.count, sizeof(*pending));
-	struct resolver resolver = { .plan = plan, .pending = pending, .error = error };
-	for (size_t i = 0; i < plan->policy.count; i++) {
-		struct rule *rule = plan->policy.rules[i];
+	AUTO_FREE struct pending *pending = must_calloc(policy->count, sizeof(*pending));
+	struct resolver resolver = { .given = *resolution, .pending = pending, .error = error };
+	for (size_t i = 0; i < policy->count; i++) {
+		struct rule *rule = policy->rules[i];
 
 		if (rule_names_path(rule))
 			pending[resolver.count++] =
@@ -294,10 +289,10 @@ int plan_resolve_paths(struct plan *plan, struct error *error)
 	r = vet_all(&resolver);
 	for (size_t i = 0; i < resolver.count; i++)
 		resolved_free(&pending[i].resolved);
-	for (size_t i = 0; r >= 0 && i < blocked.count; i++)
-		if (plan_is_agent_writable(plan, blocked.items[i]))
+	for (size_t i = 0; r >= 0 && i < closed.count; i++)
+		if (path_is_agent_writable(policy, resolution->workspace, closed.items[i]))
 			return FAIL(error, EACCES,
 			            "cannot list %s to guard what is in it; give it its mode back",
-			            blocked.items[i]);
+			            closed.items[i]);
 	return r;
 }

@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,11 +8,12 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/resolve.h"
+#include "common/store.h"
 #include "common/text.h"
-#include "launcher/confine/confine.h"
 #include "plan/agent.h"
+#include "plan/paths.h"
+#include "plan/profile_files.h"
 #include "policy/environment.h"
-#include "policy/profile_files.h"
 
 #define DEFAULT_PROFILE "coding"
 #define USUAL_CGROUP_PLACE "/sys/fs/cgroup"
@@ -35,10 +35,10 @@ static int find_workspace(struct plan *plan, struct resolved *resolved, struct e
 		            resolved->path);
 	plan->workspace = must_strdup(resolved->path);
 	if (geteuid() == 0 && status.st_uid != 0 && !(status.st_mode & S_IWOTH))
-		strings_add_owned(&plan->notes,
-		                  must_format("the workspace belongs to uid %u, and root has no special "
-		                              "rights in the jail; run as that user to write there",
-		                              status.st_uid));
+		notes_add(&plan->notes, NOTE_INFO,
+		          "the workspace belongs to uid %u, and root has no special "
+		          "rights in the jail; run as that user to write there",
+		          status.st_uid);
 	return 0;
 }
 
@@ -57,8 +57,8 @@ static void define_variables(const struct plan *plan, struct strings *own)
 {
 	const struct places *places = &plan->places;
 	AUTO_FREE char *resolver = resolver_folder();
-	AUTO_FREE char *cache = must_format("%s/agentjail/%016" PRIx64, places->cache_home,
-	                                    text_hash(plan->workspace, strlen(plan->workspace)));
+	AUTO_FREE char *cache =
+	        must_format("%s/agentjail/%s", places->cache_home, store_workspace_key(plan->workspace).text);
 	const char *definitions[][2] = {
 		{ "WORKSPACE", plan->workspace },
 		{ "HOME", places->home },
@@ -84,11 +84,27 @@ static int merge_profiles(struct plan *plan, struct error *error)
 
 	define_variables(plan, &own);
 	strings_add(&fallback, DEFAULT_PROFILE);
-	struct profile_source source = { profile_find, &plan->places, { own.items, environ } };
+	struct profile_search search = { &plan->places, plan->options->profile_texts };
+	struct profile_source source = { profile_find, &search, { own.items, environ } };
 	int r = policy_merge_profiles(&plan->policy, named->count ? named : &fallback, &source, error);
 	if (r >= 0 && plan->agent && (r = policy_merge_addon(&plan->policy, plan->agent, &source, error)) < 0)
 		error_prefix(error, "--agent");
 	return r;
+}
+
+static char *pattern_of_flag(const struct places *places, const char *value)
+{
+	AUTO_FREE char *path = places_absolute(places, value);
+	struct buffer pattern = BUFFER_UP_TO(2 * strlen(path) + 1);
+	/* What precedes the user's own words is the current or the home folder, whatever its name holds. */
+	const char *typed = path + strlen(path) - strlen(value + (value[0] == '~'));
+
+	for (const char *at = path; *at; at++) {
+		if (strchr(at < typed ? "*?[\\" : "?[\\", *at))
+			buffer_append_char(&pattern, '\\');
+		buffer_append_char(&pattern, *at);
+	}
+	return pattern.data;
 }
 
 static int add_flag_rules(struct plan *plan, struct error *error)
@@ -107,17 +123,22 @@ static int add_flag_rules(struct plan *plan, struct error *error)
 				path = program;
 			}
 		}
-		if (policy_add(&plan->policy, flag->key, path ? path : flag->value, origin, NULL, error) <
-		    0) {
+		/* A "*" that the shell left alone is a pattern, unless a file has that very name. */
+		AUTO_FREE char *pattern = path && strchr(flag->value, '*') && access(path, F_OK) < 0
+		                                  ? pattern_of_flag(&plan->places, flag->value)
+		                                  : NULL;
+		struct rule *rule;
+		if (policy_add(&plan->policy, flag->key, pattern ?: path ?: flag->value, ORIGIN_FLAG, origin, &rule, error) < 0) {
 			error_prefix(error, "%s", origin);
 			return -EINVAL;
 		}
+		rule->is_pattern = pattern;
 	}
 	return 0;
 }
 
 /* What could steer a later run, or undo this one, is closed whatever the profiles say. */
-static void reserve_own_places(struct plan *plan)
+static void reserve_own_places(struct plan *plan, const struct strings *cgroup_mounts)
 {
 	struct policy *policy = &plan->policy;
 
@@ -125,10 +146,9 @@ static void reserve_own_places(struct plan *plan)
 	policy_add_path(policy, KEY_HIDE, plan->places.profiles, "your profiles");
 	policy_add_path(policy, KEY_PROTECT, SYSTEM_PROFILES, "the system's profiles")->optional = true;
 	policy_add_path(policy, KEY_HIDE, USUAL_CGROUP_PLACE, "the cgroup tree")->optional = true;
-	for (size_t i = 0; i < plan->cgroups.all_mounts.count; i++)
-		if (!path_is_within(plan->cgroups.all_mounts.items[i], USUAL_CGROUP_PLACE))
-			policy_add_path(policy, KEY_HIDE, plan->cgroups.all_mounts.items[i],
-			                "the cgroup tree")
+	for (size_t i = 0; i < cgroup_mounts->count; i++)
+		if (!path_is_within(cgroup_mounts->items[i], USUAL_CGROUP_PLACE))
+			policy_add_path(policy, KEY_HIDE, cgroup_mounts->items[i], "the cgroup tree")
 			        ->optional = true;
 	if (plan->options->record) {
 		AUTO_FREE char *record = places_absolute(&plan->places, plan->options->record);
@@ -155,14 +175,28 @@ static void watch_for_nearer_repository(struct plan *plan)
 	}
 }
 
+/* An agent could have left a symlink there, to have the next record written where it likes. */
+static int find_record_folder(struct plan *plan, struct error *error)
+{
+	AUTO_FREE char *path = places_absolute(&plan->places, plan->options->record);
+	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+
+	for (size_t i = 0; i < resolved.links.count; i += 2)
+		if (plan_is_agent_writable(plan, resolved.links.items[i]))
+			return FAIL(error, ELOOP, "--record: %s is a symlink where an agent can write",
+			            resolved.links.items[i]);
+	if (path_is_within(plan->workspace, resolved.path))
+		return FAIL(error, EINVAL, "--record: %s holds the workspace; name a new or empty folder",
+		            resolved.path);
+	plan->record_folder = take_pointer(&resolved.path);
+	return 0;
+}
+
 /* The workspace's own path was resolved before any rule was known. */
 static int check_workspace(const struct plan *plan, const struct resolved *workspace, struct error *error)
 {
 	const struct rule *hide = policy_find_covering(&plan->policy, KEY_HIDE, plan->workspace);
 
-	if (hide && text_equals(hide->origin, "--record"))
-		return FAIL(error, EINVAL, "--record: %s holds the workspace; name a new or empty folder",
-		            hide->value);
 	if (hide)
 		return FAIL(error, EINVAL,
 		            "the workspace lies in %s, which is hidden (%s); work somewhere else",
@@ -181,66 +215,80 @@ static void note_repository(struct plan *plan)
 	const struct repository *repository = &plan->repository;
 
 	if (repository->doubt)
-		strings_add(&plan->notes, repository->doubt);
+		notes_add(&plan->notes, NOTE_INFO, "%s", repository->doubt);
 	if (repository_holds_token(repository))
-		strings_add_owned(
-		        &plan->notes,
-		        must_format("warning: %s/config holds a token that the agent can read; remove it "
-		                    "(on GitHub, check out with persist-credentials: false)",
-		                    repository->git));
-	if (plan->will_run)
-		repository_remember(repository, plan->workspace, &plan->places);
+		notes_add(&plan->notes, NOTE_WARNING,
+		          "%s/config holds a token that the agent can read; remove it "
+		          "(on GitHub, check out with persist-credentials: false)",
+		          repository->git);
 }
 
-int plan_make(struct plan *plan, const struct options *options, bool will_run, struct error *error)
+static int gather_rules(struct plan *plan, const struct plan_request *request, struct error *error)
 {
 	AUTO(resolved_free) struct resolved workspace = { 0 };
+	int r = find_workspace(plan, &workspace, error);
 
-	*plan = (struct plan){ .options = options, .will_run = will_run, .landlock_abi = landlock_abi() };
-	plan->layers[LAYER_LANDLOCK] = plan->landlock_abi > 0;
-	plan->layers[LAYER_SECCOMP] = true;
-	plan->layers[LAYER_GATE] = !options->no_gate;
-	plan->agent = agent_choose(options);
-	cgroup_tree_find(&plan->cgroups);
-
-	int r = places_find(&plan->places, error);
-	if (r < 0 || (r = find_workspace(plan, &workspace, error)) < 0)
+	if (r < 0)
 		return r;
 	repository_find(&plan->repository, plan->workspace, &plan->places);
-	if ((r = merge_profiles(plan, error)) < 0 || (r = add_flag_rules(plan, error)) < 0)
+	if ((r = merge_profiles(plan, error)) < 0 || (r = add_flag_rules(plan, error)) < 0 ||
+	    (r = agent_adapt(plan, error)) < 0)
 		return r;
-	if ((r = agent_adapt(plan, error)) < 0)
-		return r;
-	reserve_own_places(plan);
+	reserve_own_places(plan, &request->cgroup_mounts);
 	watch_for_nearer_repository(plan);
-	if ((r = plan_resolve_paths(plan, error)) < 0 || (r = check_workspace(plan, &workspace, error)) < 0)
+
+	const struct path_resolution resolution = {
+		.policy = &plan->policy,
+		.workspace = plan->workspace,
+		.home = plan->places.home,
+		.notes = &plan->notes,
+		.links = &plan->links,
+	};
+	if ((r = paths_resolve(&resolution, error)) < 0 ||
+	    (plan->options->record && (r = find_record_folder(plan, error)) < 0))
+		return r;
+	return check_workspace(plan, &workspace, error);
+}
+
+int plan_make(struct plan *plan, const struct plan_request *request, struct error *error)
+{
+	*plan = (struct plan){
+		.options = request->options,
+		.places = request->places,
+		.will_run = request->run_id,
+		.agent = agent_choose(request->options),
+		.landlock_abi = request->landlock_abi,
+		.layers = {
+			[LAYER_LANDLOCK] = request->landlock_abi > 0,
+			[LAYER_SECCOMP] = true,
+			[LAYER_GATE] = !request->options->no_gate,
+			[LAYER_MOUNTS] = !request->mounts_obstacle,
+		},
+	};
+	int r = gather_rules(plan, request, error);
+	if (r < 0)
 		return r;
 
 	environment_build(&plan->policy, environ, &plan->environment);
 	environment_set(&plan->environment, "PWD", plan->workspace);
+	if (request->run_id)
+		environment_set(&plan->environment, "AGENTJAIL_RUN", request->run_id);
 	plan_grant_git_includes(plan);
 	plan_grant_command(plan);
 	agent_note_unreadable_links(plan);
 	note_repository(plan);
-	return plan_check_network(plan, error);
-}
+	if ((r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0)
+		return r;
 
-void plan_collect_secrets(struct plan *plan)
-{
 	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
 	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
 	environment_collect_secrets(&plan->policy, environ, &plan->redactor);
+	return 0;
 }
 
-int plan_make_for_inspection(struct plan *plan, const struct options *options, struct error *error)
+bool plan_is_agent_writable(const struct plan *plan, const char *path)
 {
-	struct error obstacle;
-	int r = plan_make(plan, options, false, error);
-
-	if (r < 0)
-		return r;
-	plan_collect_secrets(plan);
-	return plan_settle(plan, mounts_probe(&obstacle) < 0 ? obstacle.text : NULL, error);
+	return path_is_agent_writable(&plan->policy, plan->workspace, path);
 }
 
 bool plan_is_writable_outside(const struct plan *plan, const char *path)
@@ -262,17 +310,15 @@ const struct rule *plan_requirement(const struct plan *plan, enum layer layer)
 
 void plan_free(struct plan *plan)
 {
-	places_free(&plan->places);
-	cgroup_tree_free(&plan->cgroups);
 	repository_free(&plan->repository);
 	policy_free(&plan->policy);
 	strings_free(&plan->command);
 	strings_free(&plan->links);
 	strings_free(&plan->environment);
-	strings_free(&plan->notes);
+	notes_free(&plan->notes);
 	redactor_free(&plan->redactor);
 	free(plan->workspace);
 	free(plan->program);
 	free(plan->hidden);
-	free(plan->temporary_folder);
+	free(plan->record_folder);
 }

@@ -4,7 +4,6 @@
 #include "plan/repository.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/resolve.h"
+#include "common/store.h"
 #include "common/text.h"
 
 #define CONFIG_SIZE_MAX ((size_t)1 << 20)
@@ -69,8 +69,7 @@ static char *follow_link(const char *root, const char *link)
 
 static char *marker_path(const char *workspace, const struct places *places)
 {
-	return must_format("%s/repositories/%016" PRIx64, places->state,
-	                   text_hash(workspace, strlen(workspace)));
+	return store_part_path(places, STORE_REPOSITORIES, store_workspace_key(workspace).text);
 }
 
 static void use_root(struct repository *repository, const char *root, const struct stat *status)

@@ -1,8 +1,6 @@
 /* The rules whose meaning depends on the mounts layer. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
@@ -26,9 +24,6 @@ static void settle_private_folders(struct plan *plan)
 {
 	struct policy *policy = &plan->policy;
 
-	for (size_t i = policy->count; i-- > 0;)
-		if (policy->rules[i]->key == KEY_PRIVATE)
-			policy_remove(policy, i);
 	for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
 		AUTO(resolved_free) struct resolved folder = resolve_path(private_folders[i]);
 
@@ -43,20 +38,7 @@ static void settle_private_folders(struct plan *plan)
 	}
 }
 
-void plan_name_temporary_folder(struct plan *plan)
-{
-	const char *outer = getenv("TMPDIR");
-	AUTO_FREE char *parent = resolve_to_text(outer && outer[0] == '/' ? outer : "/tmp");
-	uint64_t random = 0;
-
-	/* Others can write there, so they must not be able to guess it. */
-	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
-		random = (uint64_t)getpid();
-	AUTO_FREE char *name = must_format("agentjail-%012" PRIx64, random >> 16);
-	plan->temporary_folder = path_join(parent, name);
-}
-
-static void settle_temporary_folder(struct plan *plan)
+static void settle_temporary_folder(struct plan *plan, const char *spare)
 {
 	AUTO_FREE char *shared = resolve_to_text("/tmp");
 
@@ -64,16 +46,13 @@ static void settle_temporary_folder(struct plan *plan)
 	bool can_use_shared =
 	        policy_judge_path(&plan->policy, ACCESS_WRITE, shared).allowed && !plan->options->learning;
 
-	if (!can_use_shared && !plan->has_temporary_folder) {
-		if (!plan->temporary_folder)
-			plan_name_temporary_folder(plan);
-		plan->has_temporary_folder = true;
-		policy_add_path(&plan->policy, KEY_STATE, plan->temporary_folder, "the run's TMPDIR");
+	if (!can_use_shared) {
+		plan->temporary_folder = spare;
+		policy_add_path(&plan->policy, KEY_STATE, spare, "the run's TMPDIR");
 	}
 	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
 	if (!chosen || text_equals(chosen, "/tmp"))
-		environment_set(&plan->environment, "TMPDIR",
-		                plan->has_temporary_folder ? plan->temporary_folder : "/tmp");
+		environment_set(&plan->environment, "TMPDIR", plan->temporary_folder ?: "/tmp");
 }
 
 static bool holds_write_grant(const struct plan *plan, const char *tree)
@@ -102,7 +81,7 @@ static void settle_protected(struct plan *plan)
 			continue;
 		if (policy_find_covering(policy, KEY_HIDE, rule->value) ||
 		    !(plan_is_writable_outside(plan, rule->value) || holds_write_grant(plan, rule->value)))
-			policy_remove(policy, i);
+			policy_skip(policy, i, "the jail cannot write there anyway");
 		else if (!plan->layers[LAYER_MOUNTS])
 			policy_change_key(policy, rule, KEY_WATCH);
 	}
@@ -142,28 +121,29 @@ static int settle_hidden(struct plan *plan, const char *obstacle, struct error *
 {
 	const struct rule *rule;
 
-	plan->hidden_count = 0;
-	free(take_pointer(&plan->hidden));
 	FOR_EACH_RULE(rule, &plan->policy, KEY_HIDE) {
 		AUTO_FREE char *parent = path_parent(rule->value);
 		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, parent);
-		struct stat status;
+		/* What is missing is a folder of agentjail's own, which the run creates in order to hide it.
+		 */
+		struct stat status = { .st_mode = S_IFDIR, .st_uid = geteuid() };
 
 		if (!is_in_reach(plan, rule->value) || is_inside_other_hide(&plan->policy, rule))
 			continue;
 		if (obstacle && writer)
 			return FAIL(error, ENOTSUP,
 			            "cannot hide %s (%s) inside the writable %s: that takes the mounts "
-			            "layer, and %s; move it "
-			            "out of that folder, or see agentjail doctor",
+			            "layer, and %s; move it out of that folder, or see agentjail doctor",
 			            rule->value, rule->origin, writer->value, obstacle);
-		if (stat(rule->value, &status) < 0 || (!writer && is_closed_by_mode(rule->value, &status)))
+		if ((!rule->is_missing && stat(rule->value, &status) < 0) ||
+		    (!writer && is_closed_by_mode(rule->value, &status)))
 			continue;
 		plan->hidden = must_grow(plan->hidden, plan->hidden_count, sizeof(*plan->hidden));
 		plan->hidden[plan->hidden_count++] = (struct hidden){
 			.rule = rule,
 			.is_folder = S_ISDIR(status.st_mode),
-			.has_secret_names = S_ISDIR(status.st_mode) && !(rule->built_in && rule->optional) &&
+			.has_secret_names = S_ISDIR(status.st_mode) &&
+			                    !(rule_is_built_in(rule) && rule->optional) &&
 			                    !plan->options->learning,
 		};
 	}
@@ -175,29 +155,19 @@ static void note_overruled_grants(struct plan *plan)
 	for (size_t i = 0; i < plan->policy.count; i++) {
 		const struct rule *rule = plan->policy.rules[i];
 		bool is_users_grant =
-		        !rule->built_in && rule_names_path(rule) && !key_table[rule->key].restricts;
+		        !rule_is_built_in(rule) && rule_names_path(rule) && !key_table[rule->key].restricts;
 		const struct rule *hide =
 		        is_users_grant ? policy_find_covering(&plan->policy, KEY_HIDE, rule->value) : NULL;
-		AUTO_FREE char *note = hide ? must_format("%s: %s stays hidden (%s)", rule->origin,
-		                                          rule->value, hide->origin)
-		                            : NULL;
 
-		if (note && !strings_contain(&plan->notes, note))
-			strings_add(&plan->notes, note);
+		if (hide)
+			notes_add(&plan->notes, NOTE_INFO, "%s: %s stays hidden (%s)", rule->origin,
+			          rule->value, hide->origin);
 	}
 }
 
-static void note_missing_base(struct plan *plan)
+int plan_settle(struct plan *plan, const struct plan_request *request, struct error *error)
 {
-	static const char note[] = "no profile opens /dev/null, so most programs will fail; add -p coding";
-
-	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null") &&
-	    !strings_contain(&plan->notes, note))
-		strings_add(&plan->notes, note);
-}
-
-int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
-{
+	const char *obstacle = request->mounts_obstacle;
 	const struct rule *requirement = plan_requirement(plan, LAYER_MOUNTS);
 
 	if (!requirement)
@@ -205,16 +175,17 @@ int plan_settle(struct plan *plan, const char *obstacle, struct error *error)
 	if (obstacle && requirement)
 		return FAIL(error, ENOTSUP, "%s: the mounts layer is required, but %s; see agentjail doctor",
 		            requirement->origin, obstacle);
-	plan->layers[LAYER_MOUNTS] = !obstacle;
 	if (plan->options->learning)
 		plan_widen_for_learning(plan);
 	settle_private_folders(plan);
 	settle_protected(plan);
 	note_overruled_grants(plan);
-	note_missing_base(plan);
+	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null"))
+		notes_add(&plan->notes, NOTE_INFO,
+		          "no profile opens /dev/null, so most programs will fail; add -p coding");
 
 	int r = settle_hidden(plan, obstacle, error);
 	if (r >= 0)
-		settle_temporary_folder(plan);
+		settle_temporary_folder(plan, request->temporary_folder);
 	return r;
 }

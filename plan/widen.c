@@ -42,13 +42,10 @@ void plan_widen_for_learning(struct plan *plan)
 {
 	struct policy *policy = &plan->policy;
 
-	for (size_t i = policy->count; i-- > 0;)
-		if (text_equals(policy->rules[i]->origin, origin))
-			policy_remove(policy, i);
 	policy_add_path(policy, KEY_READ, "/", origin);
 	policy_add_path(policy, KEY_SOCKET, "/", origin);
 	grant_writing(plan, "/");
 	if (!plan->layers[LAYER_MOUNTS])
-		strings_add(&plan->notes,
-		            "without mounts, the command cannot make new entries directly in $HOME");
+		notes_add(&plan->notes, NOTE_INFO,
+		          "without mounts, the command cannot make new entries directly in $HOME");
 }

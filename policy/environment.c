@@ -81,16 +81,16 @@ void environment_build(const struct policy *policy, char *const *outside, struct
 	}
 	/* The user's own word comes last, wherever the built-in profiles stand in the order. */
 	FOR_EACH_RULE(rule, policy, KEY_SET)
-		if (rule->built_in)
+		if (rule_is_built_in(rule))
 			set_assignment(inside, rule->value);
 	FOR_EACH_RULE(rule, policy, KEY_PASS) {
-		const char *value = rule->built_in ? NULL : environment_get(outside, rule->value);
+		const char *value = rule_is_built_in(rule) ? NULL : environment_get(outside, rule->value);
 
 		if (value)
 			environment_set(inside, rule->value, value);
 	}
 	FOR_EACH_RULE(rule, policy, KEY_SET)
-		if (!rule->built_in)
+		if (!rule_is_built_in(rule))
 			set_assignment(inside, rule->value);
 }
 

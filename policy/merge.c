@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "policy/keys.h"
+#include "policy/mistype.h"
 #include "policy/profile.h"
 
 #define EXTENDS_DEPTH_MAX 32
@@ -50,46 +51,56 @@ static int complete_group(struct merger *merger, struct group *group, const char
 	return merge_profile(merger, group->alone, origin, &rest);
 }
 
-/* "FILE:LINE". Not with printf, which is slow for what every rule needs. */
-static char *origin_of(const struct profile_text *profile, const struct entry *entry)
+static void describe_source(struct rule *rule, const struct merger *merger, const struct entry *entry,
+                            enum origin_kind kind)
 {
-	struct buffer origin = BUFFER_UP_TO(VALUE_LENGTH_MAX);
-
-	buffer_append_text(&origin, profile->identity);
-	buffer_append_char(&origin, ':');
-	buffer_append_decimal(&origin, entry->line);
-	return origin.data;
+	rule->origin_kind = kind;
+	rule->profile = merger->chain[merger->depth - 1];
+	rule->optional = entry->optional;
 }
 
 static int merge_entry(struct merger *merger, const struct profile_text *profile, const struct entry *entry,
                        struct group *parents)
 {
-	AUTO_FREE char *origin = origin_of(profile, entry);
+	AUTO_FREE char *origin = must_format("%s:%u", profile->identity, entry->line);
 	AUTO(buffer_free) struct buffer value = BUFFER_UP_TO(VALUE_LENGTH_MAX);
-	enum value_type type = key_table[entry->key].type;
-	bool is_pattern = type == VALUE_PATH && strchr(entry->value, '*');
+	const struct key_info *key = &key_table[entry->key];
+	enum origin_kind kind = profile->built_in ? ORIGIN_BUILT_IN_PROFILE : ORIGIN_PROFILE_FILE;
+	bool is_path = key->type == VALUE_PATH, is_pattern = is_path && strchr(entry->value, '*');
+	const char *doubt = is_path && key->restricts && !profile->built_in
+	                            ? mistype_in_path(entry->value, entry->is_quoted)
+	                            : NULL;
+	struct policy *policy = merger->policy;
 	struct rule *rule = NULL;
 
 	int r = expand_variables(entry->value, &merger->source->variables, is_pattern, &value, merger->error);
-	if (r == -ENOENT && entry->optional)
-		return 0;
+	bool is_unset = r == -ENOENT;
+	if (is_unset && key->restricts && !profile->built_in && !doubt)
+		doubt = mistype_in_variable(entry->value);
 	if (r >= 0 && entry->key == KEY_EXTENDS && value.length > 0)
 		return merge_profile(merger, buffer_text(&value), origin, parents);
 	if (r >= 0)
-		r = policy_add(merger->policy, entry->key, buffer_text(&value), origin, &rule, merger->error);
+		r = policy_add(policy, entry->key, buffer_text(&value), kind, origin, &rule, merger->error);
 	/* A built-in grant that rests on some tool's variable must not stop a run when that holds nonsense.
 	 */
-	if (r < 0 && entry->optional && profile->built_in && type == VALUE_PATH)
+	if (r < 0 && entry->optional && !doubt && (is_unset || (profile->built_in && is_path))) {
+		describe_source(policy_add_path(policy, entry->key, entry->value, origin), merger, entry,
+		                kind);
+		policy_skip(policy, policy->count - 1,
+		            is_unset ? "a variable in it is not set" : "a variable in it holds no path");
 		return 0;
+	}
 	if (r < 0) {
-		if (type == VALUE_URL && entry->value[0] == '$')
+		if (is_unset && doubt && entry->optional)
+			error_set(merger->error, "%s: %s", entry->value, doubt);
+		if (key->type == VALUE_URL && entry->value[0] == '$')
 			error_prefix(merger->error, "%s", entry->value);
-		error_prefix(merger->error, "%s: %s", origin, key_table[entry->key].name);
+		error_prefix(merger->error, "%s: %s", origin, key->name);
 		return r;
 	}
-	rule->optional = entry->optional;
+	describe_source(rule, merger, entry, kind);
 	rule->is_pattern = is_pattern;
-	rule->built_in = profile->built_in;
+	rule->doubt = doubt;
 	return 0;
 }
 
@@ -148,7 +159,7 @@ static int merge_profile(struct merger *merger, const char *reference, const cha
 		return 0;
 	strings_add(&merger->policy->profiles, profile.identity);
 
-	merger->chain[merger->depth++] = profile.identity;
+	merger->chain[merger->depth++] = merger->policy->profiles.items[merger->policy->profiles.count - 1];
 	for (size_t i = 0; r >= 0 && i < entries.count; i++)
 		if (entries.items[i].key != KEY_ALONE)
 			r = merge_entry(merger, &profile, &entries.items[i], &parents);

@@ -14,11 +14,12 @@ static void rule_free(struct rule *rule)
 	free(rule);
 }
 
-static struct rule *rule_new(enum key key, const char *origin)
+static struct rule *rule_new(enum key key, enum origin_kind kind, const char *origin)
 {
 	struct rule *rule = must_calloc(1, sizeof(*rule));
 
 	rule->key = key;
+	rule->origin_kind = kind;
 	rule->origin = must_strdup(origin);
 	return rule;
 }
@@ -45,10 +46,10 @@ struct rule *policy_append(struct policy *policy, struct rule *rule)
 	return policy->rules[policy->count++] = rule;
 }
 
-int policy_add(struct policy *policy, enum key key, const char *value, const char *origin,
-               struct rule **added, struct error *error)
+int policy_add(struct policy *policy, enum key key, const char *value, enum origin_kind kind,
+               const char *origin, struct rule **added, struct error *error)
 {
-	struct rule *rule = rule_new(key, origin);
+	struct rule *rule = rule_new(key, kind, origin);
 	int r = rule_parse_value(rule, value, error);
 
 	if (r < 0) {
@@ -63,11 +64,21 @@ int policy_add(struct policy *policy, enum key key, const char *value, const cha
 
 struct rule *policy_add_path(struct policy *policy, enum key key, const char *path, const char *origin)
 {
-	struct rule *rule = rule_new(key, origin);
+	struct rule *rule = rule_new(key, ORIGIN_AGENTJAIL, origin);
 
 	rule->value = must_strdup(path);
-	rule->built_in = true;
 	return policy_append(policy, rule);
+}
+
+struct rule *policy_add_path_for(struct policy *policy, enum key key, const char *path,
+                                 const struct rule *model)
+{
+	struct rule *rule = policy_add_path(policy, key, path, model->origin);
+
+	rule->origin_kind = model->origin_kind;
+	rule->profile = model->profile;
+	rule->optional = true;
+	return rule;
 }
 
 void policy_change_key(struct policy *policy, struct rule *rule, enum key key)
@@ -76,22 +87,41 @@ void policy_change_key(struct policy *policy, struct rule *rule, enum key key)
 	policy->stretches[key] = (struct stretch){ 0, policy->count };
 }
 
-void policy_remove(struct policy *policy, size_t index)
+static struct rule *take_rule(struct policy *policy, size_t index)
 {
+	struct rule *rule = policy->rules[index];
+
 	for (enum key key = 0; key < KEY_COUNT; key++)
 		stretch_remove(&policy->stretches[key], index);
 	stretch_remove(&policy->hosts, index);
-	rule_free(policy->rules[index]);
 	policy->count--;
 	memmove(policy->rules + index, policy->rules + index + 1,
 	        (policy->count - index) * sizeof(struct rule *));
+	return rule;
+}
+
+void policy_remove(struct policy *policy, size_t index)
+{
+	rule_free(take_rule(policy, index));
+}
+
+void policy_skip(struct policy *policy, size_t index, const char *reason)
+{
+	struct rule *rule = take_rule(policy, index);
+
+	rule->skip_reason = reason;
+	policy->skipped = must_grow(policy->skipped, policy->skipped_count, sizeof(struct rule *));
+	policy->skipped[policy->skipped_count++] = rule;
 }
 
 void policy_free(struct policy *policy)
 {
 	for (size_t i = 0; i < policy->count; i++)
 		rule_free(policy->rules[i]);
+	for (size_t i = 0; i < policy->skipped_count; i++)
+		rule_free(policy->skipped[i]);
 	free(policy->rules);
+	free(policy->skipped);
 	strings_free(&policy->profiles);
 	*policy = (struct policy){ 0 };
 }
@@ -129,13 +159,12 @@ const struct rule *policy_limit(const struct policy *policy, enum key key)
 	return lowest;
 }
 
-void policy_put_json(const struct policy *policy, struct json_writer *json, const char *key)
+void policy_put_rules(const struct policy *policy, struct rule *const *rules, size_t count,
+                      struct json_writer *json, const char *key)
 {
-	json_open_object(json, key);
-	json_put_strings(json, "profiles", policy->profiles.items);
-	json_open_array(json, "rules");
-	for (size_t i = 0; i < policy->count; i++) {
-		const struct rule *rule = policy->rules[i];
+	json_open_array(json, key);
+	for (size_t i = 0; i < count; i++) {
+		const struct rule *rule = rules[i];
 		AUTO_FREE char *shown = rule_shown_value(policy, rule);
 
 		json_open_object(json, NULL);
@@ -143,8 +172,17 @@ void policy_put_json(const struct policy *policy, struct json_writer *json, cons
 		json_put_string(json, "key", key_table[rule->key].name);
 		json_put_string(json, "value", shown);
 		json_put_string(json, "origin", rule->origin);
+		if (rule->skip_reason)
+			json_put_string(json, "reason", rule->skip_reason);
 		json_close_object(json);
 	}
 	json_close_array(json);
+}
+
+void policy_put_json(const struct policy *policy, struct json_writer *json, const char *key)
+{
+	json_open_object(json, key);
+	json_put_strings(json, "profiles", policy->profiles.items);
+	policy_put_rules(policy, policy->rules, policy->count, json, "rules");
 	json_close_object(json);
 }

@@ -89,6 +89,7 @@ static int take_value(char *text, struct entry *entry, struct error *error)
 		if (!end || !is_blank_or_comment(end + 1))
 			return FAIL(error, EINVAL, "a quoted value must end with its closing quote");
 		*end = '\0';
+		entry->is_quoted = true;
 		text++;
 		if (text[0] == '?') {
 			entry->optional = true;

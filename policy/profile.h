@@ -9,7 +9,7 @@ struct entry {
 	enum key key;
 	/* Unquoted, and not yet expanded. */
 	char *value;
-	bool optional;
+	bool optional, is_quoted;
 	unsigned line;
 };
 

@@ -12,6 +12,8 @@ struct verdict {
 
 /* For the `rule` field of an event: "host = *.example.org (team.ini:3)", or the reason. A new string. */
 char *verdict_describe(const struct verdict *verdict);
+/* Writes that as `rule`, and the deciding rule's key as `rule_key`, which is left out if no rule decided. */
+void verdict_put_json(const struct verdict *verdict, struct json_writer *json);
 /* False if a restriction refused: no flag can lift that, and --audit does not either. */
 bool verdict_is_grantable(const struct verdict *verdict);
 

@@ -16,7 +16,8 @@
 #define DIFF_COUNT_MAX 1000
 
 struct comparison {
-	struct run *run;
+	const struct plan *plan;
+	struct run_folder *folder;
 	size_t changes;
 };
 
@@ -41,13 +42,12 @@ int guard_begin(struct guard *guard, const struct policy *policy, struct error *
 static char *keep_diff(const struct comparison *comparison, const struct buffer *diff)
 {
 	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(2 * DIFF_SIZE_MAX);
-	const struct run *run = comparison->run;
-	AUTO_FREE char *path = must_format("%s/protected-%zu-XXXXXX.diff", path_of_fd(run->folder_fd).text,
-	                                   comparison->changes);
+	AUTO_FREE char *path = must_format("%s/protected-%zu-XXXXXX.diff",
+	                                   path_of_fd(comparison->folder->fd).text, comparison->changes);
 	AUTO_CLOSE int fd =
 	        comparison->changes <= DIFF_COUNT_MAX ? mkostemps(path, strlen(".diff"), O_CLOEXEC) : -1;
 
-	if (redact(&run->plan.redactor, buffer_text(diff), diff->length, &redacted) > 0)
+	if (redact(&comparison->plan->redactor, buffer_text(diff), diff->length, &redacted) > 0)
 		diff = &redacted;
 	return fd >= 0 && write_all(fd, diff->data, diff->length) == 0 ? must_strdup(path_name(path)) : NULL;
 }
@@ -55,9 +55,9 @@ static char *keep_diff(const struct comparison *comparison, const struct buffer 
 static void report_change(struct comparison *comparison, const char *path, const char *change,
                           const struct buffer *diff)
 {
-	struct run *run = comparison->run;
-	struct json_writer event = event_begin(&run->plan.redactor, time_now_us(), "file", "launcher");
-	AUTO_FREE char *shown = path_abbreviate(path, run->plan.places.home);
+	struct json_writer event =
+	        event_begin(&comparison->plan->redactor, time_now_us(), "file", "launcher");
+	AUTO_FREE char *shown = path_abbreviate(path, comparison->plan->places.home);
 
 	comparison->changes++;
 	AUTO_FREE char *diff_name = keep_diff(comparison, diff);
@@ -65,13 +65,13 @@ static void report_change(struct comparison *comparison, const char *path, const
 	json_put_string(&event, "path", path);
 	json_put_string(&event, "change", change);
 	json_put_string(&event, "diff", diff_name);
-	(void)record_write(&run->record, &event);
+	(void)record_write(&comparison->folder->record, &event);
 
 	/* Even with --quiet: these files run outside the jail. */
 	if (comparison->changes == 1)
 		say("WARNING: protected files changed. Check them before you run anything here (diffs in "
 		    "%s):",
-		    run->folder);
+		    comparison->folder->path);
 	if (comparison->changes <= NAMED_COUNT_MAX)
 		say_more("%-8s  %s", change, shown);
 }
@@ -117,13 +117,13 @@ static void compare_file(struct comparison *comparison, const char *path, const 
 	report_change(comparison, path, !before ? "added" : !after ? "removed" : "modified", &diff);
 }
 
-void guard_finish(const struct guard *guard, struct run *run)
+void guard_finish(const struct guard *guard, const struct plan *plan, struct run_folder *folder)
 {
 	AUTO(snapshot_free) struct snapshot after = { 0 };
 	const struct snapshot *before = &guard->before;
-	struct comparison comparison = { .run = run };
+	struct comparison comparison = { .plan = plan, .folder = folder };
 
-	take_snapshot(&after, &run->plan.policy);
+	take_snapshot(&after, &plan->policy);
 	for (size_t i = 0, j = 0; i < before->count || j < after.count;) {
 		int order = i == before->count ? 1
 		            : j == after.count ? -1

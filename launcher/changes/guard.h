@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/changes/snapshot.h"
-#include "launcher/supervisor/run.h"
+#include "launcher/record/run_folder.h"
 
 struct guard {
 	struct snapshot before;
@@ -10,5 +10,5 @@ struct guard {
 
 int guard_begin(struct guard *guard, const struct policy *policy, struct error *error);
 /* Call it once nothing of the jail is left. */
-void guard_finish(const struct guard *guard, struct run *run);
+void guard_finish(const struct guard *guard, const struct plan *plan, struct run_folder *folder);
 void guard_free(struct guard *guard);

@@ -9,6 +9,7 @@
 #include "common/landlock_abi.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
+#include "launcher/confine/cgroup.h"
 #include "launcher/confine/confine.h"
 #include "launcher/gate/gate.h"
 

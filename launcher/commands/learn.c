@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/learn_needs.h"
+#include "launcher/supervisor/machine.h"
 #include "launcher/supervisor/run.h"
 #include "policy/environment.h"
 
@@ -117,7 +118,7 @@ static void write_profile(struct writer *writer, const struct needs *needs, cons
 	}
 	for (enum key key = 0; key < KEY_COUNT; key++) {
 		FOR_EACH_RULE(rule, &baseline->policy, key)
-			if (text_after(rule->origin, "--") && !rule->built_in)
+			if (rule->origin_kind == ORIGIN_FLAG)
 				write_rule(writer, rule);
 		FOR_EACH_RULE(rule, learned, key)
 			write_rule(writer, rule);
@@ -156,7 +157,7 @@ static int learn(const struct options *options, const struct plan *baseline, int
 
 int command_learn(const struct options *given, struct error *error)
 {
-	AUTO(plan_free) struct plan baseline = { 0 };
+	AUTO(inspection_free) struct inspection baseline = { 0 };
 	AUTO(strings_free) struct strings default_base = { 0 };
 	struct options options = *given;
 
@@ -166,7 +167,7 @@ int command_learn(const struct options *given, struct error *error)
 	strings_add(&default_base, DEFAULT_BASE);
 	if (options.profiles.count == 0)
 		options.profiles = default_base;
-	int r = plan_make_for_inspection(&baseline, &options, error);
+	int r = inspection_make(&baseline, &options, error);
 	if (r < 0)
 		return r;
 
@@ -175,8 +176,8 @@ int command_learn(const struct options *given, struct error *error)
 		return output;
 	if (!options.quiet)
 		say("learning: the command can reach nearly all that you can");
-	r = learn(&options, &baseline, output, error);
-	if ((r < 0 || (r == EXIT_NOT_FOUND && !baseline.program)) && options.output)
+	r = learn(&options, &baseline.plan, output, error);
+	if ((r < 0 || (r == EXIT_NOT_FOUND && !baseline.plan.program)) && options.output)
 		unlink(options.output);
 	return r;
 }

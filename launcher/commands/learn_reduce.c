@@ -224,11 +224,12 @@ static void reduce_network(struct needs *needs, struct policy *learned)
 				                      .name = "localhost",
 				                      .port = host.port };
 		AUTO_FREE char *text = host_pattern_format(&host);
-		(void)policy_add(learned, KEY_HOST, text, origin, NULL, &unused);
+		(void)policy_add(learned, KEY_HOST, text, ORIGIN_AGENTJAIL, origin, NULL, &unused);
 	}
 	for (size_t i = 0; i < needs->names.count; i++)
 		if (!policy_judge_lookup(learned, needs->names.items[i]).allowed)
-			(void)policy_add(learned, KEY_HOST, needs->names.items[i], origin, NULL, &unused);
+			(void)policy_add(learned, KEY_HOST, needs->names.items[i], ORIGIN_AGENTJAIL, origin,
+			                 NULL, &unused);
 	for (size_t i = 0; i < needs->sockets.count; i++)
 		if (!policy_judge_socket(&needs->baseline->policy, needs->sockets.items[i]).allowed)
 			policy_add_path(learned, KEY_SOCKET, needs->sockets.items[i], origin);

@@ -1,16 +1,18 @@
 /* ps, allow and kill: the asking side of launcher/supervisor/control.h. */
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/record.h"
 #include "common/resolve.h"
+#include "common/store.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/supervisor/control.h"
 
 #define REPLY_WAIT_MS 10000
 #define END_WAIT_MS 30000
@@ -24,7 +26,7 @@ static int open_control(const char *fifo)
 
 static int read_summary(const char *fifo, struct buffer *summary)
 {
-	AUTO_FREE char *path = must_format("%s" CONTROL_SUMMARY, fifo);
+	AUTO_FREE char *path = must_format("%s" LIVE_SUMMARY, fifo);
 
 	return read_file_at(AT_FDCWD, path, summary);
 }
@@ -41,7 +43,7 @@ static int list_live(struct strings *fifos, struct error *error)
 	int r = places_find(&places, error);
 	if (r < 0)
 		return r;
-	AUTO_FREE char *live = path_join(places.state, CONTROL_FOLDER);
+	AUTO_FREE char *live = store_part_path(&places, STORE_LIVE, NULL);
 	int count = scandir(live, &entries, NULL, alphasort);
 	if (count < 0)
 		return errno == ENOENT ? 0 : FAIL_ERRNO(error, "cannot list %s", live);
@@ -62,7 +64,7 @@ static void put_run(const char *fifo, struct json_writer *json, struct buffer *t
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
 	AUTO(buffer_free) struct buffer command = BUFFER_UP_TO(RECORD_LINE_MAX);
 	AUTO(strings_free) struct strings fields = { 0 };
-	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, fifo), *record = resolve_to_text(link);
+	AUTO_FREE char *link = must_format("%s" LIVE_RECORD_LINK, fifo), *record = resolve_to_text(link);
 
 	if (read_summary(fifo, &summary) < 0)
 		return;
@@ -133,7 +135,7 @@ static void wake(const char *fifo)
 
 static int exchange(int control, const char *fifo, const char *request, struct error *error)
 {
-	AUTO_FREE char *path = must_format("%s" CONTROL_REPLY_PREFIX "%d", fifo, getpid());
+	AUTO_FREE char *path = must_format("%s" LIVE_REPLY_PREFIX "%d", fifo, getpid());
 	AUTO_FREE char *line = must_format("%d %s\n", getpid(), request);
 	char reply[sizeof(error->text)] = "";
 

@@ -1,34 +1,7 @@
-/* The command line, checked for form. What its values mean is the policy's business. */
+/* Reading the command line, and checking it for form. */
 #pragma once
 
-#include "policy/policy.h"
-
-struct flag_rule {
-	enum key key;
-	/* Without the dashes. */
-	const char *flag;
-	char *value;
-};
-
-struct options {
-	char *const *argv;
-	/* Words before "--" that are not options: a subcommand and its operands. */
-	struct strings words;
-	/* What follows "--", or NULL. */
-	char *const *command;
-
-	struct strings profiles;
-	struct strings labels;
-	struct flag_rule *rules;
-	size_t rule_count;
-	const char *agent;
-	const char *workspace;
-	const char *record;
-	const char *output;
-	bool observe, trace, audit, no_gate, quiet, json, help, version;
-	/* Set by `learn`: grant widely, and record the paths that are used. */
-	bool learning;
-};
+#include "plan/options.h"
 
 int options_parse(char *const *argv, struct options *options, struct error *error);
 void options_free(struct options *options);

@@ -3,7 +3,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "plan/plan.h"
+#include "launcher/supervisor/machine.h"
 #include "policy/environment.h"
 
 #define ORIGIN_COLUMN 60
@@ -18,8 +18,9 @@ static int show_json(const struct plan *plan, struct error *error)
 	json_put_string(&json, "agent", plan->agent);
 	json_put_bool(&json, "gate", plan->layers[LAYER_GATE]);
 	json_put_bool(&json, "mounts", plan->layers[LAYER_MOUNTS]);
-	json_put_strings(&json, "notes", plan->notes.items);
+	notes_put_json(&plan->notes, &json);
 	policy_put_json(&plan->policy, &json, "policy");
+	policy_put_rules(&plan->policy, plan->policy.skipped, plan->policy.skipped_count, &json, "skipped");
 	json_close_object(&json);
 	return output_json(&json, 0, error);
 }
@@ -32,7 +33,26 @@ static void show_rule(const struct plan *plan, const struct rule *rule, struct b
 	AUTO_FREE char *setting =
 	        must_format("%s = %s", key_table[rule->key].name, has_secret ? redacted.data : value);
 
-	output_line(out, "%-*s  # %s", ORIGIN_COLUMN, setting, rule->origin);
+	if (rule->skip_reason)
+		output_line(out, "# %-*s  # %s: %s", ORIGIN_COLUMN - 2, setting, rule->origin,
+		            rule->skip_reason);
+	else
+		output_line(out, "%-*s  # %s", ORIGIN_COLUMN, setting, rule->origin);
+}
+
+/* The user's own come last, where they are seen. */
+static void show_skipped(const struct plan *plan, bool built_in, struct buffer *out)
+{
+	const char *heading = built_in ? "\n# Built-in rules that are skipped here:\n"
+	                               : "\n# Your rules that are skipped here:\n";
+
+	for (size_t i = 0; i < plan->policy.skipped_count; i++) {
+		if (rule_is_built_in(plan->policy.skipped[i]) != built_in)
+			continue;
+		buffer_append_text(out, heading);
+		heading = "";
+		show_rule(plan, plan->policy.skipped[i], out);
+	}
 }
 
 static int show_text(const struct plan *plan, struct error *error)
@@ -47,7 +67,7 @@ static int show_text(const struct plan *plan, struct error *error)
 	output_line(&out, "# workspace: %s", plan->workspace);
 	output_line(&out, "# profiles:%s", buffer_text(&names));
 	for (size_t i = 0; i < plan->notes.count; i++)
-		output_line(&out, "# %s", plan->notes.items[i]);
+		output_line(&out, "# %s%s", note_label(&plan->notes.items[i]), plan->notes.items[i].text);
 	for (enum key key = 0; key < KEY_COUNT; key++) {
 		FOR_EACH_RULE(rule, &plan->policy, key) {
 			if (!text_equals(section, key_table[key].section))
@@ -55,15 +75,18 @@ static int show_text(const struct plan *plan, struct error *error)
 			show_rule(plan, rule, &out);
 		}
 	}
+	show_skipped(plan, true, &out);
+	show_skipped(plan, false, &out);
 	return output_text(&out, 0, error);
 }
 
 int command_show(const struct options *options, struct error *error)
 {
-	AUTO(plan_free) struct plan plan = { 0 };
-	int r = plan_make_for_inspection(&plan, options, error);
+	AUTO(inspection_free) struct inspection inspection = { 0 };
+	const struct plan *plan = &inspection.plan;
+	int r = inspection_make(&inspection, options, error);
 
 	if (r < 0)
 		return r;
-	return options->json ? show_json(&plan, error) : show_text(&plan, error);
+	return options->json ? show_json(plan, error) : show_text(plan, error);
 }

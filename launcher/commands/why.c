@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/commands/commands.h"
-#include "plan/plan.h"
+#include "launcher/supervisor/machine.h"
 #include "policy/hint.h"
 
 #define DEFAULT_PORT 443
@@ -153,7 +153,7 @@ static int print_answer(const struct options *options, const struct answer *answ
 		json_put_string(&json, "action", action);
 		json_put_string(&json, "target", answer->target);
 		json_put_string(&json, "verdict", allowed ? "allow" : "deny");
-		json_put_string(&json, "rule", rule);
+		verdict_put_json(&answer->verdict, &json);
 		json_put_string(&json, "flag", answer->flag);
 		json_put_string(&json, "remark", answer->remark);
 		json_close_object(&json);
@@ -175,18 +175,19 @@ int command_why(const struct options *options, struct error *error)
 	};
 	const char *action = options->words.items[1], *target = options->words.items[2];
 	AUTO(answer_free) struct answer answer = { 0 };
-	AUTO(plan_free) struct plan plan = { 0 };
-	int r = plan_make_for_inspection(&plan, options, error);
+	AUTO(inspection_free) struct inspection inspection = { 0 };
+	const struct plan *plan = &inspection.plan;
+	int r = inspection_make(&inspection, options, error);
 
 	if (r < 0)
 		return r;
 	for (enum access access = 0; access < COUNT_OF(path_actions); access++)
 		if (text_equals(action, path_actions[access]))
-			ask_path(&plan, access, target, &answer);
+			ask_path(plan, access, target, &answer);
 	if (text_equals(action, "connect") && target[0] && strchr("/.~@", target[0]))
-		ask_socket(&plan, target, &answer);
+		ask_socket(plan, target, &answer);
 	else if (text_equals(action, "connect"))
-		r = ask_peer(&plan, target, &answer, error);
+		r = ask_peer(plan, target, &answer, error);
 	else if (!answer.target)
 		return FAIL(error, EINVAL, "why: '%s' is not read, write, exec or connect", action);
 	return r < 0 ? r : print_answer(options, &answer, error);

@@ -60,7 +60,7 @@ bool cgroup_scope_is_available(const struct cgroup_tree *tree);
 /* The cgroup whose controllers such a scope can have. */
 char *cgroup_scope_ancestor(const struct cgroup_tree *tree);
 /* Runs agentjail again, with the same arguments, in a scope of its own. Returns only on failure. */
-void cgroup_exec_in_scope(char *const *argv, const char *run_id);
+void cgroup_exec_in_scope(char *const *argv, const struct strings *profile_texts, const char *run_id);
 /* It then finds this as its only argument, and gets the real ones from cgroup_take_scope_arguments(). */
 #define SCOPE_MARK "--continue-in-scope"
-void cgroup_take_scope_arguments(struct strings *arguments);
+void cgroup_take_scope_arguments(struct strings *arguments, struct strings *profile_texts);

@@ -8,6 +8,7 @@ struct confinement {
 	const struct plan *plan;
 	/* A folder out of the jail's reach, which the mounts layer covers with a tmpfs to work in. */
 	const char *staging;
+	struct filter_options filter;
 	/* For the gate, once the filter is in place; else -1. */
 	int listener;
 };
@@ -17,7 +18,8 @@ int capabilities_drop(struct confinement *confinement, struct error *error);
 int landlock_enforce(struct confinement *confinement, struct error *error);
 int seccomp_install(struct confinement *confinement, struct error *error);
 
-struct filter_options filter_options_for(const struct plan *plan);
+/* `without_getfd`: the host refuses pidfd_getfd(). */
+struct filter_options filter_options_for(const struct plan *plan, bool without_getfd);
 
 /* What mounts_enter() returns where this host does not let us mount at all. */
 #define MOUNTS_UNAVAILABLE (-ENOTSUP)

@@ -145,8 +145,8 @@ static int grant_paths(const struct ruleset *ruleset, struct error *error)
 		if (rights == 0 || policy_find_covering(policy, KEY_HIDE, rule->value))
 			continue;
 		/* As with /usr/bin after /usr. Without mounts, the outer tree may have been carved. */
-		if (rule->built_in && rights == granted_rights && ruleset->plan->layers[LAYER_MOUNTS] &&
-		    path_is_within(rule->value, granted))
+		if (rule_is_built_in(rule) && rights == granted_rights &&
+		    ruleset->plan->layers[LAYER_MOUNTS] && path_is_within(rule->value, granted))
 			continue;
 		AUTO_CLOSE int fd = open_resolved(rule->value, O_PATH);
 		int r = fd < 0 ? fd : grant_tree(ruleset, fd, rule->value, rights);

@@ -21,6 +21,7 @@
 #include "common/text.h"
 #include "launcher/confine/confine.h"
 #include "launcher/confine/mount_api.h"
+#include "plan/pattern.h"
 
 #define CONFIG_SIZE_MAX ((size_t)1 << 20)
 
@@ -257,12 +258,11 @@ static int cover_owner_checked_files(struct mounts *mounts)
 	int r = 0;
 
 	for (size_t i = 0; mounts->in_user_namespace && i < COUNT_OF(owner_checked_files); i++) {
-		AUTO(strings_free) struct strings found = { 0 };
-		AUTO_FREE char *unreadable = NULL;
+		AUTO(matches_free) struct matches found = { 0 };
 
-		(void)expand_pattern(owner_checked_files[i], &found, &unreadable);
-		for (size_t j = 0; r >= 0 && j < found.count; j++)
-			r = cover_with_own_copy(mounts, found.items[j]);
+		(void)pattern_expand(owner_checked_files[i], &found);
+		for (size_t j = 0; r >= 0 && j < found.paths.count; j++)
+			r = cover_with_own_copy(mounts, found.paths.items[j]);
 	}
 	return r;
 }

@@ -9,7 +9,7 @@
 
 #define FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 
-struct filter_options filter_options_for(const struct plan *plan)
+struct filter_options filter_options_for(const struct plan *plan, bool without_getfd)
 {
 	const struct policy *policy = &plan->policy;
 	bool gated = plan->layers[LAYER_GATE], guards_unix = plan->landlock_abi >= LANDLOCK_ABI_UNIX;
@@ -24,7 +24,7 @@ struct filter_options filter_options_for(const struct plan *plan)
 		[WHEN_NO_LISTENER] = !gated && !guards_unix && !policy_find(policy, KEY_LISTEN),
 		[WHEN_TRUNCATE_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_TRUNCATE,
 		[WHEN_IOCTL_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_IOCTL,
-		[WHEN_CUSTODY] = gated && plan->gate_needs_custody,
+		[WHEN_CUSTODY] = gated && without_getfd,
 		[WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
 		[WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
 		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),
@@ -47,14 +47,13 @@ static int install_with_listener(const struct sock_fprog *program, int *listener
 
 int seccomp_install(struct confinement *confinement, struct error *error)
 {
-	struct filter_options options = filter_options_for(confinement->plan);
 	struct filter filter;
-	int r = filter_build(&options, &filter);
+	int r = filter_build(&confinement->filter, &filter);
 
 	if (r < 0)
 		return FAIL(error, EINVAL, "cannot build the seccomp filter: %s", strerror(-r));
 	struct sock_fprog program = { .len = filter.length, .filter = filter.code };
-	if (options.holds[WHEN_GATED])
+	if (confinement->filter.holds[WHEN_GATED])
 		return install_with_listener(&program, &confinement->listener, error);
 	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
 		return FAIL_ERRNO(error, "cannot install the seccomp filter");

@@ -1,4 +1,5 @@
-/* The process that confines itself and becomes the command. */
+#include "launcher/supervisor/child.h"
+
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <poll.h>
@@ -11,14 +12,15 @@
 
 #include "common/cleanup.h"
 #include "common/message.h"
-#include "common/path.h"
+#include "common/record.h"
+#include "common/store.h"
 #include "launcher/confine/confine.h"
-#include "launcher/supervisor/run.h"
+#include "launcher/gate/gate.h"
 
 #define AWAKE_US 500
 
 /* What the child tells the supervisor: after the mounts, and when it is confined. */
-struct outcome {
+struct progress {
 	int result;
 	struct error error;
 };
@@ -59,12 +61,11 @@ static const struct step {
 	{ enter_workspace, false },  { landlock_enforce, false }, { seccomp_install, true },
 };
 
-static _Noreturn void become_command(const struct run *run)
+static _Noreturn void become_command(const struct child *child, const struct plan *plan)
 {
-	const struct plan *plan = &run->plan;
 	char *const *command = plan->command.items;
 
-	sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
+	sigprocmask(SIG_SETMASK, &child->signals, NULL);
 	environ = plan->environment.items;
 	execvp(plan->program ? plan->program : command[0], command);
 
@@ -75,20 +76,22 @@ static _Noreturn void become_command(const struct run *run)
 	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static _Noreturn void child_main(const struct run *run, int channel)
+static _Noreturn void child_main(const struct child *child, const struct plan *plan, int channel)
 {
-	AUTO_FREE char *control_folder = path_parent(run->control_fifo);
-	struct confinement confinement = { .plan = &run->plan, .staging = control_folder, .listener = -1 };
-	struct outcome outcome = { 0 };
+	AUTO_FREE char *control_folder = store_part_path(&plan->places, STORE_LIVE, NULL);
+	struct confinement confinement = {
+		.plan = plan, .filter = child->filter, .staging = control_folder, .listener = -1
+	};
+	struct progress progress = { 0 };
 	char go;
 
 	for (size_t i = 0; i < COUNT_OF(steps); i++) {
-		outcome.result = steps[i].take(&confinement, &outcome.error);
-		if (outcome.result >= 0 && !steps[i].is_reported)
+		progress.result = steps[i].take(&confinement, &progress.error);
+		if (progress.result >= 0 && !steps[i].is_reported)
 			continue;
-		int sent = message_send(channel, &outcome, sizeof(outcome), &confinement.listener,
+		int sent = message_send(channel, &progress, sizeof(progress), &confinement.listener,
 		                        confinement.listener >= 0);
-		if (sent < 0 || outcome.result < 0)
+		if (sent < 0 || progress.result < 0)
 			_exit(EXIT_OWN_FAILURE);
 	}
 	/* A change of credentials clears this, so it comes after the steps. */
@@ -96,71 +99,74 @@ static _Noreturn void child_main(const struct run *run, int channel)
 	stay_awake_for(channel);
 	if (read(channel, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
-	become_command(run);
+	become_command(child, plan);
 }
 
-int child_start(struct run *run, struct error *error)
+int child_start(struct child *child, const struct plan *plan, const struct cgroup *cgroup,
+                struct error *error)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return FAIL_ERRNO(error, "cannot make a socket pair");
 	AUTO_CLOSE int child_end = ends[1];
-	run->channel = ends[0];
-	run->command = cgroup_fork(&run->cgroup);
-	if (run->command < 0)
+	child->channel = ends[0];
+	child->filter = filter_options_for(plan, plan->layers[LAYER_GATE] && gate_needs_custody());
+	child->pid = cgroup_fork(cgroup);
+	if (child->pid < 0)
 		return FAIL_ERRNO(error, "cannot start a process");
-	if (run->command == 0) {
-		close(run->channel);
-		child_main(run, child_end);
+	if (child->pid == 0) {
+		close(child->channel);
+		child_main(child, plan, child_end);
 	}
 	return 0;
 }
 
-static int await_outcome(struct run *run, struct error *error)
+static int await_progress(struct child *child, struct error *error)
 {
-	struct outcome outcome;
+	struct progress progress;
 
-	stay_awake_for(run->channel);
-	if (message_receive(run->channel, &outcome, sizeof(outcome), &run->listener, 1) < 0)
-		outcome.result = FAIL(&outcome.error, ECHILD, "the process died while it was being confined");
-	if (outcome.result < 0) {
-		*error = outcome.error;
-		child_abandon(run);
+	stay_awake_for(child->channel);
+	if (message_receive(child->channel, &progress, sizeof(progress), &child->listener, 1) < 0)
+		progress.result =
+		        FAIL(&progress.error, ECHILD, "the process died while it was being confined");
+	if (progress.result < 0) {
+		*error = progress.error;
+		child_abandon(child);
 	}
-	return outcome.result;
+	return progress.result;
 }
 
-int child_await_mounts(struct run *run, struct error *error)
+int child_await_mounts(struct child *child, struct error *error)
 {
-	AUTO_FREE char *path = must_format("/proc/%d/ns/mnt", run->command);
-	int r = await_outcome(run, error);
+	AUTO_FREE char *path = must_format("/proc/%d/ns/mnt", child->pid);
+	int r = await_progress(child, error);
 
 	if (r >= 0)
-		run->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
+		child->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
 	return r;
 }
 
-int child_await_confined(struct run *run, struct error *error)
+int child_await_confined(struct child *child, struct error *error)
 {
-	int r = run->is_confined ? 0 : await_outcome(run, error);
+	int r = child->is_confined ? 0 : await_progress(child, error);
 
-	run->is_confined = r >= 0;
+	child->is_confined = r >= 0;
 	return r;
 }
 
-void child_release(struct run *run)
+void child_release(struct child *child)
 {
-	(void)send(run->channel, "", 1, MSG_NOSIGNAL);
-	close_fd(&run->channel);
+	(void)send(child->channel, "", 1, MSG_NOSIGNAL);
+	close_fd(&child->channel);
 }
 
-void child_abandon(struct run *run)
+void child_abandon(struct child *child)
 {
-	close_fd(&run->channel);
-	if (run->command > 0) {
-		kill(run->command, SIGKILL);
-		waitpid(run->command, NULL, 0);
+	close_fd(&child->channel);
+	if (child->pid > 0) {
+		kill(child->pid, SIGKILL);
+		waitpid(child->pid, NULL, 0);
 	}
-	run->command = 0;
+	child->pid = 0;
 }

@@ -8,17 +8,19 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
+#include "common/store.h"
 #include "common/text.h"
 #include "common/units.h"
 
 struct control {
-	struct run *run;
+	struct control_config config;
 	struct watch requests;
 };
 
-static struct json_writer begin_request_event(struct run *run, const char *type, uint64_t asker)
+static struct json_writer begin_request_event(const struct control_config *config, const char *type,
+                                              uint64_t asker)
 {
-	struct json_writer event = event_begin(&run->plan.redactor, time_now_us(), type, "launcher");
+	struct json_writer event = event_begin(&config->plan->redactor, time_now_us(), type, "launcher");
 
 	json_put_int(&event, "pid", (int64_t)asker);
 	json_put_string(&event, "comm", "agentjail");
@@ -39,13 +41,14 @@ static const struct rule *find_overruling(const struct policy *policy, const str
 	return verdict.allowed ? NULL : verdict.rule;
 }
 
-static int allow_host(struct run *run, uint64_t asker, const char *text, struct error *error)
+static int allow_host(const struct control_config *config, uint64_t asker, const char *text,
+                      struct error *error)
 {
-	struct policy *policy = &run->plan.policy;
+	struct policy *policy = config->live_policy;
 	struct host_pattern host;
 	struct rule *rule;
 
-	if (!run->plan.layers[LAYER_GATE])
+	if (!config->plan->layers[LAYER_GATE])
 		return FAIL(error, ENOTSUP, "the run has no gate, so it has no host rules");
 	int r = host_pattern_parse(text, &host, error);
 	if (r < 0)
@@ -55,28 +58,27 @@ static int allow_host(struct run *run, uint64_t asker, const char *text, struct 
 		AUTO_FREE char *reason = verdict_describe(&(struct verdict){ .rule = restriction });
 		return FAIL(error, EPERM, "%s stays refused by %s", text, reason);
 	}
-	if ((r = policy_add(policy, KEY_HOST, text, "agentjail allow", &rule, error)) < 0)
+	if ((r = policy_add(policy, KEY_HOST, text, ORIGIN_ALLOW, "agentjail allow", &rule, error)) < 0)
 		return r;
 
-	struct json_writer event = begin_request_event(run, "connect", asker);
-	AUTO_FREE char *description = verdict_describe(&(struct verdict){ .rule = rule });
+	struct json_writer event = begin_request_event(config, "connect", asker);
 	json_put_string(&event, "op", "widen");
 	json_put_string(&event, "host", rule->value);
 	json_put_string(&event, "verdict", "allow");
-	json_put_string(&event, "rule", description);
-	(void)record_write(&run->record, &event);
+	verdict_put_json(&(struct verdict){ .rule = rule }, &event);
+	(void)record_write(&config->folder->record, &event);
 	return 0;
 }
 
-static int end_run(struct run *run, uint64_t asker)
+static int end_run(const struct control_config *config, uint64_t asker)
 {
-	struct json_writer event = begin_request_event(run, "signal", asker);
+	struct json_writer event = begin_request_event(config, "signal", asker);
 
 	json_put_string(&event, "op", "kill");
 	json_put_int(&event, "signal", SIGTERM);
-	json_put_int(&event, "target_pid", run->command);
-	(void)record_write(&run->record, &event);
-	run->must_end = true;
+	json_put_int(&event, "target_pid", config->supervisor->child.pid);
+	(void)record_write(&config->folder->record, &event);
+	config->supervisor->must_end = true;
 	return 0;
 }
 
@@ -90,14 +92,13 @@ static void answer_request(struct control *control, char *line)
 	if (!verb || !parse_number(asker_text, INT_MAX, &asker))
 		return;
 	if (text_equals(verb, "allow") && line)
-		r = allow_host(control->run, asker, line, &error);
+		r = allow_host(&control->config, asker, line, &error);
 	else if (text_equals(verb, "kill"))
-		r = end_run(control->run, asker);
+		r = end_run(&control->config, asker);
 	else
 		r = FAIL(&error, EINVAL, "the run's agentjail does not know '%s'", verb);
 
-	AUTO_FREE char *name =
-	        must_format("%s" CONTROL_REPLY_PREFIX "%s", control->run->control_fifo, asker_text);
+	AUTO_FREE char *name = must_format("%s" LIVE_REPLY_PREFIX "%s", control->config.fifo, asker_text);
 	AUTO_FREE char *reply = r < 0 ? must_format("no %s", error.text) : must_strdup("ok");
 	AUTO_CLOSE int fd = open(name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 	if (fd >= 0)
@@ -115,49 +116,49 @@ static void on_request(struct watch *watch, uint32_t events)
 		answer_request(watch->context, line);
 }
 
-static int write_summary(const struct run *run)
+static int write_summary(const struct control_config *config)
 {
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
-	AUTO_FREE char *path = must_format("%s" CONTROL_SUMMARY, run->control_fifo);
+	AUTO_FREE char *path = must_format("%s" LIVE_SUMMARY, config->fifo);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	char started[TIME_TEXT_SIZE];
 
 	time_format(time_now_us(), started);
 	buffer_printf(&summary, "%d%c%s%c", getpid(), '\0', started, '\0');
-	for (char *const *word = run->plan.options->command; *word; word++)
-		if (redact(&run->plan.redactor, *word, strlen(*word) + 1, &summary) == 0)
+	for (char *const *word = config->plan->options->command; *word; word++)
+		if (redact(&config->plan->redactor, *word, strlen(*word) + 1, &summary) == 0)
 			buffer_append(&summary, *word, strlen(*word) + 1);
 	return fd < 0 ? negative_errno() : write_all(fd, summary.data, summary.length);
 }
 
-static int link_record(const struct run *run)
+static int link_record(const struct control_config *config)
 {
-	AUTO_FREE char *link = must_format("%s" CONTROL_RECORD_LINK, run->control_fifo);
+	AUTO_FREE char *link = must_format("%s" LIVE_RECORD_LINK, config->fifo);
 	/* A short target fits in the link's inode, and takes no block. */
-	AUTO_FREE char *nearby = must_format("../runs/%s", run->id);
+	AUTO_FREE char *nearby = must_format("../runs/%s", config->folder->id);
 
-	return symlink(run->plan.options->record ? run->folder : nearby, link);
+	return symlink(config->folder->is_named ? config->folder->path : nearby, link);
 }
 
-int control_open(struct control **opened, struct run *run, struct error *error)
+int control_open(struct control **opened, const struct control_config *config, struct error *error)
 {
 	struct control *control = *opened = must_calloc(1, sizeof(*control));
 
-	*control = (struct control){ .run = run, .requests = { -1, on_request, control } };
+	*control = (struct control){ .config = *config, .requests = { -1, on_request, control } };
 	/* Open for writing too, so that the FIFO never reports an end. */
-	if (link_record(run) < 0 || write_summary(run) < 0 || mkfifo(run->control_fifo, 0600) < 0 ||
-	    (control->requests.fd = open(run->control_fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
-	    loop_add(run->loop, &control->requests, EPOLLIN) < 0)
-		return FAIL_ERRNO(error, "cannot set up the control FIFO %s", run->control_fifo);
+	if (link_record(config) < 0 || write_summary(config) < 0 || mkfifo(config->fifo, 0600) < 0 ||
+	    (control->requests.fd = open(config->fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+	    loop_add(config->supervisor->loop, &control->requests, EPOLLIN) < 0)
+		return FAIL_ERRNO(error, "cannot set up the control FIFO %s", config->fifo);
 	return 0;
 }
 
-void control_remove_files(const struct run *run)
+void control_remove_files(const char *fifo)
 {
-	static const char *const endings[] = { "", CONTROL_SUMMARY, CONTROL_RECORD_LINK };
+	static const char *const endings[] = { "", LIVE_SUMMARY, LIVE_RECORD_LINK };
 
 	for (size_t i = 0; i < COUNT_OF(endings); i++) {
-		AUTO_FREE char *path = must_format("%s%s", run->control_fifo, endings[i]);
+		AUTO_FREE char *path = must_format("%s%s", fifo, endings[i]);
 		unlink(path);
 	}
 }
@@ -165,7 +166,7 @@ void control_remove_files(const struct run *run)
 void control_close(struct control **control)
 {
 	if (*control) {
-		loop_remove((*control)->run->loop, &(*control)->requests);
+		loop_remove((*control)->config.supervisor->loop, &(*control)->requests);
 		close_fd(&(*control)->requests.fd);
 	}
 	free(take_pointer(control));

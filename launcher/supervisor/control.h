@@ -8,16 +8,20 @@
  * FIFO "ID.reply-ASKER". */
 #pragma once
 
-#include "launcher/supervisor/run.h"
+#include "launcher/supervisor/supervisor.h"
 
-#define CONTROL_FOLDER "live"
-#define CONTROL_RECORD_LINK ".record"
-/* What `ps` shows: the supervisor's pid, the start time, then the arguments, each ended by a NUL. */
-#define CONTROL_SUMMARY ".summary"
-#define CONTROL_REPLY_PREFIX ".reply-"
+/* All that is pointed to must outlive the control. */
+struct control_config {
+	const char *fifo;
+	const struct plan *plan;
+	/* The gate's policy: the plan's rules, and those that `allow` adds. */
+	struct policy *live_policy;
+	struct run_folder *folder;
+	struct supervisor *supervisor;
+};
 
 struct control;
 
-int control_open(struct control **opened, struct run *run, struct error *error);
+int control_open(struct control **opened, const struct control_config *config, struct error *error);
 void control_close(struct control **control);
-void control_remove_files(const struct run *run);
+void control_remove_files(const char *fifo);

@@ -1,5 +1,7 @@
 /* Ends what the command left behind. The supervisor is a subreaper, so each leftover becomes its child
  * as soon as that one's parent is gone; killing children until there are none reaches them all. */
+#include "launcher/supervisor/descendants.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -10,7 +12,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/proc.h"
-#include "launcher/supervisor/run.h"
+#include "launcher/helpers/helpers.h"
 
 #define CHILD_LIST_SIZE_MAX ((size_t)32 << 20)
 
@@ -29,7 +31,7 @@ static void search_for_children(struct buffer *list)
 }
 
 /* Returns how many of the jail's processes it found. */
-static size_t kill_children(const struct run *run)
+static size_t kill_children(void)
 {
 	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(CHILD_LIST_SIZE_MAX);
 	int own_filters = -1;
@@ -40,7 +42,7 @@ static size_t kill_children(const struct run *run)
 	for (char *rest = list.data, *word; (word = strsep(&rest, " "));) {
 		pid_t child = (pid_t)strtol(word, NULL, 10);
 
-		if (child <= 0 || child == run->janitor)
+		if (child <= 0 || helper_is_running(child))
 			continue;
 		if (own_filters < 0)
 			own_filters = process_filter_count(getpid());
@@ -56,27 +58,27 @@ static int64_t microseconds(struct timeval time)
 	return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
 }
 
-pid_t descendants_reap(struct run *run, int *status, int flags)
+pid_t descendants_reap(struct outcome *outcome, int *status, int flags)
 {
 	struct rusage usage;
 	pid_t child = wait4(-1, status, WNOHANG | flags, &usage);
 
-	if (child > 0 && !WIFSTOPPED(*status)) {
-		run->cpu_user_us += microseconds(usage.ru_utime);
-		run->cpu_system_us += microseconds(usage.ru_stime);
-		run->largest_process = MAX(run->largest_process, usage.ru_maxrss * 1024);
+	if (child > 0 && !WIFSTOPPED(*status) && !helper_reaped(child, *status)) {
+		outcome->cpu_user_us += microseconds(usage.ru_utime);
+		outcome->cpu_system_us += microseconds(usage.ru_stime);
+		outcome->largest_process = MAX(outcome->largest_process, usage.ru_maxrss * 1024);
 	}
 	return child;
 }
 
-void descendants_end(struct run *run)
+void descendants_end(const struct cgroup *cgroup, struct outcome *outcome)
 {
-	for (bool first = true; kill_children(run) > 0; first = false) {
+	for (bool first = true; kill_children() > 0; first = false) {
 		if (first)
-			cgroup_kill(&run->cgroup);
+			cgroup_kill(cgroup);
 		else
 			poll(NULL, 0, 1);
-		for (int status; descendants_reap(run, &status, __WALL) > 0;)
+		for (int status; descendants_reap(outcome, &status, __WALL) > 0;)
 			continue;
 	}
 }

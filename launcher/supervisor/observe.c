@@ -23,7 +23,7 @@
 struct observation {
 	int core;
 	struct watch worker;
-	struct run *run;
+	struct observe_config config;
 	struct gate *gate;
 	/* The connects that the worker has yet to answer, oldest first, and when it last answered one. */
 	struct unanswered {
@@ -94,27 +94,24 @@ static int await_reply(int socket, int sent, struct observer_reply *reply, int *
 	return 0;
 }
 
-static int register_jail(struct run *run, struct error *error)
+static int register_jail(struct observation *observation, struct error *error)
 {
-	struct observation *observation = run->observation;
-	bool *layers = run->plan.layers;
+	const struct observe_config *config = &observation->config;
 	const struct observer_request request = {
 		.protocol = OBSERVER_PROTOCOL,
 		.kind = OBSERVER_REGISTER,
-		.flags = (layers[LAYER_CGROUP] ? 0U : OBSERVER_MAKE_CGROUP) |
-		         (layers[LAYER_GATE] ? OBSERVER_HAS_GATE : 0U),
+		.flags = (config->cgroup->name ? 0U : OBSERVER_MAKE_CGROUP) |
+		         (config->plan->layers[LAYER_GATE] ? OBSERVER_HAS_GATE : 0U),
 	};
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, run->command, 0);
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, config->supervisor->child.pid, 0);
 	struct observer_reply reply;
 
 	if (pidfd < 0)
 		return FAIL_ERRNO(error, "--observe: cannot open a pidfd");
 	int r = message_send(observation->core, &request, sizeof(request), &pidfd, 1);
 	r = await_reply(observation->core, r, &reply, &observation->worker.fd, error);
-	if (r == 0 && !layers[LAYER_CGROUP]) {
-		run->cgroup.name = must_strdup(reply.text);
-		layers[LAYER_CGROUP] = true;
-	}
+	if (r == 0 && !config->cgroup->name)
+		config->cgroup->name = must_strdup(reply.text);
 	return r;
 }
 
@@ -131,15 +128,15 @@ static int make_settings(const struct plan *plan)
 	return r < 0 ? r : take_fd(&file);
 }
 
-static int start_worker(const struct run *run, int settings, struct error *error)
+static int start_worker(const struct observation *observation, int settings, struct error *error)
 {
 	const struct worker_message start = { .kind = WORKER_START, .pid = getpid() };
 	const int fds[START_FDS] = {
-		[START_FOLDER] = run->folder_fd,
-		[START_EVENTS] = run->record.fd,
+		[START_FOLDER] = observation->config.folder->fd,
+		[START_EVENTS] = observation->config.folder->record.fd,
 		[START_SETTINGS] = settings,
 	};
-	int worker = run->observation->worker.fd;
+	int worker = observation->worker.fd;
 	struct observer_reply reply;
 
 	return await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL,
@@ -152,7 +149,7 @@ static void record_gap(const struct observation *observation, const char *reason
 
 	json_put_string(&gap, "what", "observer");
 	json_put_string(&gap, "reason", reason);
-	(void)record_write(&observation->run->record, &gap);
+	(void)record_write(&observation->config.folder->record, &gap);
 }
 
 static void release_oldest(struct observation *observation)
@@ -178,13 +175,13 @@ static void part_with_worker(struct observation *observation, const char *gap)
 {
 	if (gap)
 		record_gap(observation, gap);
-	loop_remove(observation->run->loop, &observation->worker);
+	loop_remove(observation->config.supervisor->loop, &observation->worker);
 	close_fd(&observation->worker.fd);
 	while (observation->answered < observation->added)
 		release_oldest(observation);
 }
 
-static void tally_refusal(struct run *run, struct worker_message *message)
+static void tally_refusal(const struct observe_config *config, struct worker_message *message)
 {
 	const char *texts[5];
 	struct cursor rest = CURSOR_OVER(message->texts, sizeof(message->texts));
@@ -192,8 +189,8 @@ static void tally_refusal(struct run *run, struct worker_message *message)
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		texts[i] = cursor_text(&rest);
 	/* Under --trace the gate has foreseen it. */
-	if (!run->plan.options->trace)
-		refusals_add(&run->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
+	if (!config->plan->options->trace)
+		refusals_add(config->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
 		             texts[4], false);
 }
 
@@ -210,7 +207,7 @@ static void hear_worker(struct observation *observation, int timeout_ms)
 	else if (r == 0 && message.kind == WORKER_PROBED && observation->answered < observation->sent)
 		release_oldest(observation);
 	else if (r == 0 && message.kind == WORKER_REFUSAL)
-		tally_refusal(observation->run, &message);
+		tally_refusal(&observation->config, &message);
 	else if (r != -ETIMEDOUT)
 		part_with_worker(observation, "the observer's worker ended before the run did");
 	if (observation->worker.fd >= 0)
@@ -247,24 +244,22 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 	return time_monotonic_us() - observation->waiting_since_us < HOLD_WAIT_US;
 }
 
-int observe_begin(struct run *run, struct error *error)
+int observe_begin(struct observation *observation, const struct observe_config *config, struct error *error)
 {
-	struct observation *observation = run->observation;
-
 	if (!observation)
 		return 0;
-	AUTO_CLOSE int settings = make_settings(&run->plan);
+	observation->config = *config;
+	AUTO_CLOSE int settings = make_settings(config->plan);
 	if (settings < 0)
 		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s",
 		            strerror(-settings));
-	int r = register_jail(run, error);
-	if (r < 0 || (r = start_worker(run, settings, error)) < 0)
+	int r = register_jail(observation, error);
+	if (r < 0 || (r = start_worker(observation, settings, error)) < 0)
 		return r;
-	observation->run = run;
 	observation->worker.handler = on_worker;
 	observation->worker.context = observation;
 	if (fcntl(observation->worker.fd, F_SETFL, O_NONBLOCK) < 0 ||
-	    loop_add(run->loop, &observation->worker, EPOLLIN) < 0)
+	    loop_add(config->supervisor->loop, &observation->worker, EPOLLIN) < 0)
 		return FAIL_ERRNO(error, "--observe: cannot watch the worker");
 	return 0;
 }

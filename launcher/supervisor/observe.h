@@ -2,7 +2,20 @@
 #pragma once
 
 #include "launcher/gate/core/hold.h"
-#include "launcher/supervisor/run.h"
+#include "launcher/summary/refusals.h"
+#include "launcher/supervisor/supervisor.h"
+
+/* All that is pointed to must outlive the observation. */
+struct observe_config {
+	const struct plan *plan;
+	struct supervisor *supervisor;
+	struct run_folder *folder;
+	/* If it has no name, the observer makes a cgroup and names it. */
+	struct cgroup *cgroup;
+	struct refusals *refusals;
+};
+
+struct observation;
 
 /* Connects, so that a missing observer stops the run before anything has been made for it. */
 int observe_connect(struct observation **observation, struct error *error);
@@ -10,7 +23,7 @@ int observe_connect(struct observation **observation, struct error *error);
 /* The rest do nothing for a run that is not observed. */
 
 /* While the child is confined and waiting. Returns once all that it does is being recorded. */
-int observe_begin(struct run *run, struct error *error);
+int observe_begin(struct observation *observation, const struct observe_config *config, struct error *error);
 /* Has the gate hold each TCP connect until the process is probed. */
 void observe_hold_connects(struct observation *observation, struct gate *gate);
 /* Once the jail is empty: waits until the kernel's account is in the record, or writes a gap. */

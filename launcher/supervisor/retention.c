@@ -1,4 +1,5 @@
-/* Keeps the disk bounded: now and then, a run starts with `agentjail prune`. */
+#include "launcher/supervisor/retention.h"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/stat.h>
@@ -6,30 +7,14 @@
 #include <time.h>
 
 #include "common/cleanup.h"
-#include "common/path.h"
-#include "launcher/supervisor/run.h"
+#include "common/store.h"
 
 #define INTERVAL_SECONDS 3600
 
-/* Beside this program, or in a build folder. */
-char *find_report_program(void)
-{
-	static const char *const places[] = { "agentjail-report", "../report/agentjail-report" };
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL), *folder = path_parent(self ? self : "/");
-	char *found = NULL;
-
-	for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
-		AUTO_FREE char *path = path_join(folder, places[i]);
-
-		found = realpath(path, NULL);
-	}
-	return found;
-}
-
 /* The stamp is renewed first, so that runs that start together do not all prune. */
-static bool is_due(const char *state)
+static bool is_due(const struct places *places)
 {
-	AUTO_FREE char *stamp = path_join(state, "pruned");
+	AUTO_FREE char *stamp = store_part_path(places, STORE_PRUNED, NULL);
 	struct stat status;
 
 	if (stat(stamp, &status) < 0) {
@@ -42,9 +27,9 @@ static bool is_due(const char *state)
 
 void retention_apply(const struct plan *plan)
 {
-	if (plan->options->record || !is_due(plan->places.state))
+	if (plan->options->record || !is_due(&plan->places))
 		return;
-	AUTO_FREE char *program = find_report_program();
+	AUTO_FREE char *program = places_find_program("agentjail-report", "report");
 	char *const argv[] = { program, (char *)"prune", (char *)"--quiet", NULL };
 	pid_t child;
 

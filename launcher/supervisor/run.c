@@ -1,18 +1,39 @@
+/* The steps of a run, in order. Each part is given only what it needs of `struct run`. */
 #include "launcher/supervisor/run.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
-#include "common/text.h"
+#include "common/store.h"
 #include "launcher/changes/guard.h"
 #include "launcher/confine/confine.h"
 #include "launcher/gate/gate.h"
 #include "launcher/supervisor/control.h"
+#include "launcher/supervisor/creation.h"
+#include "launcher/supervisor/descendants.h"
+#include "launcher/supervisor/janitor.h"
+#include "launcher/supervisor/machine.h"
 #include "launcher/supervisor/observe.h"
+#include "launcher/supervisor/retention.h"
+
+struct run {
+	struct machine machine;
+	struct plan plan;
+	/* Borrows the plan's rules, and gains those of `agentjail allow`. */
+	struct policy live_policy;
+	struct run_folder folder;
+	struct cgroup cgroup;
+	struct janitor janitor;
+	struct supervisor supervisor;
+	struct refusals refusals;
+	/* Each may be NULL. */
+	const struct witness *witness;
+	struct observation *observation;
+	struct gate *gate;
+};
 
 /* A folder's descriptor would be a way around the mounts. */
 static int check_standard_streams(struct error *error)
@@ -25,6 +46,17 @@ static int check_standard_streams(struct error *error)
 			            "descriptor %d is a folder, which the jail must not inherit", fd);
 	}
 	return 0;
+}
+
+static int make_plan(struct run *run, const struct options *options, struct error *error)
+{
+	int r = machine_examine(&run->machine, options, error);
+
+	if (r < 0 || (!options->no_gate && (r = gate_check_nesting(error)) < 0))
+		return r;
+	run_folder_choose_id(&run->folder, &run->machine.request.places);
+	run->machine.request.run_id = run->folder.id;
+	return plan_make(&run->plan, &run->machine.request, error);
 }
 
 static const struct rule *cgroup_need(const struct plan *plan)
@@ -50,14 +82,15 @@ static int do_without_cgroup(struct run *run, struct error *error)
 static int choose_cgroup(struct run *run, struct error *error)
 {
 	const struct plan *plan = &run->plan;
+	const struct cgroup_tree *tree = &run->machine.cgroups;
 
-	if (cgroup_prepare(&run->cgroup, &plan->cgroups, run->id, &plan->policy, error) == 0)
+	if (cgroup_prepare(&run->cgroup, tree, run->folder.id, &plan->policy, error) == 0)
 		return 0;
 	/* A scope is slow to get and leaves the caller's own limits, so it is not for every run. */
-	if ((cgroup_need(plan) || plan->options->observe) && cgroup_scope_is_available(&plan->cgroups)) {
-		sigprocmask(SIG_SETMASK, &run->caller_signals, NULL);
-		cgroup_exec_in_scope(plan->options->argv, run->id);
-		supervisor_block_signals(run);
+	if ((cgroup_need(plan) || plan->options->observe) && cgroup_scope_is_available(tree)) {
+		sigprocmask(SIG_SETMASK, &run->supervisor.child.signals, NULL);
+		cgroup_exec_in_scope(plan->options->argv, plan->options->profile_texts, run->folder.id);
+		supervisor_block_signals(&run->supervisor);
 	}
 	return do_without_cgroup(run, error);
 }
@@ -66,117 +99,147 @@ static int make_cgroup(struct run *run, struct error *error)
 {
 	if (run->cgroup.folder && cgroup_create(&run->cgroup, &run->plan.policy, error) < 0)
 		return do_without_cgroup(run, error);
-	run->plan.layers[LAYER_CGROUP] = run->cgroup.fd >= 0;
 	return 0;
 }
 
 static int start_child(struct run *run, struct error *error)
 {
 	const struct plan *plan = &run->plan;
+	int r = create_planned_files(plan, error);
 
-	if (plan->has_temporary_folder && !run->made_temporary_folder &&
-	    mkdir(plan->temporary_folder, 0700) < 0)
+	if (r < 0)
+		return r;
+	if (plan->temporary_folder && mkdir(plan->temporary_folder, 0700) < 0)
 		return FAIL_ERRNO(error, "cannot make the temporary folder %s", plan->temporary_folder);
-	run->made_temporary_folder = plan->has_temporary_folder;
-	return child_start(run, error);
+	return child_start(&run->supervisor.child, plan, &run->cgroup, error);
 }
 
-/* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. */
-static int settle_mounts(struct run *run, struct error *error)
+/* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. If they do,
+ * a new plan takes the old one's place: nothing may keep a pointer into the plan until this has returned. */
+static int await_mounts(struct run *run, struct error *error)
 {
-	int r = child_await_mounts(run, error);
+	int r = child_await_mounts(&run->supervisor.child, error);
 
 	if (r != MOUNTS_UNAVAILABLE)
 		return r;
-	struct error obstacle = *error;
-	if ((r = plan_settle(&run->plan, obstacle.text, error)) < 0 || (r = start_child(run, error)) < 0)
+	run->machine.obstacle = *error;
+	run->machine.request.mounts_obstacle = run->machine.obstacle.text;
+	if (run->plan.temporary_folder)
+		rmdir(run->plan.temporary_folder);
+	plan_free(&run->plan);
+	if ((r = plan_make(&run->plan, &run->machine.request, error)) < 0 ||
+	    (r = start_child(run, error)) < 0)
 		return r;
-	return child_await_mounts(run, error);
+	return child_await_mounts(&run->supervisor.child, error);
 }
 
-static void say_notes(const struct plan *plan)
+static void say_notes(const struct run *run)
 {
-	bool no_cgroup = !plan->layers[LAYER_CGROUP], no_mounts = !plan->layers[LAYER_MOUNTS];
+	const struct plan *plan = &run->plan;
+	bool no_cgroup = !run->cgroup.name, no_mounts = !plan->layers[LAYER_MOUNTS];
 
 	if (!plan->options->quiet && (no_cgroup || no_mounts))
 		say("running without the %s (details: agentjail doctor)", no_cgroup && no_mounts
 		                                                                  ? "cgroup and mounts layers"
 		                                                          : no_cgroup ? "cgroup layer"
 		                                                                      : "mounts layer");
-	for (size_t i = 0; i < plan->notes.count; i++)
-		if (!plan->options->quiet || text_after(plan->notes.items[i], "warning: "))
-			say("%s", plan->notes.items[i]);
+	notes_say(&plan->notes, plan->options->quiet ? NOTE_WARNING : NOTE_INFO);
 }
 
-static int exit_status(const struct run *run)
+static int exit_status(const struct outcome *outcome)
 {
-	if (run->timed_out)
+	if (outcome->timed_out)
 		return EXIT_TIMEOUT;
-	return WIFSIGNALED(run->wait_status) ? 128 + WTERMSIG(run->wait_status)
-	                                     : WEXITSTATUS(run->wait_status);
+	return WIFSIGNALED(outcome->wait_status) ? 128 + WTERMSIG(outcome->wait_status)
+	                                         : WEXITSTATUS(outcome->wait_status);
 }
 
-static void read_counters(struct run *run)
+static void read_counters(const struct cgroup *cgroup, const struct policy *policy, struct outcome *outcome)
 {
-	run->memory_peak = cgroup_read_number(&run->cgroup, "memory.peak", NULL);
-	if (policy_limit(&run->plan.policy, KEY_MEMORY))
-		run->memory_kills = cgroup_read_number(&run->cgroup, "memory.events", "oom_kill");
-	if (policy_limit(&run->plan.policy, KEY_PIDS))
-		run->refused_forks = cgroup_read_number(&run->cgroup, "pids.events", "max");
+	outcome->memory_peak = cgroup_read_number(cgroup, "memory.peak", NULL);
+	if (policy_limit(policy, KEY_MEMORY))
+		outcome->memory_kills = cgroup_read_number(cgroup, "memory.events", "oom_kill");
+	if (policy_limit(policy, KEY_PIDS))
+		outcome->refused_forks = cgroup_read_number(cgroup, "pids.events", "max");
 }
 
 static void say_outcome(const struct run *run)
 {
 	const struct policy *policy = &run->plan.policy;
+	const struct options *options = run->plan.options;
+	const struct outcome *outcome = &run->supervisor.outcome;
+	const struct run_folder *folder = &run->folder;
 
-	if (run->record.lost > 0)
-		say("the record in %s is incomplete: %s", run->folder, strerror(run->record.lost_cause));
-	if (run->plan.options->quiet)
+	if (folder->record.lost > 0)
+		say("the record in %s is incomplete: %s", folder->path, strerror(folder->record.lost_cause));
+	if (options->quiet)
 		return;
-	if (!run->plan.options->learning)
-		refusals_print(&run->refusals, run->plan.options->audit,
-		               run->plan.options->record ? run->folder : NULL);
-	if (run->timed_out)
+	if (!options->learning)
+		refusals_print(&run->refusals, options->audit, folder->is_named ? folder->path : NULL);
+	if (outcome->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
-	if (run->memory_kills > 0)
+	if (outcome->memory_kills > 0)
 		say("a process was killed at the memory limit of %s",
 		    policy_limit(policy, KEY_MEMORY)->value);
-	if (run->refused_forks > 0)
+	if (outcome->refused_forks > 0)
 		say("the run reached its limit of %s processes and threads",
 		    policy_limit(policy, KEY_PIDS)->value);
+}
+
+static int open_control(struct run *run, struct control **control, struct error *error)
+{
+	const struct control_config config = {
+		.fifo = run->janitor.control_fifo,
+		.plan = &run->plan,
+		.live_policy = &run->live_policy,
+		.folder = &run->folder,
+		.supervisor = &run->supervisor,
+	};
+
+	return control_open(control, &config, error);
 }
 
 static int open_gate(struct run *run, struct error *error)
 {
 	const struct plan *plan = &run->plan;
+	struct child *child = &run->supervisor.child;
 	struct gate_config config = {
-		.filter = filter_options_for(plan),
+		.filter = child->filter,
 		.audit = plan->options->audit,
 		.trace_allowed = plan->options->learning,
 		.witness = run->witness,
-		.policy = &plan->policy,
+		.policy = &run->live_policy,
 		.home = plan->places.home,
-		.loop = run->loop,
-		.record = &run->record,
+		.loop = run->supervisor.loop,
+		.record = &run->folder.record,
 		.refusals = &run->refusals,
 	};
 
-	int r = child_await_confined(run, error);
-
+	for (size_t i = 0; i < plan->policy.count; i++)
+		policy_append(&run->live_policy, plan->policy.rules[i]);
+	int r = child_await_confined(child, error);
 	if (r < 0 || !plan->layers[LAYER_GATE])
 		return r;
-	r = gate_check_reach(run->command, error);
-	return r < 0 ? r : gate_open(&config, take_fd(&run->listener), &run->gate, error);
+	r = gate_check_reach(child->pid, error);
+	return r < 0 ? r : gate_open(&config, take_fd(&child->listener), &run->gate, error);
 }
 
 /* The observer takes only a confined process, and may make the cgroup that the first event names. */
 static int begin_record(struct run *run, struct error *error)
 {
-	int r = run->observation ? child_await_confined(run, error) : 0;
+	const struct observe_config config = {
+		.plan = &run->plan,
+		.supervisor = &run->supervisor,
+		.folder = &run->folder,
+		.cgroup = &run->cgroup,
+		.refusals = &run->refusals,
+	};
+	struct child *child = &run->supervisor.child;
+	int r = run->observation ? child_await_confined(child, error) : 0;
 
-	if (r >= 0)
-		r = observe_begin(run, error);
-	return r < 0 ? r : run_record_start(run, error);
+	if (r < 0 || (r = observe_begin(run->observation, &config, error)) < 0)
+		return r;
+	return run_folder_record_start(&run->folder, &run->plan, child->pid, run->cgroup.name, error);
 }
 
 /* Meanwhile the child confines itself. Nothing of the agent's runs unless all of this works. */
@@ -184,68 +247,68 @@ static int supervise(struct run *run, struct error *error)
 {
 	AUTO(guard_free) struct guard guard = { 0 };
 	AUTO(control_close) struct control *control = NULL;
+	const struct plan *plan = &run->plan;
+	struct outcome *outcome = &run->supervisor.outcome;
 
-	plan_collect_secrets(&run->plan);
-	int r = loop_open(&run->loop);
+	int r = loop_open(&run->supervisor.loop);
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
-	if ((r = run_folder_open(run, error)) < 0 || (r = control_open(&control, run, error)) < 0 ||
-	    (r = settle_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0 ||
-	    (r = guard_begin(&guard, &run->plan.policy, error)) < 0 || (r = begin_record(run, error)) < 0 ||
-	    (r = open_gate(run, error)) < 0)
+	if ((r = run_folder_open(&run->folder, plan, error)) < 0 ||
+	    (r = open_control(run, &control, error)) < 0)
 		return r;
-	if (run->gate)
-		observe_hold_connects(run->observation, run->gate);
-	say_notes(&run->plan);
+	if ((r = await_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0)
+		return r;
+	if ((r = guard_begin(&guard, &plan->policy, error)) < 0)
+		return r;
+	if ((r = begin_record(run, error)) < 0 || (r = open_gate(run, error)) < 0)
+		return r;
+	observe_hold_connects(run->observation, run->gate);
+	say_notes(run);
 
-	r = supervisor_watch(run);
-	descendants_end(run);
+	r = supervisor_watch(&run->supervisor, policy_limit(&plan->policy, KEY_TIMEOUT));
+	descendants_end(&run->cgroup, outcome);
 	gate_close(&run->gate);
 	if (r < 0)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));
-	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(run);
+	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(outcome);
 	observe_finish(run->observation);
-	read_counters(run);
-	janitor_remove_jail(run);
-	guard_finish(&guard, run);
-	run_record_end(run, status);
+	read_counters(&run->cgroup, &plan->policy, outcome);
+	janitor_remove_jail(&run->janitor);
+	guard_finish(&guard, plan, &run->folder);
+	run_folder_record_end(&run->folder, outcome, status);
 	say_outcome(run);
 	return status;
 }
 
 int run_command(const struct options *options, const struct witness *witness, struct error *error)
 {
-	/* Never freed: after two forks, that would copy every page that it is on. */
-	static struct run run = { .cgroup.fd = -1,
-		                  .folder_fd = -1,
-		                  .record.fd = -1,
-		                  .channel = -1,
-		                  .listener = -1,
-		                  .mount_namespace = -1,
-		                  .janitor_pipe = -1 };
+	/* It lasts as long as the process. */
+	static struct run run = { .folder = RUN_FOLDER_NONE,
+		                  .cgroup.fd = -1,
+		                  .supervisor.child = CHILD_NONE };
 
 	run.witness = witness;
 	int r = check_standard_streams(error);
-	if (r < 0 || (r = plan_make(&run.plan, options, true, error)) < 0 ||
+	if (r < 0 || (r = make_plan(&run, options, error)) < 0 ||
 	    (options->observe && (r = observe_connect(&run.observation, error)) < 0))
 		return r;
 	retention_apply(&run.plan);
-	run_choose_id(&run);
 
 	/* From here on there is something to undo: for a limit, this process moves to another cgroup. */
-	supervisor_block_signals(&run);
+	supervisor_block_signals(&run.supervisor);
 	if ((r = choose_cgroup(&run, error)) < 0)
 		return r;
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	run_name_transient_files(&run);
-	r = run_folder_prepare(&run, error);
-	if (r >= 0)
-		r = plan_settle(&run.plan, NULL, error);
 	/* The janitor starts before the jail's cgroup and folders are made, so no kill can leave one behind.
 	 */
-	if (r >= 0)
-		r = janitor_start(&run, error);
+	run.janitor = (struct janitor){
+		.cgroup = &run.cgroup,
+		.temporary_folder = run.machine.request.temporary_folder,
+		.control_fifo = store_part_path(&run.plan.places, STORE_LIVE, run.folder.id),
+		.pipe = -1,
+	};
+	r = janitor_start(&run.janitor, error);
 	if (r >= 0)
 		r = make_cgroup(&run, error);
 	if (r >= 0)
@@ -253,9 +316,11 @@ int run_command(const struct options *options, const struct witness *witness, st
 	if (r >= 0)
 		r = supervise(&run, error);
 	if (r < 0) {
-		child_abandon(&run);
-		run_folder_discard(&run);
+		child_abandon(&run.supervisor.child);
+		run_folder_discard(&run.folder);
 	}
-	janitor_finish(&run);
+	janitor_dismiss(&run.janitor);
+	close_fd(&run.supervisor.child.mount_namespace);
+	janitor_await(&run.janitor);
 	return r;
 }

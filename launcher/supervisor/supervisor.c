@@ -1,8 +1,8 @@
-/* Waits for the command, and stands in for it toward the shell.
- *
- * Both are in the caller's process group, so the terminal's signals reach the command directly, and
- * only those sent to this process alone are passed on. When the command stops, so does this process:
- * that is what the shell is waiting to see. */
+/* The supervisor and the command are in the caller's process group, so the terminal's signals reach the
+ * command directly, and only those sent to this process alone are passed on. When the command stops, so does
+ * this process: that is what the shell is waiting to see. */
+#include "launcher/supervisor/supervisor.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/epoll.h>
@@ -11,7 +11,7 @@
 #include <time.h>
 
 #include "common/cleanup.h"
-#include "launcher/supervisor/run.h"
+#include "launcher/supervisor/descendants.h"
 
 /* From SIGTERM to SIGKILL. */
 #define GRACE_US 3000000
@@ -21,8 +21,8 @@ static const int handled_signals[] = {
 	SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGPIPE, SIGXFSZ,
 };
 
-struct supervisor {
-	struct run *run;
+struct waiting {
+	struct supervisor *supervisor;
 	bool command_ended;
 	/* On the monotonic clock; 0 for never. */
 	int64_t timeout_at, kill_at;
@@ -38,23 +38,23 @@ static sigset_t handled_set(void)
 	return set;
 }
 
-void supervisor_block_signals(struct run *run)
+void supervisor_block_signals(struct supervisor *supervisor)
 {
 	sigset_t set = handled_set();
 
-	sigprocmask(SIG_BLOCK, &set, &run->caller_signals);
+	sigprocmask(SIG_BLOCK, &set, &supervisor->child.signals);
 	/* If the caller left it ignored, the kernel would discard the command's status. */
 	signal(SIGCHLD, SIG_DFL);
 }
 
-static bool should_forward(const struct run *run, const struct signalfd_siginfo *info)
+static bool should_forward(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
 {
 	if (info->ssi_code == SI_TIMER || (pid_t)info->ssi_pid == getpid() ||
-	    (pid_t)info->ssi_pid == run->command)
+	    (pid_t)info->ssi_pid == supervisor->child.pid)
 		return false;
 	/* A hang-up goes to the session's leader alone; the terminal's other signals go to the group. */
 	return info->ssi_code != SI_KERNEL || (info->ssi_signo == SIGHUP && getsid(0) == getpid()) ||
-	       getpgid(run->command) != getpgrp();
+	       getpgid(supervisor->child.pid) != getpgrp();
 }
 
 static void stop_alongside(int stop_signal)
@@ -72,18 +72,18 @@ static void stop_alongside(int stop_signal)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void reap(struct supervisor *supervisor)
+static void reap(struct waiting *waiting)
 {
-	struct run *run = supervisor->run;
+	struct supervisor *supervisor = waiting->supervisor;
 	int status;
 
-	for (pid_t child; (child = descendants_reap(run, &status, WUNTRACED)) > 0;) {
-		if (child != run->command)
+	for (pid_t child; (child = descendants_reap(&supervisor->outcome, &status, WUNTRACED)) > 0;) {
+		if (child != supervisor->child.pid)
 			continue;
 		if (!WIFSTOPPED(status)) {
-			run->wait_status = status;
-			supervisor->command_ended = true;
-		} else if (supervisor->kill_at == 0) {
+			supervisor->outcome.wait_status = status;
+			waiting->command_ended = true;
+		} else if (waiting->kill_at == 0) {
 			stop_alongside(WSTOPSIG(status));
 		}
 	}
@@ -91,7 +91,7 @@ static void reap(struct supervisor *supervisor)
 
 static void on_signal(struct watch *watch, uint32_t events)
 {
-	struct supervisor *supervisor = watch->context;
+	struct waiting *waiting = watch->context;
 	struct signalfd_siginfo info;
 
 	(void)events;
@@ -99,9 +99,9 @@ static void on_signal(struct watch *watch, uint32_t events)
 	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo == SIGCHLD)
-		reap(supervisor);
-	else if (!supervisor->command_ended && should_forward(supervisor->run, &info))
-		kill(supervisor->run->command, (int)info.ssi_signo);
+		reap(waiting);
+	else if (!waiting->command_ended && should_forward(waiting->supervisor, &info))
+		kill(waiting->supervisor->child.pid, (int)info.ssi_signo);
 }
 
 /* The timeout must hold even while this process is stopped, and only SIGCONT ends that. */
@@ -120,46 +120,45 @@ static int wake_after(uint64_t microseconds)
 }
 
 /* Acts on what is due, and returns the milliseconds to the next deadline, or -1. */
-static int keep_deadlines(struct supervisor *supervisor)
+static int keep_deadlines(struct waiting *waiting)
 {
-	struct run *run = supervisor->run;
-	int64_t now = supervisor->timeout_at || run->must_end ? time_monotonic_us() : 0;
+	struct supervisor *supervisor = waiting->supervisor;
+	int64_t now = waiting->timeout_at || supervisor->must_end ? time_monotonic_us() : 0;
 
-	if (supervisor->timeout_at && now >= supervisor->timeout_at && !run->must_end)
-		run->timed_out = run->must_end = true;
-	if (run->must_end && supervisor->kill_at == 0) {
-		supervisor->kill_at = now + GRACE_US;
-		kill(run->command, SIGTERM);
-		kill(run->command, SIGCONT);
+	if (waiting->timeout_at && now >= waiting->timeout_at && !supervisor->must_end)
+		supervisor->outcome.timed_out = supervisor->must_end = true;
+	if (supervisor->must_end && waiting->kill_at == 0) {
+		waiting->kill_at = now + GRACE_US;
+		kill(supervisor->child.pid, SIGTERM);
+		kill(supervisor->child.pid, SIGCONT);
 	}
-	if (supervisor->kill_at && now >= supervisor->kill_at) {
-		kill(run->command, SIGKILL);
+	if (waiting->kill_at && now >= waiting->kill_at) {
+		kill(supervisor->child.pid, SIGKILL);
 		return -1;
 	}
-	int64_t next = supervisor->kill_at ? supervisor->kill_at : supervisor->timeout_at;
+	int64_t next = waiting->kill_at ? waiting->kill_at : waiting->timeout_at;
 	int64_t wait_ms = (next - now + 999) / 1000;
 	return next == 0 ? -1 : wait_ms > INT_MAX ? INT_MAX : (int)wait_ms;
 }
 
-int supervisor_watch(struct run *run)
+int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout)
 {
-	const struct rule *timeout = policy_limit(&run->plan.policy, KEY_TIMEOUT);
-	struct supervisor supervisor = { .run = run };
+	struct waiting waiting = { .supervisor = supervisor };
 	sigset_t set = handled_set();
 	AUTO_CLOSE int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	struct watch signals = { fd, on_signal, &supervisor };
+	struct watch signals = { fd, on_signal, &waiting };
 
-	int r = fd < 0 ? negative_errno() : loop_add(run->loop, &signals, EPOLLIN);
+	int r = fd < 0 ? negative_errno() : loop_add(supervisor->loop, &signals, EPOLLIN);
 	if (r >= 0 && timeout) {
-		supervisor.timeout_at = time_monotonic_us() + (int64_t)timeout->number;
+		waiting.timeout_at = time_monotonic_us() + (int64_t)timeout->number;
 		r = wake_after(timeout->number);
 	}
 	if (r >= 0)
-		child_release(run);
-	while (r >= 0 && !supervisor.command_ended)
-		r = loop_turn(run->loop, keep_deadlines(&supervisor));
-	loop_remove(run->loop, &signals);
-	if (!supervisor.command_ended)
-		child_abandon(run);
+		child_release(&supervisor->child);
+	while (r >= 0 && !waiting.command_ended)
+		r = loop_turn(supervisor->loop, keep_deadlines(&waiting));
+	loop_remove(supervisor->loop, &signals);
+	if (!waiting.command_ended)
+		child_abandon(&supervisor->child);
 	return r;
 }

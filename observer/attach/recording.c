@@ -80,7 +80,7 @@ static void take_fact(struct recording *recording, const char *name, const char 
 			host_names_add(&recording->names, &address, second + 1);
 	} else if (text_equals(name, FACT_PORT) || text_equals(name, FACT_NETWORK)) {
 		(void)policy_add(&recording->filters, text_equals(name, FACT_PORT) ? KEY_PORT : KEY_HOST,
-		                 value, name, NULL, &unused);
+		                 value, ORIGIN_FLAG, name, NULL, &unused);
 	}
 }
 

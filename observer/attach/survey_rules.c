@@ -7,9 +7,10 @@
 #include "common/resolve.h"
 #include "common/text.h"
 #include "observer/attach/survey.h"
+#include "plan/paths.h"
+#include "plan/profile_files.h"
 #include "policy/environment.h"
 #include "policy/keys.h"
-#include "policy/profile_files.h"
 
 #define NOWHERE "/nonexistent"
 #define RULES_NAMED_MAX 20
@@ -62,7 +63,8 @@ static int add_flag_rules(struct survey *survey, struct error *error)
 
 		while (!key_table[key].flag || !text_equals(key_table[key].flag, pairs->items[i]))
 			key++;
-		if (policy_add(&survey->policy, key, pairs->items[i + 1], origin, NULL, error) < 0) {
+		if (policy_add(&survey->policy, key, pairs->items[i + 1], ORIGIN_FLAG, origin, NULL, error) <
+		    0) {
 			error_prefix(error, "%s", origin);
 			return -EINVAL;
 		}
@@ -76,8 +78,9 @@ int survey_merge_profiles(struct survey *survey, struct error *error)
 
 	choose_folders(survey);
 	define_variables(survey, &own);
+	struct profile_search search = { &survey->places, NULL };
 	const struct profile_source source = { profile_find,
-		                               &survey->places,
+		                               &search,
 		                               { own.items, survey->options->variables.items } };
 	int r = policy_merge_profiles(&survey->policy, &survey->options->profiles, &source, error);
 	return r < 0 ? r : add_flag_rules(survey, error);
@@ -86,70 +89,6 @@ int survey_merge_profiles(struct survey *survey, struct error *error)
 bool survey_applies_file_rules(const struct survey *survey)
 {
 	return survey->options->profiles.count > 0 && !survey->options->network_only && !survey->lsm_missing;
-}
-
-static void expand_patterns(struct policy *policy)
-{
-	for (size_t i = policy->count; i-- > 0;) {
-		const struct rule *pattern = policy->rules[i];
-		AUTO(strings_free) struct strings paths = { 0 };
-		AUTO_FREE char *blocked = NULL;
-
-		if (!pattern->is_pattern)
-			continue;
-		(void)expand_pattern(pattern->value, &paths, &blocked);
-		/* What cannot be listed is restricted whole. */
-		if (blocked && key_table[pattern->key].restricts)
-			strings_add(&paths, blocked);
-		for (size_t j = 0; j < paths.count; j++) {
-			struct rule *rule =
-			        policy_add_path(policy, pattern->key, paths.items[j], pattern->origin);
-
-			rule->optional = true;
-			rule->built_in = pattern->built_in;
-		}
-		policy_remove(policy, i);
-	}
-}
-
-static const char *find_planted_link(const struct resolved *resolved, const struct strings *writable)
-{
-	for (size_t i = 0; i < resolved->links.count; i += 2)
-		for (size_t j = 0; j < writable->count; j++)
-			if (path_is_beneath(resolved->links.items[i], writable->items[j]))
-				return resolved->links.items[i];
-	return NULL;
-}
-
-/* No grant follows a symlink that the workload could have made. A restriction does, and keeps the link. */
-static int resolve_rule(struct survey *survey, size_t index, const struct strings *writable,
-                        struct error *error)
-{
-	struct rule *rule = survey->policy.rules[index];
-	AUTO(resolved_free) struct resolved resolved = resolve_path(rule->value);
-	const char *planted = find_planted_link(&resolved, writable);
-
-	if (planted && !key_table[rule->key].restricts) {
-		error_set(error,
-		          "%s: %s is a symlink where the workload can write, so it is not followed; if %s is "
-		          "what "
-		          "you mean, name that",
-		          rule->origin, planted, resolved.path);
-		if (!rule->optional)
-			return -ELOOP;
-		strings_add(&survey->notes, error->text);
-		policy_remove(&survey->policy, index);
-		return 0;
-	}
-	if (planted)
-		policy_add_path(&survey->policy, KEY_PROTECT, planted, rule->origin);
-	if (resolved.missing && !rule->optional && !rule->built_in && rule->key != KEY_STATE &&
-	    rule->key != KEY_STATE_JSON)
-		return FAIL(error, ENOENT, "%s: %s, in the workload's root: %s", rule->origin, rule->value,
-		            strerror(resolved.missing));
-	free(rule->value);
-	rule->value = take_pointer(&resolved.path);
-	return 0;
 }
 
 static void add_own_rules(struct survey *survey)
@@ -167,18 +106,21 @@ static void add_own_rules(struct survey *survey)
 static int resolve_paths(struct survey *survey, struct error *error)
 {
 	struct policy *policy = &survey->policy;
-	AUTO(strings_free) struct strings writable = { 0 };
-	int r = 0;
+	AUTO(strings_free) struct strings links = { 0 };
+	AUTO(notes_free) struct notes notes = { 0 };
+	const struct path_resolution resolution = {
+		.policy = policy,
+		.workspace = survey->workspace ?: NOWHERE "/workspace",
+		.home = survey->home,
+		.is_by_name = true,
+		.notes = &notes,
+		.links = &links,
+	};
 
 	add_own_rules(survey);
-	expand_patterns(policy);
-	const struct grants grants = policy_grants(policy);
-	for (size_t i = 0; i < policy->count; i++)
-		if (grants.by_key[policy->rules[i]->key] & ACCESS_BIT(ACCESS_WRITE))
-			strings_add_owned(&writable, resolve_to_text(policy->rules[i]->value));
-	for (size_t i = policy->count; r == 0 && i-- > 0;)
-		if (rule_names_path(policy->rules[i]))
-			r = resolve_rule(survey, i, &writable, error);
+	int r = paths_resolve(&resolution, error);
+	for (size_t i = 0; i < notes.count; i++)
+		strings_add(&survey->notes, notes.items[i].text);
 	/* The kernel names a file from the root of its mount namespace, which after chroot() is another. */
 	for (size_t i = 0; survey->root && !text_equals(survey->root, "/") && i < policy->count; i++) {
 		struct rule *rule = policy->rules[i];
@@ -220,7 +162,7 @@ static const char *why_not_applied(const struct survey *survey, const struct rul
 		return survey_applies_file_rules(survey) ? NULL : "it takes BPF LSM";
 	case BY_LAUNCHER:
 		/* No built-in profile could be used otherwise. */
-		*is_excused |= rule->built_in && !text_equals(key_table[rule->key].section, "limits");
+		*is_excused |= rule_is_built_in(rule) && !text_equals(key_table[rule->key].section, "limits");
 		return "only the launcher can apply it";
 	case BY_GATE:
 		*is_excused = false;
@@ -250,7 +192,7 @@ static int note_unapplied_rules(struct survey *survey, struct error *error)
 			return FAIL(error, ENOTSUP, "cannot enforce %s: %s%s", text, why,
 			            means_of(rule) == BY_GATE ? "" : "; leave it out, or use --network-only");
 		survey->is_incomplete = true;
-		if (!rule->built_in && named++ < RULES_NAMED_MAX)
+		if (!rule_is_built_in(rule) && named++ < RULES_NAMED_MAX)
 			strings_add_owned(&survey->notes, must_format("cannot watch %s: %s", text, why));
 	}
 	return 0;

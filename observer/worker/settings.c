@@ -25,7 +25,7 @@ static int add_rule(struct run_settings *settings, struct cursor *entries, struc
 		policy_add_path(&settings->policy, key, value, origin);
 		return 0;
 	}
-	int r = policy_add(&settings->policy, key, value, origin, &rule, error);
+	int r = policy_add(&settings->policy, key, value, ORIGIN_PROFILE_FILE, origin, &rule, error);
 	if (r == 0 && key == KEY_PROVIDER && rule->host)
 		strings_add_owned(
 		        &settings->provider_hosts,

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	workload_split((const char *)bytes, length, &variables);
 	workload_parse_resolver(resolver, &facts);
 	workload_parse_hosts(hosts, &facts);
-	policy_add(&policy, KEY_HOST, "*.example.com:443", "fuzz", NULL, &error);
+	policy_add(&policy, KEY_HOST, "*.example.com:443", ORIGIN_FLAG, "fuzz", NULL, &error);
 	/* It is a hundred times slower than the rest. */
 	if (length % 16 == 0)
 		tables_compile_network(&policy, &facts, &rows, &error);

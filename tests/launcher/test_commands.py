@@ -138,7 +138,8 @@ COUNTING_RANDOM = """
 long getrandom(void *bytes, size_t size, unsigned flags)
 {
     static int calls;
-    memset(bytes, ++calls, size);
+    /* Only a run id is drawn as four bytes. */
+    memset(bytes, size == 4 ? ++calls : 0x55, size);
     return size;
 }
 """

@@ -166,7 +166,7 @@ static void add_random_rule(struct policy *policy, const char *folder)
 		value = random_below(&seed, 4) ? must_format("%u", PICK(ports)) : must_strdup("*");
 	else if (type == VALUE_PATH || type == VALUE_SOCKET)
 		value = random_below(&seed, 20) ? random_path(folder, 3) : must_strdup("/");
-	check(policy_add(policy, key, value ?: "yes", "test", NULL, &error));
+	check(policy_add(policy, key, value ?: "yes", ORIGIN_FLAG, "test", NULL, &error));
 }
 
 static void load(const struct policy *policy)

@@ -16,7 +16,7 @@ static void add(struct policy *policy, enum key key, const char *value)
 {
 	struct error error;
 
-	assert_int_equal(policy_add(policy, key, value, "test", NULL, &error), 0);
+	assert_int_equal(policy_add(policy, key, value, ORIGIN_FLAG, "test", NULL, &error), 0);
 }
 
 static bool reaches(const struct policy *policy, const char *name, const char *address_text, uint16_t port)

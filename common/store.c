@@ -1,0 +1,28 @@
+#include "common/store.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/memory.h"
+#include "common/text.h"
+
+static const char *const part_names[] = {
+	[STORE_RUNS] = "runs",
+	[STORE_LIVE] = "live",
+	[STORE_REPOSITORIES] = "repositories",
+	[STORE_PRUNED] = "pruned",
+};
+
+char *store_part_path(const struct places *places, enum store_part part, const char *entry)
+{
+	return must_format("%s/%s%s%s", places->state, part_names[part], entry ? "/" : "",
+	                   entry ? entry : "");
+}
+
+struct workspace_key store_workspace_key(const char *workspace)
+{
+	struct workspace_key key;
+
+	snprintf(key.text, sizeof(key.text), "%016" PRIx64, text_hash(workspace, strlen(workspace)));
+	return key;
+}

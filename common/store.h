@@ -1,0 +1,29 @@
+/* The layout of agentjail's state folder, which no jail can reach. */
+#pragma once
+
+#include "common/places.h"
+
+enum store_part {
+	/* A folder a run, by its id. */
+	STORE_RUNS,
+	/* For each live run, a FIFO named by its id, and files that add the endings below to that. */
+	STORE_LIVE,
+	/* An empty file for each workspace that has had a .git of its own. */
+	STORE_REPOSITORIES,
+	/* A file whose time says when old runs were last removed. */
+	STORE_PRUNED,
+};
+
+#define LIVE_RECORD_LINK ".record"
+/* What `ps` shows: the supervisor's pid, the start time, then the arguments, each ended by a NUL. */
+#define LIVE_SUMMARY ".summary"
+#define LIVE_REPLY_PREFIX ".reply-"
+
+/* The part's path, or that of `entry` in it unless that is NULL. A new string. */
+char *store_part_path(const struct places *places, enum store_part part, const char *entry);
+
+/* The name under which something is kept for a workspace. */
+struct workspace_key {
+	char text[17];
+};
+struct workspace_key store_workspace_key(const char *workspace);

@@ -1,0 +1,24 @@
+/* A process that waits for the supervisor to finish or be killed, then ends what is left in the cgroup
+ * and removes what the run made. It also keeps root's capabilities, which the supervisor gives up and
+ * which removing a cgroup can take. */
+#pragma once
+
+#include "launcher/confine/cgroup.h"
+
+struct janitor {
+	/* What it removes. None of them need exist yet when it starts. */
+	const struct cgroup *cgroup;
+	const char *temporary_folder;
+	const char *control_fifo;
+
+	pid_t pid;
+	int pipe;
+};
+
+int janitor_start(struct janitor *janitor, struct error *error);
+/* Has it remove the cgroup and the temporary folder, while the supervisor ends the record. */
+void janitor_remove_jail(const struct janitor *janitor);
+/* Removes the control files, and lets it go. */
+void janitor_dismiss(struct janitor *janitor);
+/* Returns when the run's cgroup and temporary folder are gone. */
+void janitor_await(const struct janitor *janitor);

@@ -1,0 +1,19 @@
+/* Waits for the command, and stands in for it toward the shell. */
+#pragma once
+
+#include "common/loop.h"
+#include "launcher/record/run_folder.h"
+#include "launcher/supervisor/child.h"
+
+struct supervisor {
+	struct loop *loop;
+	struct child child;
+	struct outcome outcome;
+	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
+	bool must_end;
+};
+
+/* Keeps the mask that was in force, for the command. */
+void supervisor_block_signals(struct supervisor *supervisor);
+/* Releases the child, and returns when the command has ended. `timeout` may be NULL. */
+int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout);
