@@ -24,6 +24,7 @@ launcher_sources = gate_sources + files(
   'confine/syscalls.c',
   'confine/syscalls_allowed.c',
   'confine/syscalls_refused.c',
+  'confine/syscalls_supervisor.c',
   'helpers/helpers.c',
   'record/run_folder.c',
   'summary/refusals.c',

@@ -6,9 +6,10 @@ fuzz_targets = {}
 test_programs = {'imitate': [dependency('libseccomp')]}
 
 # The policy and the launcher
-unit_tests += {'policy': [policy_dep], 'filter': [launcher_dep, dependency('libseccomp')]}
+libseccomp_filter_dep = declare_dependency(sources: files('unit/libseccomp_filter.c'), dependencies: launcher_dep)
+unit_tests += {'policy': [policy_dep], 'filter': [libseccomp_filter_dep]}
 fuzz_targets += {'profile': [policy_dep], 'git_config': [policy_dep]}
-test_programs += {'probe': [dependency('libseccomp')]}
+test_programs += {'probe': [dependency('libseccomp')], 'filter_cost': [libseccomp_filter_dep]}
 
 # The gate
 test_programs += {'race': [dependency('threads')], 'traffic': [dependency('openssl')]}

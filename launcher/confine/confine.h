@@ -9,6 +9,7 @@ struct confinement {
 	/* A folder out of the jail's reach, which the mounts layer covers with a tmpfs to work in. */
 	const char *staging;
 	struct filter_options filter;
+	struct trapped_calls traps;
 	/* For the gate, once the filter is in place; else -1. */
 	int listener;
 };
@@ -17,6 +18,12 @@ int mounts_enter(struct confinement *confinement, struct error *error);
 int capabilities_drop(struct confinement *confinement, struct error *error);
 int landlock_enforce(struct confinement *confinement, struct error *error);
 int seccomp_install(struct confinement *confinement, struct error *error);
+
+#define NO_GATE_ADVICE "; --no-gate runs without host rules"
+/* Words the failure to get a listener, whose errno is `cause`. */
+int seccomp_explain_listener(int cause, struct error *error);
+/* For the supervisor and the janitor, with all their threads. */
+int seccomp_limit_self(void);
 
 /* `without_getfd`: the host refuses pidfd_getfd(). */
 struct filter_options filter_options_for(const struct plan *plan, bool without_getfd);

@@ -1,26 +1,16 @@
 /* The program is a binary search for the call's number. Each leaf holds that call's rows from the
  * tables, in order: the refusals, the gate's traps, and then "allow".
  *
- * libseccomp is not used here: compiling these tables with it, and loading its longer program, took a
- * quarter of the launch. tests/unit/test_filter.c runs this program against the tables.
+ * docs/development.md says why libseccomp does not build it. tests/unit/test_filter.c runs this program
+ * against the tables, and against libseccomp's programs for them.
  *
  * BPF jumps only forward, so the program is written from its end: a jump's targets exist before it does. */
 #include "launcher/confine/filter.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "launcher/gate/calls/traps.h"
-
-#if defined(__x86_64__) && !defined(__ILP32__)
-#define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
-#elif defined(__aarch64__) && !defined(__AARCH64EB__)
-#define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
-#else
-#error "the tables of system calls are for x86-64 and little-endian arm64"
-#endif
 
 /* A conditional jump skips 255 instructions at most, and one detour may come between. */
 #define REACH 254
@@ -115,7 +105,8 @@ static void emit_row(struct compiler *compiler, int number, const struct argumen
 	compiler->leaves[number] = next;
 }
 
-static void emit_leaves(struct compiler *compiler, const struct filter_options *options)
+static void emit_leaves(struct compiler *compiler, const struct filter_options *options,
+                        const struct trapped_calls *traps)
 {
 	label allow = emit_return(compiler, SECCOMP_RET_ALLOW);
 	label absent = emit_return(compiler, SECCOMP_RET_ERRNO | ENOSYS);
@@ -124,9 +115,10 @@ static void emit_leaves(struct compiler *compiler, const struct filter_options *
 	syscalls_mark_present(options, present);
 	for (size_t number = 0; number < COUNT_OF(present); number++)
 		compiler->leaves[number] = present[number] ? allow : absent;
-	for (size_t i = trap_count; i-- > 0;)
-		if (options->holds[traps[i].when] && present[traps[i].number])
-			emit_row(compiler, traps[i].number, &traps[i].test, 1, SECCOMP_RET_USER_NOTIF);
+	for (size_t i = traps->count; i-- > 0;)
+		if (present[traps->items[i].number])
+			emit_row(compiler, traps->items[i].number, &traps->items[i].test, 1,
+			         SECCOMP_RET_USER_NOTIF);
 	for (size_t i = refused_syscall_count; i-- > 0;) {
 		const struct refusal *row = &refused_syscalls[i];
 		/* The gate gives the same error, and records who asked. */
@@ -151,22 +143,54 @@ static label emit_search(struct compiler *compiler, const uint16_t *starts, size
 	return emit_branch(compiler, BPF_JGE, starts[half], upper, lower);
 }
 
-int filter_build(const struct filter_options *options, struct filter *filter)
+/* `foreign` is the action for another architecture's calls. */
+static int finish(struct compiler *compiler, uint32_t foreign, struct filter *filter)
 {
-	struct compiler compiler = { .code = filter->code, .first = FILTER_LENGTH_MAX };
-	uint16_t starts[COUNT_OF(compiler.leaves)] = { 0 };
+	uint16_t starts[COUNT_OF(compiler->leaves)] = { 0 };
+	label other_architecture = emit_return(compiler, foreign);
 	size_t count = 1;
 
-	emit_leaves(&compiler, options);
 	for (size_t number = 1; number < COUNT_OF(starts); number++)
-		if (compiler.leaves[number] != compiler.leaves[number - 1])
+		if (compiler->leaves[number] != compiler->leaves[number - 1])
 			starts[count++] = (uint16_t)number;
-	emit_search(&compiler, starts, count);
-	label search = emit_load(&compiler, offsetof(struct seccomp_data, nr));
-	emit_branch(&compiler, BPF_JEQ, NATIVE_ARCHITECTURE, search, compiler.leaves[SYSCALL_NUMBER_LIMIT]);
-	emit_load(&compiler, offsetof(struct seccomp_data, arch));
+	emit_search(compiler, starts, count);
+	label search = emit_load(compiler, offsetof(struct seccomp_data, nr));
+	emit_branch(compiler, BPF_JEQ, NATIVE_ARCHITECTURE, search, other_architecture);
+	emit_load(compiler, offsetof(struct seccomp_data, arch));
 
-	filter->length = FILTER_LENGTH_MAX - compiler.first;
-	memmove(filter->code, filter->code + compiler.first, filter->length * sizeof(filter->code[0]));
-	return compiler.overflowed ? -E2BIG : 0;
+	filter->length = FILTER_LENGTH_MAX - compiler->first;
+	memmove(filter->code, filter->code + compiler->first, filter->length * sizeof(filter->code[0]));
+	return compiler->overflowed ? -E2BIG : 0;
+}
+
+int filter_build(const struct filter_options *options, const struct trapped_calls *traps,
+                 struct filter *filter)
+{
+	struct compiler compiler = { .code = filter->code, .first = FILTER_LENGTH_MAX };
+
+	emit_leaves(&compiler, options, traps);
+	return finish(&compiler,
+	              options->holds[WHEN_GATED] ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | ENOSYS,
+	              filter);
+}
+
+int filter_build_for_supervisor(struct filter *filter)
+{
+	struct compiler compiler = { .code = filter->code, .first = FILTER_LENGTH_MAX };
+	label allow = emit_return(&compiler, SECCOMP_RET_ALLOW);
+	label absent = emit_return(&compiler, SECCOMP_RET_ERRNO | ENOSYS);
+
+	for (size_t number = 0; number < COUNT_OF(compiler.leaves); number++)
+		compiler.leaves[number] = absent;
+	for (size_t i = 0; i < supervisor_syscall_count; i++)
+		compiler.leaves[supervisor_syscalls[i]] = allow;
+	for (size_t i = supervisor_refusal_count; i-- > 0;) {
+		const struct refusal *row = &supervisor_refusals[i];
+
+		if (compiler.leaves[row->number] == absent)
+			compiler.leaves[row->number] = allow;
+		emit_row(&compiler, row->number, row->tests, COUNT_OF(row->tests),
+		         SECCOMP_RET_ERRNO | (uint32_t)row->error);
+	}
+	return finish(&compiler, SECCOMP_RET_ERRNO | ENOSYS, filter);
 }

@@ -13,4 +13,6 @@ struct filter {
 	unsigned short length;
 };
 
-int filter_build(const struct filter_options *options, struct filter *filter);
+int filter_build(const struct filter_options *options, const struct trapped_calls *traps,
+                 struct filter *filter);
+int filter_build_for_supervisor(struct filter *filter);

@@ -3,6 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
+const struct refusal foreign_refusal = {
+	.name = "32-bit program",
+	.error = ENOSYS,
+	.reason = "only 64-bit programs run in the jail",
+};
+
 bool refusal_applies(const struct refusal *refusal, const struct filter_options *options)
 {
 	return refusal->when == ALWAYS || options->holds[refusal->when];
@@ -31,6 +37,8 @@ bool argument_test_holds(const struct argument_test *test, const struct seccomp_
 
 const struct refusal *syscall_refusal(const struct seccomp_data *call, const struct filter_options *options)
 {
+	if (call->arch != NATIVE_ARCHITECTURE)
+		return &foreign_refusal;
 	for (size_t i = 0; i < refused_syscall_count; i++) {
 		const struct refusal *refusal = &refused_syscalls[i];
 

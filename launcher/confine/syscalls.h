@@ -1,10 +1,19 @@
 /* What the seccomp filter does with each system call. A call that no table here names gets ENOSYS. */
 #pragma once
 
+#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if defined(__x86_64__) && !defined(__ILP32__)
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
+#else
+#error "the tables of system calls are for x86-64 and little-endian arm64"
+#endif
 
 /* Above every call that the tables name. */
 #define SYSCALL_NUMBER_LIMIT 512
@@ -67,11 +76,33 @@ struct refusal {
 	struct argument_test tests[2];
 };
 
+/* A call that the filter hands to the gate when the test holds, unless a refusal comes first. */
+struct trapped_call {
+	int number;
+	struct argument_test test;
+};
+
+#define TRAPPED_CALL_COUNT_MAX 128
+
+struct trapped_calls {
+	struct trapped_call items[TRAPPED_CALL_COUNT_MAX];
+	size_t count;
+};
+
 extern const uint16_t allowed_syscalls[];
 extern const size_t allowed_syscall_count;
 /* The first row that matches decides. A call with rows that do not match is allowed. */
 extern const struct refusal refused_syscalls[];
 extern const size_t refused_syscall_count;
+
+/* For agentjail's own processes outside the jail. A call with rows that do not match is allowed. */
+extern const uint16_t supervisor_syscalls[];
+extern const size_t supervisor_syscall_count;
+extern const struct refusal supervisor_refusals[];
+extern const size_t supervisor_refusal_count;
+
+/* The refusal of every call of another architecture, such as a 32-bit program's. */
+extern const struct refusal foreign_refusal;
 
 bool argument_test_holds(const struct argument_test *test, const struct seccomp_data *call);
 bool refusal_applies(const struct refusal *refusal, const struct filter_options *options);

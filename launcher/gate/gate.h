@@ -34,8 +34,6 @@ bool gate_needs_custody(void);
 /* Tries in a child process what a run would need. A run with the mounts layer is in a user namespace, whose
  * owner Yama lets read it even at ptrace_scope 2. */
 int gate_probe(bool in_user_namespace, struct error *error);
-/* Words the failure to get a listener, whose errno is `cause`. */
-int gate_explain_listener(int cause, struct error *error);
 /* Fails unless the memory of this child, which has not yet called exec, can be read. */
 int gate_check_reach(pid_t child, struct error *error);
 

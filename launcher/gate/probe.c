@@ -10,9 +10,8 @@
 
 #include "common/cleanup.h"
 #include "common/message.h"
+#include "launcher/confine/confine.h"
 #include "launcher/gate/gate.h"
-
-#define WAY_OUT "; --no-gate runs without host rules"
 
 bool gate_needs_custody(void)
 {
@@ -22,22 +21,12 @@ bool gate_needs_custody(void)
 	return copy < 0;
 }
 
-int gate_explain_listener(int cause, struct error *error)
-{
-	if (cause == EBUSY)
-		return FAIL(error, EBUSY,
-		            "cannot start the gate: a process can have one seccomp listener, and it is taken "
-		            "(by another jail, or WSL's mirrored networking)" WAY_OUT);
-	return FAIL(error, ENOTSUP, "cannot start the gate: no seccomp listener: %s" WAY_OUT,
-	            strerror(cause));
-}
-
 /* A jail's filter says EBUSY before the kernel can find that there is no program. */
 int gate_check_nesting(struct error *error)
 {
 	long r = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, NULL);
 
-	return r < 0 && errno == EBUSY ? gate_explain_listener(EBUSY, error) : 0;
+	return r < 0 && errno == EBUSY ? seccomp_explain_listener(EBUSY, error) : 0;
 }
 
 int gate_check_reach(pid_t child, struct error *error)
@@ -51,7 +40,7 @@ int gate_check_reach(pid_t child, struct error *error)
 		return 0;
 	return FAIL(error, ENOTSUP,
 	            "cannot start the gate: it may not read the memory of its own jail (%s), as when "
-	            "kernel.yama.ptrace_scope is above 1" WAY_OUT,
+	            "kernel.yama.ptrace_scope is above 1" NO_GATE_ADVICE,
 	            strerror(errno));
 }
 
@@ -88,7 +77,7 @@ int gate_probe(bool in_user_namespace, struct error *error)
 	if (message_receive(channel, &cause, sizeof(cause), NULL, 0) < 0)
 		cause = EPIPE;
 
-	int r = cause ? gate_explain_listener(cause, error) : gate_check_reach(child, error);
+	int r = cause ? seccomp_explain_listener(cause, error) : gate_check_reach(child, error);
 	close_fd(&channel);
 	waitpid(child, NULL, 0);
 	return r;

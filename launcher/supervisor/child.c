@@ -15,6 +15,7 @@
 #include "common/record.h"
 #include "common/store.h"
 #include "launcher/confine/confine.h"
+#include "launcher/gate/calls/traps.h"
 #include "launcher/gate/gate.h"
 
 #define AWAKE_US 500
@@ -85,6 +86,7 @@ static _Noreturn void child_main(const struct child *child, const struct plan *p
 	struct progress progress = { 0 };
 	char go;
 
+	traps_list(&child->filter, &confinement.traps);
 	for (size_t i = 0; i < COUNT_OF(steps); i++) {
 		progress.result = steps[i].take(&confinement, &progress.error);
 		if (progress.result >= 0 && !steps[i].is_reported)

@@ -31,10 +31,10 @@ static void search_for_children(struct buffer *list)
 }
 
 /* Returns how many of the jail's processes it found. */
-static size_t kill_children(void)
+static size_t kill_children(const struct supervisor *supervisor)
 {
 	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(CHILD_LIST_SIZE_MAX);
-	int own_filters = -1;
+	int inherited_filters = -1;
 	size_t found = 0;
 
 	if (read_file_at(AT_FDCWD, "/proc/thread-self/children", &list) < 0)
@@ -44,10 +44,10 @@ static size_t kill_children(void)
 
 		if (child <= 0 || helper_is_running(child))
 			continue;
-		if (own_filters < 0)
-			own_filters = process_filter_count(getpid());
+		if (inherited_filters < 0)
+			inherited_filters = process_filter_count(getpid()) - supervisor->is_filtered;
 		/* A shell that execs agentjail leaves it children of its own, as in `> >(tee log)`. */
-		if (process_filter_count(child) > own_filters && kill(child, SIGKILL) == 0)
+		if (process_filter_count(child) > inherited_filters && kill(child, SIGKILL) == 0)
 			found++;
 	}
 	return found;
@@ -71,14 +71,14 @@ pid_t descendants_reap(struct outcome *outcome, int *status, int flags)
 	return child;
 }
 
-void descendants_end(const struct cgroup *cgroup, struct outcome *outcome)
+void descendants_end(struct supervisor *supervisor, const struct cgroup *cgroup)
 {
-	for (bool first = true; kill_children() > 0; first = false) {
+	for (bool first = true; kill_children(supervisor) > 0; first = false) {
 		if (first)
 			cgroup_kill(cgroup);
 		else
 			poll(NULL, 0, 1);
-		for (int status; descendants_reap(outcome, &status, __WALL) > 0;)
+		for (int status; descendants_reap(&supervisor->outcome, &status, __WALL) > 0;)
 			continue;
 	}
 }

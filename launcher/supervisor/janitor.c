@@ -6,6 +6,7 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
+#include "launcher/confine/confine.h"
 #include "launcher/helpers/helpers.h"
 #include "launcher/supervisor/control.h"
 
@@ -33,6 +34,8 @@ static _Noreturn void janitor_main(const struct janitor *janitor, int pipe_end)
 	prctl(PR_SET_NAME, "agentjail-clean");
 	dup2(pipe_end, STDIN_FILENO);
 	syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0);
+	/* If this fails, the supervisor's does too, and ends the run. */
+	(void)seccomp_limit_self();
 	(void)await_word();
 	remove_jail(janitor);
 	if (!await_word())

@@ -266,7 +266,7 @@ static int supervise(struct run *run, struct error *error)
 	say_notes(run);
 
 	r = supervisor_watch(&run->supervisor, policy_limit(&plan->policy, KEY_TIMEOUT));
-	descendants_end(&run->cgroup, outcome);
+	descendants_end(&run->supervisor, &run->cgroup);
 	gate_close(&run->gate);
 	if (r < 0)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));

@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "common/cleanup.h"
+#include "launcher/confine/confine.h"
 #include "launcher/supervisor/descendants.h"
 
 /* From SIGTERM to SIGKILL. */
@@ -153,8 +154,12 @@ int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout)
 		waiting.timeout_at = time_monotonic_us() + (int64_t)timeout->number;
 		r = wake_after(timeout->number);
 	}
-	if (r >= 0)
+	if (r >= 0) {
 		child_release(&supervisor->child);
+		/* While the command starts, and before anything of the jail's is read. */
+		r = seccomp_limit_self();
+		supervisor->is_filtered = r >= 0;
+	}
 	while (r >= 0 && !waiting.command_ended)
 		r = loop_turn(supervisor->loop, keep_deadlines(&waiting));
 	loop_remove(supervisor->loop, &signals);

@@ -11,6 +11,8 @@ struct supervisor {
 	struct outcome outcome;
 	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
 	bool must_end;
+	/* It has loaded its own seccomp filter. */
+	bool is_filtered;
 };
 
 /* Keeps the mask that was in force, for the command. */

@@ -1,10 +1,13 @@
 import os
 import platform
+import re
 import socket
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness.machine import landlock_abi
+from harness.machine import landlock_abi, wait_until
 from launcher.checks import assert_refused, needs_abi, without_gate
 
 # Each works unconfined, or fails there for another reason than in the jail.
@@ -43,6 +46,36 @@ def test_foreign_architectures_get_enosys(account):
     if account.run("probe i386").stdout != "ok\n":
         pytest.skip("this kernel has no 32-bit entry")
     assert account.jail("probe i386; probe 0x40000027; probe 1000").stdout == "ENOSYS\n" * 3
+
+
+EXIT_32_BIT = ".globl _start\n_start: mov $1, %eax\nmov $7, %ebx\nint $0x80\nhlt\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+def test_a_32_bit_program_is_named_as_refused(any_account):
+    any_account.write("old.s", EXIT_32_BIT)
+    any_account.run("as --32 -o old.o old.s && ld -m elf_i386 -o old old.o", status=0)
+    if any_account.run("./old").returncode != 7:
+        pytest.skip("this kernel runs no 32-bit programs")
+    result = any_account.jail(["./old"], status=139)
+    assert "32-bit program" in result.stderr and "only 64-bit programs" in result.stderr
+    assert [event["comm"] for event in any_account.events(type="syscall", verdict="deny")] == ["old"]
+
+
+def test_the_processes_outside_the_jail_have_filters_too(any_account):
+    jail = any_account.start_jail("getent hosts example.test; echo; read", stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    command = any_account.events(type="start")[0]["command_pid"]
+
+    def filters(pid):
+        return int(re.search(r"Seccomp_filters:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+    inherited = filters(command) - 1
+    outside = {jail.pid, *map(int, Path(f"/proc/{jail.pid}/task/{jail.pid}/children").read_text().split())} - {command}
+    assert len(outside) >= 2
+    threads = [task.name for pid in outside for task in Path(f"/proc/{pid}/task").iterdir()]
+    wait_until(lambda: all(filters(thread) > inherited for thread in threads), "every thread to have a filter")
+    jail.communicate("\n")
 
 
 def test_debug_addon_allows_tracing_inside_only(account):

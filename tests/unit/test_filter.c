@@ -1,11 +1,14 @@
-/* Runs the compiled seccomp program in a small interpreter, and holds it against the tables. */
+/* Runs the compiled seccomp program in a small interpreter, and holds it against the tables and against
+ * libseccomp. */
 #include <errno.h>
 #include <seccomp.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "common/cleanup.h"
 #include "launcher/confine/filter.h"
 #include "launcher/gate/calls/traps.h"
+#include "tests/unit/libseccomp_filter.h"
 #include "tests/unit/unit.h"
 
 static bool compare(uint16_t code, uint32_t a, uint32_t b)
@@ -23,13 +26,13 @@ static bool compare(uint16_t code, uint32_t a, uint32_t b)
 	}
 }
 
-static uint32_t interpret(const struct filter *filter, const struct seccomp_data *call)
+static uint32_t interpret(const struct sock_fprog *program, const struct seccomp_data *call)
 {
 	uint32_t accumulator = 0;
 
 	for (size_t at = 0;; at++) {
-		assert_true(at < filter->length);
-		const struct sock_filter *step = &filter->code[at];
+		assert_true(at < program->len);
+		const struct sock_filter *step = &program->filter[at];
 
 		if (step->code == (BPF_RET | BPF_K))
 			return step->k;
@@ -79,71 +82,157 @@ static struct seccomp_data call_near(const struct refusal *row, uint64_t *seed)
 	return call;
 }
 
-static uint32_t expected_action(const struct filter_options *options, const bool *present,
-                                const struct seccomp_data *call)
-{
-	const struct refusal *refusal = syscall_refusal(call, options);
+struct trial {
+	struct filter_options options;
+	struct trapped_calls traps;
+	bool present[SYSCALL_NUMBER_LIMIT];
+	struct sock_fprog program;
+	/* Empty in a trial against the tables. */
+	struct libseccomp_programs theirs;
+};
 
-	if (call->nr < 0 || call->nr >= SYSCALL_NUMBER_LIMIT || !present[call->nr])
+static uint32_t action_of_tables(const struct trial *trial, const struct seccomp_data *call)
+{
+	const struct refusal *refusal = syscall_refusal(call, &trial->options);
+
+	if (refusal != &foreign_refusal &&
+	    (call->nr < 0 || call->nr >= SYSCALL_NUMBER_LIMIT || !trial->present[call->nr]))
 		return SECCOMP_RET_ERRNO | ENOSYS;
 	if (refusal)
-		return options->holds[WHEN_GATED] && refusal->error ? SECCOMP_RET_USER_NOTIF
-		                                                    : SECCOMP_RET_ERRNO | refusal->error;
-	for (size_t i = 0; i < trap_count; i++)
-		if (traps[i].number == call->nr && options->holds[traps[i].when] &&
-		    argument_test_holds(&traps[i].test, call))
+		return trial->options.holds[WHEN_GATED] && refusal->error
+		               ? SECCOMP_RET_USER_NOTIF
+		               : SECCOMP_RET_ERRNO | refusal->error;
+	for (size_t i = 0; i < trial->traps.count; i++)
+		if (trial->traps.items[i].number == call->nr &&
+		    argument_test_holds(&trial->traps.items[i].test, call))
 			return SECCOMP_RET_USER_NOTIF;
 	return SECCOMP_RET_ALLOW;
 }
 
-static void check_call(const struct filter *filter, const struct filter_options *options, const bool *present,
-                       const struct seccomp_data *call)
+/* Of stacked filters, the kernel takes the lowest action. */
+static uint32_t action_of_libseccomp(const struct trial *trial, const struct seccomp_data *call)
 {
-	uint32_t action = interpret(filter, call), expected = expected_action(options, present, call);
+	uint32_t first = interpret(&trial->theirs.allowlist, call);
 
+	return first == SECCOMP_RET_ALLOW ? interpret(&trial->theirs.refusals, call) : first;
+}
+
+static size_t rows_matching(const struct trial *trial, const struct seccomp_data *call)
+{
+	size_t count = 0;
+
+	for (const struct refusal *row = refused_syscalls; row < refused_syscalls + refused_syscall_count;
+	     row++)
+		count += row->number == call->nr && refusal_applies(row, &trial->options) &&
+		         argument_test_holds(&row->tests[0], call) &&
+		         argument_test_holds(&row->tests[1], call);
+	return count;
+}
+
+static void check_call(const struct trial *trial, const struct seccomp_data *call)
+{
+	uint32_t action = interpret(&trial->program, call);
+	uint32_t expected = trial->theirs.allowlist.len ? action_of_libseccomp(trial, call)
+	                                                : action_of_tables(trial, call);
+
+	/* libseccomp has no order among rules, so where two match it may give the other one's errno. */
+	if (trial->theirs.allowlist.len && rows_matching(trial, call) > 1)
+		expected = (expected & SECCOMP_RET_ACTION_FULL) | (action & SECCOMP_RET_DATA);
 	if (action != expected)
 		fail_msg("call %d (%#llx, %#llx, %#llx) gets %#x, not %#x", call->nr, call->args[0],
 		         call->args[1], call->args[2], action, expected);
-	if (!options->holds[WHEN_GATED])
+	if (!trial->options.holds[WHEN_GATED])
 		assert_int_not_equal(action, SECCOMP_RET_USER_NOTIF);
+}
+
+static void begin_trial(struct trial *trial, uint64_t *seed)
+{
+	static struct filter filter;
+
+	*trial = (struct trial){ 0 };
+	for (int i = 0; i < CONDITION_COUNT; i++)
+		trial->options.holds[i] = random_below(seed, 2);
+	if (trial->options.holds[WHEN_GATED])
+		traps_list(&trial->options, &trial->traps);
+	assert_int_equal(filter_build(&trial->options, &trial->traps, &filter), 0);
+	trial->program = (struct sock_fprog){ filter.length, filter.code };
+	syscalls_mark_present(&trial->options, trial->present);
+}
+
+static void check_native_calls(const struct trial *trial, uint64_t *seed)
+{
+	for (int number = -1; number < 1100; number++) {
+		struct seccomp_data call = { .nr = number, .arch = seccomp_arch_native() };
+
+		check_call(trial, &call);
+		call.nr |= 0x40000000;
+		check_call(trial, &call);
+	}
+	for (size_t i = 0; i < 40 * refused_syscall_count; i++) {
+		struct seccomp_data call = call_near(&refused_syscalls[i % refused_syscall_count], seed);
+
+		check_call(trial, &call);
+	}
+	for (size_t i = 0; i < 20 * trial->traps.count; i++) {
+		const struct trapped_call *trap = &trial->traps.items[i % trial->traps.count];
+		struct seccomp_data call =
+		        call_near(&(struct refusal){ .number = trap->number, .tests = { trap->test } }, seed);
+
+		check_call(trial, &call);
+	}
 }
 
 static void the_program_does_what_the_tables_say(void **state)
 {
-	static struct filter filter;
+	static struct trial trial;
 	uint64_t seed = 5;
 
 	for (int round = 0; round < 200; round++) {
-		struct filter_options options = { 0 };
-		bool present[SYSCALL_NUMBER_LIMIT];
+		begin_trial(&trial, &seed);
+		check_native_calls(&trial, &seed);
+		for (int number = -1; number < 1100; number++)
+			check_call(&trial, &(struct seccomp_data){ .nr = number, .arch = SCMP_ARCH_X86 });
+	}
+}
 
-		for (int i = 0; i < CONDITION_COUNT; i++)
-			options.holds[i] = random_below(&seed, 2);
-		for (size_t i = 0; i < trap_count; i++)
-			options.holds[traps[i].when] &= options.holds[WHEN_GATED];
-		assert_int_equal(filter_build(&options, &filter), 0);
-		syscalls_mark_present(&options, present);
-		for (int number = -1; number < 1100; number++) {
-			struct seccomp_data call = { .nr = number, .arch = seccomp_arch_native() };
+static void the_program_does_what_libseccomps_do(void **state)
+{
+	static struct trial trial;
+	uint64_t seed = 6;
 
-			check_call(&filter, &options, present, &call);
-			call.nr |= 0x40000000;
-			check_call(&filter, &options, present, &call);
-			call = (struct seccomp_data){ .nr = number, .arch = SCMP_ARCH_X86 };
-			assert_int_equal(interpret(&filter, &call), SECCOMP_RET_ERRNO | ENOSYS);
-		}
-		for (size_t i = 0; i < 40 * refused_syscall_count; i++) {
-			struct seccomp_data call =
-			        call_near(&refused_syscalls[i % refused_syscall_count], &seed);
-			check_call(&filter, &options, present, &call);
-		}
-		for (size_t i = 0; i < 20 * trap_count; i++) {
-			const struct trap *trap = &traps[i % trap_count];
-			struct seccomp_data call = call_near(
-			        &(struct refusal){ .number = trap->number, .tests = { trap->test } }, &seed);
+	for (int round = 0; round < 40; round++) {
+		begin_trial(&trial, &seed);
+		trial.theirs = libseccomp_compile(&trial.options, &trial.traps);
+		check_native_calls(&trial, &seed);
+		libseccomp_programs_free(&trial.theirs);
+	}
+}
 
-			check_call(&filter, &options, present, &call);
-		}
+static void the_supervisor_has_only_its_own_calls(void **state)
+{
+	static struct filter filter;
+	bool listed[1100] = { [SYS_clone] = true, [SYS_ioctl] = true };
+
+	assert_int_equal(filter_build_for_supervisor(&filter), 0);
+	const struct sock_fprog program = { filter.length, filter.code };
+	for (size_t i = 0; i < supervisor_syscall_count; i++)
+		listed[supervisor_syscalls[i]] = true;
+	assert_false(listed[SYS_mount] || listed[SYS_unshare] || listed[SYS_ptrace] || listed[SYS_keyctl] ||
+	             listed[SYS_bpf]);
+	for (int number = 0; number < (int)COUNT_OF(listed); number++) {
+		struct seccomp_data call = { .nr = number, .arch = seccomp_arch_native() };
+
+		assert_int_equal(interpret(&program, &call),
+		                 listed[number] ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | ENOSYS);
+		call.arch = SCMP_ARCH_X86;
+		assert_int_equal(interpret(&program, &call), SECCOMP_RET_ERRNO | ENOSYS);
+	}
+	for (size_t i = 0; i < supervisor_refusal_count; i++) {
+		const struct refusal *row = &supervisor_refusals[i];
+		struct seccomp_data call = { .nr = row->number, .arch = seccomp_arch_native() };
+
+		call.args[row->tests[0].index] = row->tests[0].value;
+		assert_int_equal(interpret(&program, &call), SECCOMP_RET_ERRNO | EPERM);
 	}
 }
 
@@ -152,6 +241,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_call_is_classified_once),
 		cmocka_unit_test(the_program_does_what_the_tables_say),
+		cmocka_unit_test(the_program_does_what_libseccomps_do),
+		cmocka_unit_test(the_supervisor_has_only_its_own_calls),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

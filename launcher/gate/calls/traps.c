@@ -51,7 +51,7 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 #define AT_LINK(n)   AT(n), .no_follow = true
 #define FLAGS(n)     .flags = (n)
 
-const struct trap traps[] = {
+static const struct trap traps[] = {
 	TRAP(connect,     WHEN_GATED,     answer_connect,       ANY),
 	TRAP(listen,      WHEN_GATED,     answer_listen,        ANY),
 	TRAP(socket,      WHEN_GATED,     answer_socket,        TYPE_IS(SOCK_DGRAM)),
@@ -123,7 +123,16 @@ const struct trap traps[] = {
 };
 /* clang-format on */
 
-const size_t trap_count = COUNT_OF(traps);
+_Static_assert(COUNT_OF(traps) <= TRAPPED_CALL_COUNT_MAX, "the filter must have room for every trap");
+
+void traps_list(const struct filter_options *options, struct trapped_calls *listed)
+{
+	listed->count = 0;
+	for (size_t i = 0; i < COUNT_OF(traps); i++)
+		if (options->holds[traps[i].when])
+			listed->items[listed->count++] =
+			        (struct trapped_call){ traps[i].number, traps[i].test };
+}
 
 static int64_t refuse(struct call *call, const struct refusal *refusal)
 {
@@ -134,7 +143,8 @@ static int64_t refuse(struct call *call, const struct refusal *refusal)
 		.verdict.reason = refusal->reason,
 		/* "Not supported" is a cue to do without, which programs take. The record has it all the
 		   same. */
-		.action = refusal->error == EPERM || refusal->error == EACCES || refusal->error == EBUSY
+		.action = refusal->error == EPERM || refusal->error == EACCES || refusal->error == EBUSY ||
+		                          refusal == &foreign_refusal
 		                  ? "call"
 		                  : NULL,
 		.target = refusal->name,
@@ -151,7 +161,7 @@ int64_t trap_answer(struct call *call)
 
 	if (refusal)
 		return refuse(call, refusal);
-	for (size_t i = 0; i < trap_count; i++)
+	for (size_t i = 0; i < COUNT_OF(traps); i++)
 		if (traps[i].number == call->data.nr && gate_holds(call->gate, traps[i].when))
 			return traps[i].answer(call, &traps[i]);
 	return -ENOSYS;

@@ -20,7 +20,6 @@ struct trap {
 	struct path_arguments paths[2];
 };
 
-extern const struct trap traps[];
-extern const size_t trap_count;
-
+/* The calls that a filter with these options must hand over. */
+void traps_list(const struct filter_options *options, struct trapped_calls *listed);
 int64_t trap_answer(struct call *call);
