@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "launcher/commands/commands.h"
 #include "launcher/confine/cgroup.h"
+#include "launcher/gate/parser/process.h"
 #include "launcher/supervisor/run.h"
 
 static const char usage[] =
@@ -134,6 +135,8 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return EXIT_OWN_FAILURE;
+	if (text_equals(argv[0], PARSER_NAME))
+		return parser_main();
 	/* Tidying its fast bins touches the whole heap, which after a fork means copying it. */
 	mallopt(M_MXFAST, 0);
 	fill_standard_streams();

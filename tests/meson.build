@@ -12,7 +12,7 @@ fuzz_targets += {'profile': [policy_dep], 'git_config': [policy_dep]}
 test_programs += {'probe': [dependency('libseccomp')], 'filter_cost': [libseccomp_filter_dep]}
 
 # The gate
-test_programs += {'race': [dependency('threads')], 'traffic': [dependency('openssl')]}
+test_programs += {'open_as': [], 'race': [dependency('threads')], 'traffic': [dependency('openssl')]}
 unit_tests += {'gate': [launcher_dep]}
 fuzz_targets += {'dns': [common_dep], 'client_hello': [common_dep], 'request_head': [launcher_dep]}
 

@@ -17,6 +17,7 @@
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/retained.h"
 #include "launcher/gate/net/sockets.h"
+#include "launcher/gate/parser/parser.h"
 #include "launcher/gate/relay/relay.h"
 
 /* From Linux 6.6: the caller and the gate hand one processor back and forth. */
@@ -126,6 +127,7 @@ void gate_close(struct gate **closed)
 	callers_close(gate);
 	listeners_close(gate);
 	names_close(gate);
+	parser_close(gate);
 	netlink_close(gate);
 	table_free(&gate->traced);
 	gate_drop_watch(gate, &gate->ticker);

@@ -16,13 +16,20 @@ static void follow(const char *stream, size_t size, uint8_t choices, size_t segm
 	struct inspector inspector = { .to_proxy = choices & 1 };
 
 	for (size_t at = 0, shown = 0; at < size;) {
+		struct parsed parsed;
 		struct claim claim;
 
 		if (inspector_awaits_reply(&inspector))
 			inspector_read_reply(&inspector, replies[(choices >>= 1) & 3]);
 		shown = shown + segment < size - at ? shown + segment : size - at;
 
-		int64_t allowance = inspector_read_client(&inspector, stream + at, shown, &claim);
+		if (inspector.stage == STAGE_OPAQUE)
+			return;
+
+		enum parse_kind kind = inspector_expects(&inspector, stream[at]);
+		parse_bytes(kind, stream + at, shown, &parsed);
+		assert(parsed_is_valid(kind, shown, &parsed));
+		int64_t allowance = inspector_advance(&inspector, kind, &parsed, &claim);
 		if (allowance == -EAGAIN && shown < size - at)
 			continue;
 		buffer_printf(found, "%zu %lld %d %s %u\n", at, (long long)allowance, claim.kind, claim.host,

@@ -12,6 +12,7 @@
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/retained.h"
 #include "launcher/gate/net/sockets.h"
+#include "launcher/gate/parser/parser.h"
 
 #define STAND_INS_MAX 4096
 #define SOCKET_TYPE_MASK 0xf
@@ -87,7 +88,7 @@ static void on_datagram(struct watch *watch, uint32_t epoll_events)
 {
 	struct stand_in *stand_in = watch->context;
 	uint8_t datagram[DNS_CLASSIC_SIZE];
-	struct dns_query query;
+	struct parsed parsed;
 
 	/* Descriptors sent along are closed here, and a close can linger. */
 	watchdog_arm();
@@ -99,9 +100,10 @@ static void on_datagram(struct watch *watch, uint32_t epoll_events)
 	else if (length < 0)
 		return;
 	else if ((!stand_in->has_peer || stand_in->peer.port == DNS_PORT) &&
-	         dns_query_parse(datagram, (size_t)length, &query))
+	         parser_ask(stand_in->gate, PARSE_DNS_QUERY, datagram, (size_t)length, &parsed) > 0)
 		lookup_start(stand_in->gate, stand_in->who,
-		             &(struct lookup_client){ deliver, stand_in->entry.key, stand_in->peer }, &query);
+		             &(struct lookup_client){ deliver, stand_in->entry.key, stand_in->peer },
+		             &parsed.query);
 	else
 		record_refusal(stand_in, stand_in->has_peer ? &stand_in->peer : NULL);
 }
@@ -179,7 +181,7 @@ int64_t answer_datagram_pair(struct call *call)
 struct stand_in *stand_in_replace(struct call *call, int fd)
 {
 	int number = call_int(call, 0);
-	int64_t flags = proc_field(proc_path_of(call->thread, "fdinfo", number).text, "flags", 8);
+	int64_t flags = proc_read_number(proc_path_of(call->thread, "fdinfo", number).text, "flags", 8);
 	struct stand_in *stand_in = NULL;
 
 	if (flags >= 0)

@@ -7,12 +7,9 @@
 #include <sys/uio.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
-#include "common/text.h"
 
 /* Mappings begin and end on multiples of this, whatever the page size. */
 #define PAGE_MIN 4096
-#define PROC_FILE_MAX ((size_t)1 << 20)
 
 static int control(const struct call *call, unsigned long request, const void *argument)
 {
@@ -126,23 +123,4 @@ uint64_t socket_inode_of(pid_t thread, int fd)
 	if (stat(proc_path_of(thread, "fd", fd).text, &status) < 0 || !S_ISSOCK(status.st_mode))
 		return 0;
 	return status.st_ino;
-}
-
-/* A process's name is the first line of its status, with newlines escaped, so it cannot forge a field. */
-static const char *find_field(const char *text, const char *name)
-{
-	char label[32];
-	int length = snprintf(label, sizeof(label), "\n%s:", name);
-	const char *found = strstr(text, label);
-
-	return found ? found + length : NULL;
-}
-
-int64_t proc_field(const char *path, const char *name, int base)
-{
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PROC_FILE_MAX);
-	int r = read_file_at(AT_FDCWD, path, &text);
-	const char *value = find_field(buffer_text(&text), name);
-
-	return r < 0 ? r : value ? strtoll(value, NULL, base) : -ENODATA;
 }

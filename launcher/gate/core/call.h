@@ -53,5 +53,3 @@ struct proc_path {
 struct proc_path proc_path_of(pid_t thread, const char *folder, int number);
 /* The inode of the socket that a thread has at `fd`; 0 if there is none. */
 uint64_t socket_inode_of(pid_t thread, int fd);
-/* The number after "\nNAME:" in a file of /proc, or -errno. */
-int64_t proc_field(const char *path, const char *name, int base);

@@ -156,7 +156,7 @@ static pid_t process_of(pid_t thread)
 	if (syscall(SYS_tgkill, thread, thread, 0) == 0)
 		return thread;
 	snprintf(path, sizeof(path), "/proc/%d/status", thread);
-	int64_t pid = proc_field(path, "Tgid", 10);
+	int64_t pid = proc_read_number(path, "Tgid", 10);
 	return pid > 0 ? (pid_t)pid : thread;
 }
 

@@ -1,61 +1,32 @@
 #include "launcher/gate/core/parked.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "launcher/gate/core/caller.h"
 
-#define PROC_FILE_MAX ((size_t)1 << 20)
 /* The kernel's own "a signal came": it turns into EINTR or a restart, as the handler asks. */
 #define RESTART_AFTER_SIGNAL (-512)
 #define SIGNAL_BIT(signal) (1U << ((signal)-1))
 /* A process's signal goes to its main thread, but for those of children, of profiling and of real time. */
 #define SIGNALS_FOR_LEADER (INT32_MAX & ~(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM)))
 
-/* A process's name is the first line of its status, with newlines escaped, so it cannot forge a field. */
-static const char *find_field(const char *text, const char *name)
+static uint64_t status_number(const struct buffer *status, const char *name, int base)
 {
-	char label[32];
-	int length = snprintf(label, sizeof(label), "\n%s:", name);
-	const char *found = strstr(text, label);
+	uint64_t number = 0;
 
-	return found ? found + length : NULL;
-}
-
-static uint64_t signal_set(const char *status, const char *name)
-{
-	const char *value = find_field(status, name);
-
-	return value ? strtoull(value, NULL, 16) : 0;
-}
-
-static void read_status(pid_t thread, struct buffer *text)
-{
-	AUTO_FREE char *path = must_format("/proc/%d/status", thread);
-
-	(void)read_file_at(AT_FDCWD, path, text);
-}
-
-static bool field_starts_with(const char *status, const char *name, const char *start)
-{
-	const char *value = find_field(status, name);
-
-	return value && text_after(value, start);
+	return proc_numbers(status, name, base, &number, 1) ? number : 0;
 }
 
 /* A process does not count as stopped until each of its threads has. */
 static bool is_stopping(pid_t process)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PROC_FILE_MAX);
+	AUTO(buffer_free) struct buffer status = BUFFER_UP_TO(PROC_TEXT_MAX);
+	const char *state = proc_read(process, "status", &status) == 0 ? proc_value(&status, "State") : NULL;
 
-	read_status(process, &text);
-	return field_starts_with(buffer_text(&text), "State", "\tT");
+	return state && state[strspn(state, "\t")] == 'T';
 }
 
 /* Once the gate has a call, only a fatal signal wakes the caller. So that Ctrl-C, Ctrl-Z and alarms still
@@ -63,16 +34,16 @@ static bool is_stopping(pid_t process)
  * other thread, RESTART_AFTER_SIGNAL would come out as errno 512. */
 static bool has_signal(const struct call *call)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PROC_FILE_MAX);
+	AUTO(buffer_free) struct buffer status = BUFFER_UP_TO(PROC_TEXT_MAX);
 	bool leads = call->identity->pid == call->thread;
 
-	read_status(call->thread, &text);
-	const char *status = buffer_text(&text);
-	uint64_t pending = signal_set(status, "SigPnd");
+	(void)proc_read(call->thread, "status", &status);
+	uint64_t pending = status_number(&status, "SigPnd", 16);
 	if (leads)
-		pending |= signal_set(status, "ShdPnd") &
-		           (field_starts_with(status, "Threads", "\t1\n") ? UINT64_MAX : SIGNALS_FOR_LEADER);
-	return (pending & ~signal_set(status, "SigBlk")) != 0 || (!leads && is_stopping(call->identity->pid));
+		pending |= status_number(&status, "ShdPnd", 16) &
+		           (status_number(&status, "Threads", 10) == 1 ? UINT64_MAX : SIGNALS_FOR_LEADER);
+	return (pending & ~status_number(&status, "SigBlk", 16)) != 0 ||
+	       (!leads && is_stopping(call->identity->pid));
 }
 
 static void finish(struct parked *parked, int64_t result)

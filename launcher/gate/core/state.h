@@ -28,6 +28,7 @@ struct gate {
 	struct listeners *listeners;
 	struct names *names;
 	struct netlink *netlink;
+	struct parser *parser;
 	struct relays *relays;
 	struct resolver *resolver;
 	/* Stand-ins for UDP sockets, by inode. */

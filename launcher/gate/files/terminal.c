@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/cleanup.h"
+#include "common/proc.h"
 #include "launcher/gate/files/handlers.h"
 
 /* The pty whose master the caller holds, or -errno. Only a master has this field. */
@@ -16,7 +17,7 @@ static int64_t pty_number(const struct call *call)
 		return -EBADF;
 	if (held.st_dev != master.st_dev || held.st_ino != master.st_ino)
 		return -ENOTTY;
-	return proc_field(proc_path_of(call->thread, "fdinfo", fd).text, "tty-index", 10);
+	return proc_read_number(proc_path_of(call->thread, "fdinfo", fd).text, "tty-index", 10);
 }
 
 int64_t answer_open_terminal(struct call *call)

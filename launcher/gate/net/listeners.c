@@ -6,8 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
 #include "common/path.h"
+#include "common/proc.h"
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/sockets.h"
 
@@ -127,10 +127,9 @@ struct unix_search {
 static bool mount_has_device(pid_t thread, uint64_t mount, dev_t device)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(MOUNTINFO_MAX);
-	AUTO_FREE char *path = must_format("/proc/%d/mountinfo", thread);
 	AUTO_FREE char *wanted = must_format(" %u:%u ", major(device), minor(device));
 
-	if (read_file_at(AT_FDCWD, path, &text) < 0)
+	if (proc_read(thread, "mountinfo", &text) < 0)
 		return false;
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
 		char *parent = NULL;

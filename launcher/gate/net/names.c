@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "launcher/gate/net/endpoint.h"
+#include "policy/name_files.h"
 
 /* A full bucket forgets its oldest pair, so at most BUCKETS * BUCKET_MAX are kept. */
 #define BUCKETS 256
@@ -15,7 +16,6 @@
 #define SYSTEM_FILE_MAX ((size_t)16 << 20)
 /* A burst of connects shares one look at whether /etc/hosts has changed. */
 #define HOSTS_FRESH_US 10000
-#define SPACES " \t\r"
 
 struct pair {
 	struct pair *next;
@@ -29,7 +29,8 @@ struct names {
 	struct stat hosts_status;
 	int64_t hosts_fresh_until_us;
 	struct strings search_domains;
-	bool has_read_search_domains;
+	struct strings servers;
+	bool has_read_resolv_conf;
 };
 
 static struct names *names_of(struct gate *gate)
@@ -86,43 +87,25 @@ void names_add(struct gate *gate, const char *name, const struct address *addres
 	}
 }
 
-/* Calls `take` with each line's first word and each later word. */
-static void read_word_pairs(const char *path, struct names *names,
-                            void (*take)(struct names *names, const char *first, const char *name))
+/* Block lists send their many names to 0.0.0.0. Those are no addresses to allow. */
+static void append_host(void *context, const struct address *address, const char *name)
+{
+	struct pair ***end = context;
+
+	if (address_is_wildcard(address))
+		return;
+	push_pair(*end, name, address);
+	*end = &(**end)->next;
+}
+
+static void read_hosts_file(struct names *names)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SYSTEM_FILE_MAX);
+	struct pair **end = &names->hosts;
 
-	(void)read_file_at(AT_FDCWD, path, &text);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		char name[HOST_NAME_SIZE], *words = NULL;
-
-		line[strcspn(line, "#")] = '\0';
-		const char *first = strtok_r(line, SPACES, &words);
-		for (const char *word; first && (word = strtok_r(NULL, SPACES, &words));)
-			if (host_name_normalize(word, strlen(word), name))
-				take(names, first, name);
-	}
-}
-
-/* Block lists send their many names to 0.0.0.0. Those are no addresses to allow. */
-static void take_host(struct names *names, const char *first, const char *name)
-{
-	struct address address;
-
-	if (address_parse(first, &address) && !address_is_wildcard(&address))
-		push_pair(&names->hosts, name, &address);
-}
-
-static struct pair *reversed(struct pair *list)
-{
-	struct pair *result = NULL;
-
-	for (struct pair *next; list; list = next) {
-		next = list->next;
-		list->next = result;
-		result = list;
-	}
-	return result;
+	free_pairs(&names->hosts);
+	(void)read_file_at(AT_FDCWD, "/etc/hosts", &text);
+	hosts_file_parse(text.data, append_host, &end);
 }
 
 static const struct pair *hosts_file(struct gate *gate)
@@ -139,9 +122,7 @@ static const struct pair *hosts_file(struct gate *gate)
 	if (status.st_ino != known->st_ino || status.st_size != known->st_size ||
 	    status.st_ctim.tv_sec != known->st_ctim.tv_sec ||
 	    status.st_ctim.tv_nsec != known->st_ctim.tv_nsec) {
-		free_pairs(&names->hosts);
-		read_word_pairs("/etc/hosts", names, take_host);
-		names->hosts = reversed(names->hosts);
+		read_hosts_file(names);
 		names->hosts_status = status;
 	}
 	return names->hosts;
@@ -186,22 +167,21 @@ size_t names_addresses_of(struct gate *gate, const char *name, struct address ad
 	return count;
 }
 
-static void take_search_domain(struct names *names, const char *first, const char *name)
-{
-	if (text_equals(first, "search") || text_equals(first, "domain"))
-		strings_add_owned(&names->search_domains, must_format(".%s", name));
-}
-
 size_t names_before_search_domain(struct gate *gate, const char *name)
 {
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SYSTEM_FILE_MAX);
 	struct names *names = names_of(gate);
 
-	if (!names->has_read_search_domains)
-		read_word_pairs("/etc/resolv.conf", names, take_search_domain);
-	names->has_read_search_domains = true;
-	for (size_t i = 0; i < names->search_domains.count; i++)
-		if (text_ends_with(name, names->search_domains.items[i]))
-			return strlen(name) - strlen(names->search_domains.items[i]);
+	if (!names->has_read_resolv_conf && read_file_at(AT_FDCWD, "/etc/resolv.conf", &text) == 0)
+		resolv_conf_parse(text.data, &names->servers, &names->search_domains);
+	names->has_read_resolv_conf = true;
+	for (size_t i = 0; i < names->search_domains.count; i++) {
+		const char *domain = names->search_domains.items[i];
+		size_t before = text_ends_with(name, domain) ? strlen(name) - strlen(domain) : 0;
+
+		if (before > 1 && name[before - 1] == '.')
+			return before - 1;
+	}
 	return 0;
 }
 
@@ -215,4 +195,5 @@ void names_close(struct gate *gate)
 		free_pairs(&names->resolved[i]);
 	free_pairs(&names->hosts);
 	strings_free(&names->search_domains);
+	strings_free(&names->servers);
 }

@@ -13,7 +13,6 @@
 
 #define CRLF_SIZE 2
 #define CHUNK_DIGITS_MAX 15
-#define BODY_MAX ((uint64_t)1 << 62)
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define TOKEN LETTERS_AND_DIGITS "!#$%&'*+-.^_`|~"
 
@@ -125,7 +124,7 @@ static bool read_header(struct reading *reading, char *line)
 		return false;
 	reading->has_framing = true;
 	if (is_length)
-		return parse_number(value, BODY_MAX, &head->body_length);
+		return parse_number(value, REQUEST_BODY_MAX, &head->body_length);
 	head->is_chunked = true;
 	return strcasecmp(value, "chunked") == 0 && !reading->is_http_1_0;
 }

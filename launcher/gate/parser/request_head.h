@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define REQUEST_HEAD_MAX 32768
+#define REQUEST_BODY_MAX ((uint64_t)1 << 62)
 #define REQUEST_HOST_SIZE 256
 
 struct request_head {
@@ -16,9 +17,10 @@ struct request_head {
 	char host[REQUEST_HOST_SIZE];
 	/* The port of the target; 0 if the target is only a path, as it is for a server that is no proxy. */
 	uint16_t port;
-	bool is_connect;
-	bool asks_upgrade;
-	bool is_chunked;
+	/* Not bool: the struct comes from another process, which could put any byte here. */
+	uint8_t is_connect;
+	uint8_t asks_upgrade;
+	uint8_t is_chunked;
 	uint64_t body_length;
 };
 

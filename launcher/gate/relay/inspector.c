@@ -2,15 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
-#include "common/client_hello.h"
 #include "policy/host.h"
 
 #define CRLF_SIZE 2
 
-_Static_assert(CLIENT_HELLO_MAX <= INSPECTOR_WINDOW, "a hello must fit in the window");
-_Static_assert(REQUEST_HEAD_MAX <= INSPECTOR_WINDOW, "a head must fit in the window");
 _Static_assert(SERVER_NAME_SIZE == REQUEST_HOST_SIZE, "a claim holds either");
 
 static bool is_same_name(const char *first, const char *second)
@@ -31,12 +27,10 @@ static void claim_server(const struct inspector *inspector, struct claim *claim)
 		claim->kind = CLAIM_MISMATCH;
 }
 
-static int64_t read_hello(struct inspector *inspector, const char *bytes, size_t length, struct claim *claim)
+static int64_t take_hello(struct inspector *inspector, const char *server_name, struct claim *claim)
 {
-	int r = client_hello_parse(bytes, length, claim->host);
-
-	if (r < 0)
-		return r;
+	memcpy(claim->host, server_name, sizeof(claim->host));
+	claim->is_tls = true;
 	claim_server(inspector, claim);
 	inspector->stage = STAGE_OPAQUE;
 	return PASS_ALL;
@@ -51,70 +45,59 @@ static enum stage stage_after(const struct inspector *inspector, const struct re
 	return head->is_connect ? STAGE_AWAIT_TUNNEL : head->asks_upgrade ? STAGE_AWAIT_UPGRADE : STAGE_HEAD;
 }
 
-static int64_t read_head(struct inspector *inspector, const char *bytes, size_t length, struct claim *claim)
+static int64_t take_head(struct inspector *inspector, const struct request_head *head, int size,
+                         struct claim *claim)
 {
-	struct request_head head;
-	int size = request_head_parse(bytes, length, &head);
-
-	if (size < 0)
-		return size;
-	if (inspector->to_proxy ? head.port == 0 : head.is_connect)
+	if (inspector->to_proxy ? head->port == 0 : head->is_connect)
 		return -EBADMSG;
-	memcpy(claim->host, head.host, sizeof(claim->host));
+	memcpy(claim->host, head->host, sizeof(claim->host));
 	if (inspector->to_proxy) {
 		claim->kind = CLAIM_TARGET;
-		claim->port = inspector->tunnel_port = head.port;
-		memcpy(inspector->tunnel_host, head.host, sizeof(head.host));
+		claim->port = inspector->tunnel_port = head->port;
+		memcpy(inspector->tunnel_host, head->host, sizeof(head->host));
 	} else {
 		claim_server(inspector, claim);
 	}
-	inspector->stage = stage_after(inspector, &head);
-	inspector->has_passed_request |= !head.is_connect;
-	return size + (int64_t)head.body_length;
+	inspector->stage = stage_after(inspector, head);
+	inspector->has_passed_request |= !head->is_connect;
+	return size + (int64_t)head->body_length;
 }
 
-static int64_t read_chunk(struct inspector *inspector, const char *bytes, size_t length)
+/* The end of a chunk, or a line of the trailer. */
+static int64_t take_line(struct inspector *inspector, int length)
 {
-	uint64_t size = 0;
-	int line = request_chunk_line_parse(bytes, length, &size);
-
-	if (line < 0)
-		return line;
-	inspector->stage = size > 0 ? STAGE_CHUNK_END : STAGE_TRAILER;
-	return line + (int64_t)size;
-}
-
-static int64_t read_chunk_boundary(struct inspector *inspector, const char *bytes, size_t length)
-{
-	int line = request_line_length(bytes, length);
-
-	if (line == CRLF_SIZE)
+	if (length == CRLF_SIZE)
 		inspector->stage = inspector->stage == STAGE_CHUNK_END ? STAGE_CHUNK : STAGE_HEAD;
-	else if (line > 0 && inspector->stage == STAGE_CHUNK_END)
+	else if (inspector->stage == STAGE_CHUNK_END)
 		return -EBADMSG;
-	return line;
+	return length;
 }
 
-int64_t inspector_read_client(struct inspector *inspector, const char *bytes, size_t length,
-                              struct claim *claim)
+enum parse_kind inspector_expects(const struct inspector *inspector, uint8_t first)
+{
+	if (inspector->stage == STAGE_OPENING && first == TLS_HANDSHAKE_RECORD && !inspector->to_proxy)
+		return PARSE_CLIENT_HELLO;
+	if (inspector->stage == STAGE_CHUNK_END || inspector->stage == STAGE_TRAILER)
+		return PARSE_LINE;
+	return inspector->stage == STAGE_CHUNK ? PARSE_CHUNK_SIZE : PARSE_REQUEST_HEAD;
+}
+
+int64_t inspector_advance(struct inspector *inspector, enum parse_kind kind, const struct parsed *parsed,
+                          struct claim *claim)
 {
 	*claim = (struct claim){ .kind = CLAIM_NONE };
-	switch (inspector->stage) {
-	case STAGE_OPENING:
-		if (length > 0 && bytes[0] == TLS_HANDSHAKE_RECORD && !inspector->to_proxy)
-			return read_hello(inspector, bytes, length, claim);
-		return read_head(inspector, bytes, length, claim);
-	case STAGE_HEAD:
-		return read_head(inspector, bytes, length, claim);
-	case STAGE_CHUNK:
-		return read_chunk(inspector, bytes, length);
-	case STAGE_CHUNK_END:
-	case STAGE_TRAILER:
-		return read_chunk_boundary(inspector, bytes, length);
-	case STAGE_OPAQUE:
-		return PASS_ALL;
+	if (parsed->length < 0)
+		return parsed->length;
+	switch (kind) {
+	case PARSE_CLIENT_HELLO:
+		return take_hello(inspector, parsed->server_name, claim);
+	case PARSE_REQUEST_HEAD:
+		return take_head(inspector, &parsed->head, parsed->length, claim);
+	case PARSE_CHUNK_SIZE:
+		inspector->stage = parsed->chunk_size > 0 ? STAGE_CHUNK_END : STAGE_TRAILER;
+		return parsed->length + (int64_t)parsed->chunk_size;
 	default:
-		return -EAGAIN;
+		return take_line(inspector, parsed->length);
 	}
 }
 

@@ -1,12 +1,10 @@
 /* Follows what a client sends, and finds each place where it names a host: the SNI of TLS, every request
  * of plain HTTP, and through a proxy every target and then the first of these inside its tunnel.
- * It keeps no bytes and makes no system calls. */
+ * It keeps no bytes, and leaves the reading of them to the parser. */
 #pragma once
 
-#include "launcher/gate/parser/request_head.h"
+#include "launcher/gate/parser/parse.h"
 
-/* The most bytes that it ever needs to see at once. */
-#define INSPECTOR_WINDOW 32768
 /* What it needs of a server's reply: "HTTP/1.1 200". */
 #define INSPECTOR_REPLY_SIZE 12
 #define PASS_ALL INT64_MAX
@@ -46,13 +44,17 @@ enum claim_kind {
 
 struct claim {
 	enum claim_kind kind;
+	/* The name is a ClientHello's, and not an HTTP request's. */
+	bool is_tls;
 	char host[REQUEST_HOST_SIZE];
 	uint16_t port;
 };
 
-/* Looks at the client's next bytes. Returns how many may pass if the claim is accepted, which can be more
+/* How to parse the client's next bytes, which start with `first`. */
+enum parse_kind inspector_expects(const struct inspector *inspector, uint8_t first);
+/* Takes what the parser made of them. Returns how many may pass if the claim is accepted, which can be more
  * than were shown; -EAGAIN to be shown more; or -EBADMSG. */
-int64_t inspector_read_client(struct inspector *inspector, const char *bytes, size_t length,
-                              struct claim *claim);
+int64_t inspector_advance(struct inspector *inspector, enum parse_kind kind, const struct parsed *parsed,
+                          struct claim *claim);
 bool inspector_awaits_reply(const struct inspector *inspector);
 void inspector_read_reply(struct inspector *inspector, const char reply[INSPECTOR_REPLY_SIZE]);

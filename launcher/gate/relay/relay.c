@@ -9,6 +9,7 @@
 #include "launcher/gate/net/names.h"
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/sockets.h"
+#include "launcher/gate/parser/parser.h"
 #include "launcher/gate/relay/flow.h"
 #include "launcher/gate/relay/inspector.h"
 
@@ -58,7 +59,7 @@ struct relays {
 	struct table by_inode;
 	struct table by_origin;
 	struct pipe_pool pipes;
-	char window[INSPECTOR_WINDOW];
+	uint8_t window[PARSE_INPUT_MAX];
 };
 
 static void record(struct relay *relay, const struct connection *subject, int error)
@@ -217,19 +218,36 @@ static int decide(struct relay *relay, const struct claim *claim)
 	return is_first ? dial_others(relay, dial(relay, &dialled_connection(relay)->peer)) : 0;
 }
 
+static int refuse_unparsed(struct relay *relay)
+{
+	struct connection subject = relay->has_claim ? relay->claimed : relay->connection;
+
+	connection_refuse_stream(relay->gate, &subject, PARSER_FAILURE_REASON);
+	subject.audited = false;
+	record(relay, &subject, 0);
+	return -EACCES;
+}
+
 /* Peeking leaves the bytes with the kernel, so a connection needs no buffer here. */
 static int inspect_client(struct relay *relay)
 {
-	char *window = relay->gate->relays->window;
-	ssize_t length = recv(relay->client.fd, window, INSPECTOR_WINDOW, MSG_PEEK);
+	if (relay->inspector.stage == STAGE_OPAQUE) {
+		relay->up.allowance = PASS_ALL;
+		return 0;
+	}
+
+	uint8_t *window = relay->gate->relays->window;
+	ssize_t length = recv(relay->client.fd, window, PARSE_INPUT_MAX, MSG_PEEK);
+	enum parse_kind kind = inspector_expects(&relay->inspector, window[0]);
+	struct parsed parsed = { .length = -EAGAIN };
 	struct claim claim;
 
 	if (length < 0 && errno != EAGAIN)
 		return negative_errno();
+	if (length > 0 && parser_ask(relay->gate, kind, window, (size_t)length, &parsed) == -ECHILD)
+		return refuse_unparsed(relay);
 
-	int64_t allowance = length > 0
-	                            ? inspector_read_client(&relay->inspector, window, (size_t)length, &claim)
-	                            : -EAGAIN;
+	int64_t allowance = inspector_advance(&relay->inspector, kind, &parsed, &claim);
 	if (allowance == -EAGAIN) {
 		relay->up.readable = false;
 		relay->up.is_done = relay->client_has_ended;
