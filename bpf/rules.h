@@ -1,4 +1,4 @@
-/* A policy as the kernel holds it for an attached cgroup. observer/attach/tables.c fills these tables with
+/* A policy as the kernel holds it for an attached cgroup. observer/survey/tables.c fills these tables with
  * the evaluator's answers, so the programs only look up and never judge a rule themselves. */
 #pragma once
 

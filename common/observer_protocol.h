@@ -52,7 +52,7 @@ enum observer_setting {
 	SETTING_SECRET = 's',
 	/* A rule of the policy: section, key, value and origin. */
 	SETTING_RULE = 'r',
-	/* Of an attached cgroup: a name and a value. observer/attach/recording.h has the names. */
+	/* Of an attached cgroup: a name and a value. observer/worker/attached.h has the names. */
 	SETTING_FACT = 'f',
 };
 

@@ -29,7 +29,7 @@ if have_observer
   custom_target(input: 'programs/hold_tables.bpf.c', output: 'hold_tables.bpf.o', depfile: 'hold_tables.bpf.d',
     command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
   enforcer_dep = declare_dependency(dependencies: [worker_dep, libbpf_dep, cmocka_dep], sources: [bpf_objects,
-    files('../observer/attach/enforcer.c', '../observer/attach/pins.c', '../observer/core/objects.c')])
+    files('../observer/core/enforcer.c', '../observer/core/pins.c', '../observer/core/objects.c')])
   test_programs += {'hold_tables': [enforcer_dep]}
 endif
 

@@ -11,9 +11,9 @@
 #include "common/message.h"
 #include "common/path.h"
 #include "common/record.h"
-#include "observer/attach/container.h"
 #include "observer/core/process.h"
 #include "observer/core/uprobe.h"
+#include "observer/shared/container_id.h"
 
 #define TICK_MS 250
 

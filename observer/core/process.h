@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
-#include "observer/requests.h"
+#include "observer/shared/requests.h"
 
 struct process {
 	pid_t pid;

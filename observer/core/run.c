@@ -13,7 +13,7 @@
 #include "observer/core/hooks.h"
 #include "observer/core/spawner.h"
 #include "observer/core/uprobe.h"
-#include "observer/requests.h"
+#include "observer/shared/requests.h"
 
 static pthread_mutex_t runs_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct run *runs;

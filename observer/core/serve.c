@@ -131,7 +131,7 @@ int serve(const struct serve_options *options, struct error *error)
 		listener = listener_make(options->socket_path, options->group, error);
 	if (listener < 0)
 		return listener;
-	r = spawner_start(options->work, error);
+	r = spawner_start(false, error);
 	if (r == 0)
 		r = cgroups_find(error);
 	if (r == 0)

@@ -13,8 +13,6 @@ struct serve_options {
 	struct client_limits limits;
 	/* Shows libbpf's messages, the verifier's among them. */
 	bool verbose;
-	/* What each worker runs. */
-	int (*work)(int socket);
 };
 
 /* Returns 0 after SIGINT, SIGTERM or SIGHUP. Runs that are under way go on unobserved, and say so. */

@@ -1,7 +1,5 @@
 #include "observer/core/spawner.h"
 
-#include <cap-ng.h>
-#include <grp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -12,6 +10,10 @@
 #include "observer/core/cgroups.h"
 #include "observer/core/privileges.h"
 #include "observer/core/uprobe.h"
+#include "observer/core/worker_program.h"
+
+/* The spawner's descriptor of agentjail-worker. */
+#define PROGRAM (CORE_SOCKET + 1)
 
 struct spawn_order {
 	/* What comes with the order: otherwise, the socket of a worker to start. */
@@ -21,18 +23,6 @@ struct spawn_order {
 };
 
 static int spawner = -1;
-
-static int become_user(const struct spawn_order *order)
-{
-	if (setgroups(0, NULL) < 0 || setresgid(order->gid, order->gid, order->gid) < 0 ||
-	    setresuid(order->uid, order->uid, order->uid) < 0)
-		return negative_errno();
-	/* The kernel has done this for any user but root. */
-	capng_clear(CAPNG_SELECT_CAPS);
-	if (capng_apply(CAPNG_SELECT_CAPS) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
-		return -EPERM;
-	return 0;
-}
 
 /* Stopping the service sends SIGTERM to all its processes, and then waits for them. So this one defers it
  * for the short task, but not while it waits for runs to end. */
@@ -45,13 +35,13 @@ static int sweep(pid_t core, int tracefs, const sigset_t *deferred)
 	return 0;
 }
 
-static int take_orders(pid_t core_pid, int core, int (*work)(int socket))
+static int take_orders(pid_t core, bool shields_workers)
 {
 	struct error error;
 	sigset_t deferred;
 	int tracefs = -1;
 
-	if (privileges_keep_for_spawner(&error) < 0) {
+	if (privileges_keep_for_spawner(shields_workers, &error) < 0) {
 		say("%s", error.text);
 		return EXIT_OWN_FAILURE;
 	}
@@ -64,9 +54,9 @@ static int take_orders(pid_t core_pid, int core, int (*work)(int socket))
 		struct spawn_order order;
 		AUTO_CLOSE int socket = -1;
 
-		if (message_receive(core, &order, sizeof(order), &socket, 1) < 0) {
-			close(core);
-			return sweep(core_pid, tracefs, &deferred);
+		if (message_receive(CORE_SOCKET, &order, sizeof(order), &socket, 1) < 0) {
+			close(CORE_SOCKET);
+			return sweep(core, tracefs, &deferred);
 		}
 		if (order.is_tracefs) {
 			tracefs = take_fd(&socket);
@@ -76,17 +66,24 @@ static int take_orders(pid_t core_pid, int core, int (*work)(int socket))
 		if (fork() != 0)
 			continue;
 		/* The worker keeps nothing of the spawner's. Its own socket takes the place of this one's. */
-		if (dup2(socket, core) < 0 || close_range((unsigned)core + 1, ~0U, 0) < 0)
-			_exit(EXIT_OWN_FAILURE);
-		prctl(PR_SET_NAME, "observer-worker");
-		_exit(become_user(&order) < 0 ? EXIT_OWN_FAILURE : work(core));
+		if (close_range(PROGRAM, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+		    privileges_become_worker(order.uid, order.gid) < 0)
+			error_set_errno(&error, "cannot become user %u", order.uid);
+		else
+			(void)worker_program_run(PROGRAM, socket, (char *[]){ (char[]){ "run" }, NULL },
+			                         &error);
+		say("%s", error.text);
+		_exit(EXIT_OWN_FAILURE);
 	}
 }
 
-int spawner_start(int (*work)(int socket), struct error *error)
+int spawner_start(bool shields_workers, struct error *error)
 {
+	AUTO_CLOSE int program = worker_program_open(error);
 	int pair[2];
 
+	if (program < 0)
+		return program;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return FAIL_ERRNO(error, "cannot make a socket pair");
 	AUTO_CLOSE int ours = pair[0];
@@ -95,12 +92,11 @@ int spawner_start(int (*work)(int socket), struct error *error)
 	if (pid < 0)
 		return FAIL_ERRNO(error, "cannot start the spawner");
 	if (pid == 0) {
-		const int first = STDERR_FILENO + 1;
-
 		/* Away from the terminal, so that after Ctrl-C the workers can still finish their records. */
-		if (setsid() < 0 || dup2(theirs, first) < 0 || close_range(first + 1, ~0U, 0) < 0)
+		if (setsid() < 0 || dup2(theirs, CORE_SOCKET) < 0 || dup2(program, PROGRAM) < 0 ||
+		    close_range(PROGRAM + 1, ~0U, 0) < 0)
 			_exit(EXIT_OWN_FAILURE);
-		_exit(take_orders(core, first, work));
+		_exit(take_orders(core, shields_workers));
 	}
 	spawner = take_fd(&ours);
 	return 0;

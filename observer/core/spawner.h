@@ -4,12 +4,13 @@
  * core never forks: copying and closing its uprobe links would stall the probed processes. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "common/error.h"
 
-/* `work` runs in each worker, with its socket to the core and the ids of its user, and no capability. */
-int spawner_start(int (*work)(int socket), struct error *error);
+/* Each worker gets its socket to the core and the ids of its user. privileges.c explains the shield. */
+int spawner_start(bool shields_workers, struct error *error);
 /* Becomes readable if the spawner dies. */
 int spawner_fd(void);
 /* Once the probes are loaded. */

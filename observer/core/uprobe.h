@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
-#include "observer/requests.h"
+#include "observer/shared/requests.h"
 
 /* How many pairs of a process and a file one run may have probed at a time. */
 #define UPROBE_ATTACHMENTS_MAX 1024

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "bpf/tls_hooks.h"
-#include "observer/requests.h"
+#include "observer/shared/requests.h"
 
 struct probe_job {
 	/* By enum tls_program. */

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "observer/locate/locate.h"
+#include "observer/shared/read_only.h"
 
 static const char *const hook_names[HOOK_COUNT] = {
 	[HOOK_WRITE] = "write",
@@ -64,10 +65,15 @@ static int locate_one(const char *path)
 
 int locate_command(int argc, char **argv)
 {
+	struct error error;
 	int worst = 0;
 
 	if (argc < 1) {
 		say("usage: agentjail-observer locate BINARY...");
+		return EXIT_OWN_FAILURE;
+	}
+	if (confine_to_reading(&error) < 0) {
+		say("%s", error.text);
 		return EXIT_OWN_FAILURE;
 	}
 	for (int i = 0; i < argc; i++) {

@@ -1,5 +1,5 @@
 locate_dependencies = [
-  common_dep,
+  observer_shared_dep,
   dependency('libelf', required: wanted, disabler: true),
   dependency('capstone', include_type: 'system', required: wanted, disabler: true),
 ]

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "observer/requests.h"
+#include "observer/shared/requests.h"
 
 /* These return a descriptor. */
 int core_open_maps(int core, pid_t pid);

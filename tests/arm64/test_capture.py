@@ -78,6 +78,7 @@ def make_root(root, build):
         sh(*COMPILER, "-O1", "-o", root / "bin" / name, SOURCE / f"tests/tls/clients/{name}.c",
            f"-Wl,-rpath-link,{LIBRARIES}", *flags)
     for program in (build / "launcher/agentjail", build / "observer/agentjail-observer", build / "tests/test_worker",
+                    build / "observer/agentjail-worker",
                     SYSROOT / "bin/busybox", SYSROOT / "usr/bin/curl", required(BUILT / "go-arm64")):
         shutil.copy(program, root / "bin")
     for program in (root / "bin").iterdir():

@@ -93,5 +93,17 @@ def test_what_cannot_be_enforced_refuses_to_start(lsm, site, account):
     target = ["--pid", site.agent().pid, "--profile", "workspace"]
     assert "name one with --workspace" in site.refused(*target)
     target += ["--workspace", account.workspace]
-    assert "is a symlink where the workload can write" in site.refused(*target, "--read", account.path("planted"))
+    assert "is a symlink where an agent can write" in site.refused(*target, "--read", account.path("planted"))
     assert "cannot enforce memory = " in site.refused(*target, "--profile", site.profile("[limits]\nmemory = 1G\n"))
+
+
+def test_a_profile_gives_the_same_result_as_in_the_launcher(lsm, site, account):
+    account.write("~/reference/notes", "text")
+    (account.workspace / "planted").symlink_to(account.home / "reference")
+    agent = site.agent(cwd=account.workspace, env={"HOME": str(account.home)})
+    for profile, reason in {"extends = workspace\n[fs]\nhide = $WORKSPACE/*.pem": "nothing matches",
+                            "extends = readonly\n[fs]\nread = $WORKSPACE/planted": "is a symlink where"}.items():
+        file = account.write("~/test.ini", f"[profile]\n{profile}\n")
+        launcher = account.jail(["true"], "--profile", file, status=125).stderr
+        observer = site.refused("--pid", agent.pid, "--profile", file)
+        assert reason in launcher and observer.partition(": ")[2] == launcher.partition(": ")[2]

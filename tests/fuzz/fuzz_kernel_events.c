@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "observer/attach/recording.h"
+#include "observer/worker/attached.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

@@ -1,8 +1,8 @@
 /* The input is each file of a workload's that the surveyor or the worker reads. */
 #include "common/cleanup.h"
-#include "observer/attach/container.h"
-#include "observer/attach/host_names.h"
-#include "observer/attach/workload.h"
+#include "observer/survey/container.h"
+#include "observer/survey/workload.h"
+#include "observer/worker/host_names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

@@ -6,6 +6,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -180,8 +181,30 @@ def test_each_process_keeps_only_the_privilege_that_it_needs(new_account, observ
     assert (worker["CapPrm"], worker["Seccomp"], worker["Groups"]) == (mask(), "2", "")
     assert worker["Uid"].split() == worker["Gid"].split() == [str(account.uid)] * 4
     assert all((status["CapBnd"], status["NoNewPrivs"]) == (mask(), "1") for status in (core, spawner, worker))
+    inherited = int(status_of(os.getpid())["Seccomp_filters"])
+    assert [int(status["Seccomp_filters"]) - inherited for status in (core, spawner, worker)] == [1, 1, 2]
+    assert os.readlink(f"/proc/{jail.worker}/exe") == str(BIN / "agentjail-worker")
+    assert Path(f"/proc/{jail.worker}/mem").stat().st_uid == 0, "it must not be dumpable"
     assert not any(str(account.base) in target for target in observer.descriptors())
     jail.end()
+
+
+def test_roots_program_holds_no_decoder_and_no_reader_of_binaries():
+    """libbpf loads libelf, for the observer's own programs. Root's code calls none of it."""
+    def parsers_in(program):
+        listed = subprocess.check_output(["readelf", "--wide", "--dynamic", "--syms", BIN / program], text=True)
+        return {name for name in parsers if name in listed}
+    parsers = {"decoder_new", "locate_tls", "view_get", "dns_answer_parse", "client_hello_", "elf_begin",
+               "profile_find", "libcapstone", "libnghttp2", "libhttp_parser", "libbrotlidec", "libzstd"}
+    assert parsers_in("agentjail-worker") == parsers
+    assert parsers_in("agentjail-observer") == set()
+
+
+def test_an_observer_without_its_worker_says_so_at_once(scratch):
+    alone = shutil.copy(BIN / "agentjail-observer", tempfile.mkdtemp(dir=scratch))
+    hidden = 'for folder in /usr/libexec /usr/local; do mount -t tmpfs none $folder; done; exec "$0" --socket "$0.sock"'
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", hidden, alone], capture_output=True, text=True)
+    assert result.returncode == 125 and "agentjail/agentjail-worker: No such file" in result.stderr
 
 
 @pytest.mark.kernel

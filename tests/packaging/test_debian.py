@@ -20,6 +20,7 @@ CONTENTS = {
         "/usr/share/bash-completion/completions/agentjail", "/usr/share/zsh/vendor-completions/_agentjail",
         "/usr/share/fish/vendor_completions.d/agentjail.fish"],
     "agentjail-observer": [
+        "/usr/libexec/agentjail/agentjail-worker",
         "/usr/sbin/agentjail-observer", "/usr/share/man/man8/agentjail-observer.8.gz",
         "/lib/systemd/system/agentjail-observer.socket", "/lib/systemd/system/agentjail-observer.service",
         "/usr/lib/sysusers.d/agentjail-observer.conf"],

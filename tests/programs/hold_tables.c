@@ -11,9 +11,9 @@
 #include "common/cleanup.h"
 #include "common/dns.h"
 #include "common/file.h"
-#include "observer/attach/enforcer.h"
-#include "observer/attach/tables.h"
+#include "observer/core/enforcer.h"
 #include "observer/core/objects.h"
+#include "observer/survey/tables.h"
 #include "policy/keys.h"
 #include "tests/unit/unit.h"
 
