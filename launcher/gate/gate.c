@@ -7,7 +7,6 @@
 
 #include "common/cleanup.h"
 #include "launcher/gate/calls/traps.h"
-#include "launcher/gate/calls/udp.h"
 #include "launcher/gate/core/events.h"
 #include "launcher/gate/core/parked.h"
 #include "launcher/gate/dns/lookup.h"
@@ -19,6 +18,7 @@
 #include "launcher/gate/net/sockets.h"
 #include "launcher/gate/parser/parser.h"
 #include "launcher/gate/relay/relay.h"
+#include "launcher/gate/udp/udp_socket.h"
 
 /* From Linux 6.6: the caller and the gate hand one processor back and forth. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -103,7 +103,7 @@ static void linger(struct gate *gate)
 {
 	int64_t deadline = time_monotonic_us() + LINGER_US;
 
-	while ((gate->stand_ins.count > 0 || relays_are_sending(gate)) && time_monotonic_us() < deadline)
+	while ((udp_sockets_are_open(gate) || relays_are_sending(gate)) && time_monotonic_us() < deadline)
 		if (loop_turn(gate->config.loop, TICK_US / 1000) < 0)
 			return;
 }
@@ -122,7 +122,7 @@ void gate_close(struct gate **closed)
 	relays_close(gate);
 	resolver_close(gate);
 	lookups_close(gate);
-	stand_ins_close(gate);
+	udp_sockets_close(gate);
 	events_close(gate);
 	callers_close(gate);
 	listeners_close(gate);

@@ -12,6 +12,7 @@
  *
  *   calls/   which handler answers each trapped call (start at traps.c), and the handlers of socket calls
  *   relay/   connections whose host is named in the stream
+ *   udp/     the jail's UDP sockets, which are emulated
  *   dns/     answering lookups
  *   parser/  the confined process that reads DNS queries, ClientHellos and HTTP heads
  *   net/     the jail's sockets and listeners, and the verdict on a TCP connection

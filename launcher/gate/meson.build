@@ -5,6 +5,7 @@ gate_sources = files(
   'calls/listen.c',
   'calls/traps.c',
   'calls/udp.c',
+  'calls/udp_messages.c',
   'core/call.c',
   'core/caller.c',
   'core/event_queue.c',
@@ -36,4 +37,6 @@ gate_sources = files(
   'relay/flow.c',
   'relay/inspector.c',
   'relay/relay.c',
+  'udp/forward.c',
+  'udp/udp_socket.c',
 )

@@ -1,4 +1,4 @@
-"""Lookups, and the stand-in for UDP sockets."""
+"""Lookups, and what else is sent to port 53."""
 
 import socket
 from pathlib import Path
@@ -60,7 +60,7 @@ def test_only_the_name_and_type_of_a_query_leave(account, scratch):
         assert resolver.recv(512)[12:] == b"\4good\4test\0\0\x10\0\1"
 
 
-def test_the_stand_in_behaves_like_udp(user, internet):
+def test_the_answer_seems_to_come_from_the_server(user, internet):
     address = internet.name("good.test")[0]
     assert printed(user, with_query("""
         server = ("203.0.113.53", 53)

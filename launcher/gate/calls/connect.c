@@ -19,8 +19,8 @@ static int64_t connect_udp(struct call *call, int fd, const struct socket_addres
 	if (r < 0 || !gate_holds(call->gate, WHEN_REAL_UDP))
 		return r < 0 ? r : -EACCES;
 	if (peer.port == DNS_PORT) {
-		struct stand_in *stand_in = stand_in_replace(call, fd);
-		return stand_in ? stand_in_connect(stand_in, call, address) : -ENOBUFS;
+		struct udp_socket *udp = udp_replace_real(call);
+		return udp ? udp_answer_connect(udp, call, address) : -ENOBUFS;
 	}
 
 	struct json_writer fields = events_fields(call->gate);
@@ -55,9 +55,9 @@ int64_t answer_connect(struct call *call)
 	if (address.any.sa_family == AF_NETLINK)
 		return connect_netlink(&address);
 
-	struct stand_in *stand_in = stand_in_of(call);
-	if (stand_in)
-		return stand_in_connect(stand_in, call, &address);
+	struct udp_socket *udp = udp_socket_of(call);
+	if (udp)
+		return udp_answer_connect(udp, call, &address);
 
 	AUTO_CLOSE_SOCKET int fd = call_socket(call);
 	if (fd < 0)
@@ -79,19 +79,22 @@ int64_t answer_connect(struct call *call)
 	return protocol == IPPROTO_UDP ? connect_udp(call, fd, &address) : -EACCES;
 }
 
-/* A caller is shown the peer that it asked for, never the relay or the stand-in. */
+/* A caller is shown the peer that it asked for, never the gate. */
 int64_t answer_getpeername(struct call *call)
 {
 	struct gate *gate = call->gate;
 	struct socket_address peer;
 
-	if (!gate->relays && gate->stand_ins.count == 0)
+	if (!gate->relays && !udp_sockets_are_open(gate))
 		return CALL_CONTINUE;
 
 	uint64_t inode = socket_inode_of(call->thread, call_int(call, 0));
-	if (!relay_peer_of(gate, inode, &peer) && !stand_in_peer_of(gate, inode, &peer))
-		return CALL_CONTINUE;
-	if (peer.length == 0)
+	const struct udp_socket *udp = udp_socket_find(gate, inode);
+	if (udp && !udp->is_connected)
 		return -ENOTCONN;
+	if (udp)
+		peer = endpoint_for_family(&udp->peer, udp->family);
+	else if (!relay_peer_of(gate, inode, &peer))
+		return CALL_CONTINUE;
 	return call_write_address(call, call->data.args[1], call->data.args[2], &peer);
 }

@@ -19,6 +19,8 @@ int64_t answer_socket(struct call *call);
 int64_t answer_datagram_pair(struct call *call);
 int64_t answer_getsockname(struct call *call);
 int64_t answer_setsockopt(struct call *call);
-int64_t answer_sendto(struct call *call);
-int64_t answer_recvfrom(struct call *call);
-int64_t answer_recvmsg(struct call *call);
+int64_t answer_getsockopt(struct call *call);
+
+/* udp_messages.c */
+int64_t answer_send(struct call *call);
+int64_t answer_receive(struct call *call);

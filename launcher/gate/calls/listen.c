@@ -16,12 +16,12 @@
 /* The kernel binds, so that Landlock judges the making of a socket file. */
 int64_t answer_bind(struct call *call)
 {
-	struct stand_in *stand_in = stand_in_of(call);
+	struct udp_socket *udp = udp_socket_of(call);
 	struct socket_address address;
 
-	if (stand_in)
-		return stand_in_bind(stand_in, call);
 	retained_before_bind(call);
+	if (udp)
+		return udp_answer_bind(udp, call);
 	if (call_read_address(call, 1, &address) == 0 && address.any.sa_family == AF_UNIX) {
 		/* A datagram socket receives without ever calling listen. */
 		AUTO_CLOSE_SOCKET int fd = call_socket(call);
@@ -155,6 +155,8 @@ int64_t answer_listen(struct call *call)
 {
 	AUTO_CLOSE_SOCKET int fd = call_socket(call);
 
+	if (udp_socket_of(call))
+		return -EOPNOTSUPP;
 	if (fd == -ENOKEY)
 		return listeners_have_inode(call->gate, socket_inode_of(call->thread, call_int(call, 0)))
 		               ? 0

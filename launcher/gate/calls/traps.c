@@ -35,6 +35,7 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 /* These count arguments from 0, as seccomp does. */
 #define IS(index, value)          { TEST_MASKED, index, value, UINT32_MAX }
 #define TYPE_IS(type)             { TEST_MASKED, 1, type, 0xf }
+#define LACKS(index, bits)        { TEST_MASKED, index, 0, bits }
 #define GIVEN(index)              { TEST_NOT, index, 0, 0 }
 #define ANY                       { TEST_NONE, 0, 0, 0 }
 
@@ -60,17 +61,27 @@ static const struct trap traps[] = {
 	TRAP(socketpair,  WHEN_PAIRS_SWAPPED, answer_datagram_pair, TYPE_IS(SOCK_RAW)),
 	TRAP(ioctl,       WHEN_NO_MOUNTS, answer_open_terminal, IS(1, TIOCGPTPEER)),
 
-	/* These guard nothing. They keep up the likeness of a stand-in and of a relayed socket. */
+	/* These guard nothing. They make an emulated or relayed socket behave like a real one. */
 	TRAP(bind,        WHEN_GATED,     answer_bind,          ANY),
 	TRAP(getsockname, WHEN_GATED,     answer_getsockname,   ANY),
 	TRAP(getpeername, WHEN_GATED,     answer_getpeername,   ANY),
 	TRAP(setsockopt,  WHEN_GATED,     answer_setsockopt,    IS(1, IPPROTO_IP)),
 	TRAP(setsockopt,  WHEN_GATED,     answer_setsockopt,    IS(1, IPPROTO_IPV6)),
 	TRAP(setsockopt,  WHEN_GATED,     answer_setsockopt,    IS(2, SO_REUSEPORT)),
-	TRAP(sendto,      WHEN_GATED,     answer_sendto,        GIVEN(4)),
-	TRAP(recvfrom,    WHEN_GATED,     answer_recvfrom,      GIVEN(4)),
-	/* Resolvers pass no flags. node's IPC passes MSG_CMSG_CLOEXEC, and so takes no trap a message. */
-	TRAP(recvmsg,     WHEN_GATED,     answer_recvmsg,       IS(2, 0)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(1, IPPROTO_IP)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(1, IPPROTO_IPV6)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(2, SO_REUSEPORT)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(2, SO_TYPE)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(2, SO_DOMAIN)),
+	TRAP(getsockopt,  WHEN_GATED,     answer_getsockopt,    IS(2, SO_PROTOCOL)),
+	TRAP(sendto,      WHEN_GATED,     answer_send,          GIVEN(4)),
+	TRAP(recvfrom,    WHEN_GATED,     answer_receive,       GIVEN(4)),
+	TRAP(sendmmsg,    WHEN_GATED,     answer_send,          ANY),
+	TRAP(recvmmsg,    WHEN_GATED,     answer_receive,       ANY),
+	/* A filter cannot see whether these have an address. Busy IPC, such as node's and Chromium's, passes
+	 * flags that programs on UDP mostly do not, and so takes no trap a message. */
+	TRAP(sendmsg,     WHEN_GATED,     answer_send,          LACKS(2, MSG_NOSIGNAL)),
+	TRAP(recvmsg,     WHEN_GATED,     answer_receive,       LACKS(2, ~(uint32_t)(MSG_PEEK | MSG_TRUNC))),
 
 	MODE(fchmod,       CHANGE_MODE,      2, FD),
 	MODE(fchmodat,     CHANGE_MODE,      3, AT(1)),

@@ -31,8 +31,7 @@ struct gate {
 	struct parser *parser;
 	struct relays *relays;
 	struct resolver *resolver;
-	/* Stand-ins for UDP sockets, by inode. */
-	struct table stand_ins;
+	struct udp_sockets *udp;
 	/* The allowed paths that the record already has, by hash. */
 	struct table traced;
 };

@@ -39,6 +39,11 @@ struct socket_address endpoint_for_family(const struct endpoint *endpoint, int f
 	return to;
 }
 
+bool endpoint_equals(const struct endpoint *one, const struct endpoint *other)
+{
+	return one->port == other->port && address_equals(&one->address, &other->address);
+}
+
 int endpoint_family(const struct endpoint *endpoint)
 {
 	return address_is_ipv4(&endpoint->address) ? AF_INET : AF_INET6;

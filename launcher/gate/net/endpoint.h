@@ -29,6 +29,7 @@ struct endpoint {
 int endpoint_parse(const struct socket_address *from, struct endpoint *endpoint);
 /* For a socket of this family. Only AF_INET6 can hold an IPv6 address. */
 struct socket_address endpoint_for_family(const struct endpoint *endpoint, int family);
+bool endpoint_equals(const struct endpoint *one, const struct endpoint *other);
 /* AF_INET for a mapped address too. */
 int endpoint_family(const struct endpoint *endpoint);
 /* The last four bytes of an IPv4 address, or all sixteen. */

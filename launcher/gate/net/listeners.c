@@ -24,7 +24,6 @@ struct listener {
 struct listeners {
 	struct table sockets;
 	size_t survivors;
-	bool kernel_lists_tcp;
 };
 
 static struct listener *find(const struct gate *gate, uint64_t cookie)
@@ -89,30 +88,21 @@ bool listeners_have_inode(const struct gate *gate, uint64_t inode)
 	return false;
 }
 
-static void ignore(const struct listed_socket *socket, void *context)
-{
-	(void)socket;
-	(void)context;
-}
-
-/* A kernel without tcp_diag also says ENOENT, as if nobody listened. Only a listing tells the two apart. */
-static bool absence_is_certain(struct gate *gate)
-{
-	struct listeners *listeners = gate->listeners;
-
-	if (listeners && !listeners->kernel_lists_tcp)
-		listeners->kernel_lists_tcp = netlink_list_sockets(gate, AF_INET, false, ignore, NULL) == 0;
-	return !listeners || listeners->kernel_lists_tcp;
-}
-
 enum owner listeners_tcp_owner(struct gate *gate, const struct endpoint *at)
 {
 	uint64_t cookie = 0;
-	int r = netlink_tcp_listener(gate, at, &cookie);
+	int r = netlink_receiver(gate, IPPROTO_TCP, at, &cookie);
 
 	if (r < 0)
-		return r == -ENOENT && absence_is_certain(gate) ? OWNER_NOBODY : OWNER_UNKNOWN;
+		return r == -ENOENT ? OWNER_NOBODY : OWNER_UNKNOWN;
 	return find(gate, cookie) ? OWNER_JAIL : OWNER_STRANGER;
+}
+
+bool listeners_udp_port_is_closed(struct gate *gate, const struct endpoint *at)
+{
+	uint64_t cookie = 0;
+
+	return netlink_receiver(gate, IPPROTO_UDP, at, &cookie) == -ENOENT;
 }
 
 struct unix_search {

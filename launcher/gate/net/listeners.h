@@ -20,6 +20,8 @@ enum owner {
 void listeners_add(struct gate *gate, int fd);
 bool listeners_have_inode(const struct gate *gate, uint64_t inode);
 enum owner listeners_tcp_owner(struct gate *gate, const struct endpoint *at);
+/* Whether it is certain that no other program has this UDP port. */
+bool listeners_udp_port_is_closed(struct gate *gate, const struct endpoint *at);
 /* `file` is an O_PATH descriptor of a socket file, or -1 for the abstract name in `address`. */
 enum owner listeners_unix_owner(const struct call *call, int file, const struct socket_address *address,
                                 bool is_datagram);

@@ -16,6 +16,8 @@
 struct netlink {
 	int routes;
 	int sockets;
+	/* Whether the kernel has shown that it lists UDP sockets, and TCP sockets. */
+	bool lists[2];
 	/* The most that the kernel puts in one part of a listing. */
 	uint32_t message[32768 / sizeof(uint32_t)];
 };
@@ -141,7 +143,7 @@ struct listing {
 	void *context;
 };
 
-static void read_tcp_socket(struct cursor answer, void *context)
+static void read_ip_socket(struct cursor answer, void *context)
 {
 	const struct inet_diag_msg *message = (const void *)cursor_bytes(&answer, sizeof(*message));
 	const struct listing *listing = context;
@@ -180,25 +182,47 @@ static void note_cookie(const struct listed_socket *socket, void *cookie)
 	*(uint64_t *)cookie = socket->cookie;
 }
 
-/* Asked for a connection from nowhere, the kernel falls back on the lookup that it does for a SYN. */
-int netlink_tcp_listener(struct gate *gate, const struct endpoint *at, uint64_t *cookie)
+static void ignore(struct cursor answer, void *context)
 {
-	bool is_loopback = address_kind(&at->address) == ADDRESS_LOOPBACK;
+	(void)answer;
+	(void)context;
+}
+
+/* A kernel without tcp_diag or udp_diag also says ENOENT, as if nobody were there. Only a listing tells the
+ * two apart. */
+static bool kernel_lists(struct gate *gate, int protocol)
+{
+	struct inet_diag_req_v2 request = { .sdiag_family = AF_INET, .sdiag_protocol = (uint8_t)protocol };
+	bool *lists = &gate->netlink->lists[protocol == IPPROTO_TCP];
+
+	if (!*lists)
+		*lists = ask(gate, &(struct question){ NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP,
+		                                       &request, sizeof(request), ignore, NULL }) == 0;
+	return *lists;
+}
+
+/* Asked for a connection from nowhere, the kernel falls back on the lookup that it does for a first packet.
+ */
+int netlink_receiver(struct gate *gate, int protocol, const struct endpoint *at, uint64_t *cookie)
+{
+	bool is_loopback = address_kind(&at->address) == ADDRESS_LOOPBACK, is_tcp = protocol == IPPROTO_TCP;
 	struct inet_diag_req_v2 request = {
 		.sdiag_family = (uint8_t)endpoint_family(at),
-		.sdiag_protocol = IPPROTO_TCP,
-		.id = { .idiag_sport = htons(at->port),
-		        .idiag_if = is_loopback ? LOOPBACK_INTERFACE : at->scope,
+		.sdiag_protocol = (uint8_t)protocol,
+		.id = { .idiag_if = is_loopback ? LOOPBACK_INTERFACE : at->scope,
 		        .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
 	};
 	struct listing listing = { note_cookie, cookie };
 	size_t length = 0;
 	const uint8_t *bytes = address_native_bytes(&at->address, &length);
 
+	/* For UDP the kernel has the two ends the other way round. */
+	*(is_tcp ? &request.id.idiag_sport : &request.id.idiag_dport) = htons(at->port);
+	memcpy(is_tcp ? request.id.idiag_src : request.id.idiag_dst, bytes, length);
 	*cookie = 0;
-	memcpy(request.id.idiag_src, bytes, length);
-	return ask(gate, &(struct question){ NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, &request,
-	                                     sizeof(request), read_tcp_socket, &listing });
+	int r = ask(gate, &(struct question){ NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, &request,
+	                                      sizeof(request), read_ip_socket, &listing });
+	return r == -ENOENT && !kernel_lists(gate, protocol) ? -EOPNOTSUPP : r;
 }
 
 int netlink_list_sockets(struct gate *gate, int family, bool any_state, socket_visitor visit, void *context)
@@ -212,7 +236,7 @@ int netlink_list_sockets(struct gate *gate, int family, bool any_state, socket_v
 		                        .idiag_states = states };
 	struct listing listing = { visit, context };
 	struct question question = { NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, &tcp,
-		                     sizeof(tcp),       read_tcp_socket,     &listing };
+		                     sizeof(tcp),       read_ip_socket,      &listing };
 
 	if (family == AF_UNIX) {
 		question.body = &local;

@@ -14,8 +14,9 @@ struct route {
 
 struct route netlink_route(struct gate *gate, const struct endpoint *to);
 
-/* The cookie of the TCP socket that would accept a connection from this machine; -ENOENT if none would. */
-int netlink_tcp_listener(struct gate *gate, const struct endpoint *at, uint64_t *cookie);
+/* The cookie of the TCP or UDP socket that would take what this machine sends there; -ENOENT if none would.
+ */
+int netlink_receiver(struct gate *gate, int protocol, const struct endpoint *at, uint64_t *cookie);
 
 struct listed_socket {
 	uint64_t cookie;

@@ -16,13 +16,19 @@ static timer_t watchdog;
 static bool has_watchdog;
 static unsigned watchdog_depth;
 
+int call_read_address_at(const struct call *call, uint64_t place, socklen_t length,
+                         struct socket_address *address)
+{
+	*address = (struct socket_address){ .storage = { 0 }, .length = length };
+	if (length < sizeof(sa_family_t) || length > sizeof(address->storage))
+		return -EINVAL;
+	return call_read(call, place, &address->storage, length);
+}
+
 int call_read_address(const struct call *call, unsigned index, struct socket_address *address)
 {
-	*address =
-	        (struct socket_address){ .storage = { 0 }, .length = (socklen_t)call_int(call, index + 1) };
-	if (address->length < sizeof(sa_family_t) || address->length > sizeof(address->storage))
-		return -EINVAL;
-	return call_read(call, call->data.args[index], &address->storage, address->length);
+	return call_read_address_at(call, call->data.args[index], (socklen_t)call_int(call, index + 1),
+	                            address);
 }
 
 int call_write_address(const struct call *call, uint64_t place, uint64_t length_at,

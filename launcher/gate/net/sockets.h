@@ -8,6 +8,8 @@
 
 /* The socket address at argument `index`, whose length is the next argument. */
 int call_read_address(const struct call *call, unsigned index, struct socket_address *address);
+int call_read_address_at(const struct call *call, uint64_t place, socklen_t length,
+                         struct socket_address *address);
 /* Hands an address back as getsockname() does. `length_at` holds the room at `place`. */
 int call_write_address(const struct call *call, uint64_t place, uint64_t length_at,
                        const struct socket_address *address);
