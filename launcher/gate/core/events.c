@@ -68,7 +68,7 @@ static void put_outcome(struct json_writer *json, const struct decision *decisio
 		                decision->verdict.allowed ? "allow"
 		                : decision->audited       ? "would-deny"
 		                                          : "deny");
-		json_put_string(json, "rule", rule);
+		verdict_put_json(&decision->verdict, json);
 	}
 	if (hint_of(decision))
 		json_put_string(json, "hint", decision->hint);
