@@ -37,6 +37,7 @@ gate_sources = files(
   'relay/flow.c',
   'relay/inspector.c',
   'relay/relay.c',
+  'udp/control.c',
   'udp/forward.c',
   'udp/udp_socket.c',
 )

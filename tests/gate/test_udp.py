@@ -94,6 +94,18 @@ SCRIPTS = {
         print(again.family.name, again.type.name, again.proto, again.getsockname() == made.getsockname(),
               again.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS), udp().getsockopt(0, socket.IP_TTL))
     """,
+    "control-messages": """
+        IP_PKTINFO, IP_RECVTTL = 8, 12
+        server, client = udp("0.0.0.0"), udp()
+        for option in (IP_PKTINFO, IP_RECVTTL, socket.IP_RECVTOS):
+            server.setsockopt(socket.IPPROTO_IP, option, 1)
+        client.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, 7)
+        for room in (200, 50, 0):
+            client.sendmsg([b"x"], [(socket.IPPROTO_IP, socket.IP_TOS, b"\\2")], 0, ("127.0.0.5", port(server)))
+            _, control, flags, sender = server.recvmsg(9, room)
+            server.sendmsg([b"y"], control[:1], 0, sender)
+            print(control, flags, client.recvfrom(9)[1][0])
+    """,
     "waits-in-another-process": """
         server = udp("127.0.0.1")
         if os.fork() == 0:

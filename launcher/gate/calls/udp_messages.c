@@ -1,5 +1,6 @@
 /* Sending and receiving on the jail's UDP sockets, by the calls that carry an address. */
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -10,6 +11,7 @@
 #include "launcher/gate/core/parked.h"
 #include "launcher/gate/net/retained.h"
 #include "launcher/gate/net/sockets.h"
+#include "launcher/gate/udp/control.h"
 
 /* sendmmsg() may send fewer than it is given. */
 #define BATCH_MAX 64
@@ -21,6 +23,8 @@ struct message {
 	uint64_t name_at;
 	socklen_t name_length;
 	uint64_t name_length_at;
+	uint64_t control_at;
+	size_t control_length;
 	/* The struct msghdr, or 0. */
 	uint64_t header_at;
 };
@@ -46,7 +50,7 @@ static int read_message(const struct call *call, size_t index, struct message *m
 		message->name_at = arguments[4];
 		message->name_length = (socklen_t)arguments[5];
 		message->name_length_at = arguments[5];
-		message->header_at = 0;
+		message->header_at = message->control_at = message->control_length = 0;
 		return 0;
 	}
 	message->header_at = arguments[1] + index * sizeof(struct mmsghdr);
@@ -56,6 +60,8 @@ static int read_message(const struct call *call, size_t index, struct message *m
 	message->part_count = header.msg_iovlen;
 	message->name_at = (uint64_t)header.msg_name;
 	message->name_length = header.msg_namelen;
+	message->control_at = (uint64_t)header.msg_control;
+	message->control_length = header.msg_control ? MIN(header.msg_controllen, UDP_CONTROL_MAX) : 0;
 	message->name_length_at = message->header_at + offsetof(struct msghdr, msg_namelen);
 	return call_read(call, (uint64_t)header.msg_iov, message->parts,
 	                 message->part_count * sizeof(struct iovec));
@@ -85,7 +91,7 @@ static int read_destination(struct udp_socket *udp, struct call *call, const str
 /* Returns its length. */
 static int send_message(struct udp_socket *udp, struct call *call, const struct message *message)
 {
-	uint8_t datagram[UDP_PAYLOAD_MAX];
+	uint8_t datagram[UDP_PAYLOAD_MAX], control[UDP_CONTROL_MAX];
 	size_t length = 0;
 	struct endpoint to;
 	int r = read_destination(udp, call, message, &to);
@@ -98,8 +104,14 @@ static int send_message(struct udp_socket *udp, struct call *call, const struct 
 		r = call_read(call, (uint64_t)part->iov_base, datagram + length, part->iov_len);
 		length += part->iov_len;
 	}
+	if (r < 0 || (r = call_read(call, message->control_at, control, message->control_length)) < 0)
+		return r;
+
+	udp_bind_if_unbound(udp);
+	struct udp_header header = udp_header_for(udp, &to);
+	r = udp_control_read(CURSOR_OVER(control, message->control_length), &header);
 	if (r == 0)
-		r = udp_forward(udp, &to, datagram, length);
+		r = udp_forward(udp, header, datagram, length);
 	return r < 0 ? r : (int)length;
 }
 
@@ -156,13 +168,20 @@ static int scatter(const struct call *call, const struct message *message, const
 	return (int)done;
 }
 
-/* msg_controllen and msg_flags, which end the struct. */
-static int write_header_end(const struct call *call, uint64_t header_at, bool is_truncated)
+/* The control messages; then msg_controllen and msg_flags, which end the struct. */
+static int write_control(const struct call *call, const struct message *message, const struct udp_socket *udp,
+                         const struct udp_header *header, bool is_truncated)
 {
-	struct msghdr header = { .msg_flags = is_truncated ? MSG_TRUNC : 0 };
+	AUTO(buffer_free) struct buffer control = BUFFER_UP_TO(message->control_length);
+	bool fits = udp_control_write(udp, header, &control);
+	struct msghdr end = { .msg_controllen = control.length,
+		              .msg_flags = (is_truncated ? MSG_TRUNC : 0) | (fits ? 0 : MSG_CTRUNC) };
 	size_t offset = offsetof(struct msghdr, msg_controllen);
+	int r = control.length > 0 ? call_write(call, message->control_at, control.data, control.length) : 0;
 
-	return call_write(call, header_at + offset, (char *)&header + offset, sizeof(header) - offset);
+	return r < 0 ? r
+	             : call_write(call, message->header_at + offset, (char *)&end + offset,
+	                          sizeof(end) - offset);
 }
 
 /* The kernel would give a unix address as the sender, so the gate receives. recvmmsg() gets one at a time. */
@@ -171,23 +190,23 @@ static int receive_message(const struct call *call, int fd)
 	struct udp_socket *udp = udp_socket_find(call->gate, socket_inode(fd));
 	uint8_t datagram[UDP_PAYLOAD_MAX];
 	struct message message;
-	struct endpoint from;
+	struct udp_header header;
 
 	/* Another thread may have put something else at that number. */
 	if (!udp)
 		return CALL_CONTINUE;
 	int r = read_message(call, 0, &message);
-	int length = r < 0 ? r : udp_receive(udp, fd, flags_of(call) & MSG_PEEK, datagram, &from);
+	int length = r < 0 ? r : udp_receive(udp, fd, flags_of(call) & MSG_PEEK, datagram, &header);
 	int fitted = length < 0 ? length : scatter(call, &message, datagram, (size_t)length);
 	if (fitted < 0)
 		return fitted;
 
-	struct socket_address sender = endpoint_for_family(&from, udp->family);
+	struct socket_address sender = endpoint_for_family(&header.from, udp->family);
 	int result = flags_of(call) & MSG_TRUNC ? length : fitted;
 	if (message.name_at)
 		r = call_write_address(call, message.name_at, message.name_length_at, &sender);
 	if (r == 0 && message.header_at)
-		r = write_header_end(call, message.header_at, fitted < length);
+		r = write_control(call, &message, udp, &header, fitted < length);
 	if (r == 0 && is_batch(call))
 		r = write_batch_length(call, &message, (unsigned)result);
 	return r < 0 ? r : is_batch(call) ? 1 : result;

@@ -11,6 +11,7 @@
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/sockets.h"
 #include "launcher/gate/parser/parser.h"
+#include "launcher/gate/udp/control.h"
 
 #define IPV4_HEADER_SIZE 20
 /* How many datagrams one socket sends before others get a turn, and more than its buffer holds. */
@@ -44,7 +45,8 @@ static void deliver_reply(struct gate *gate, const struct lookup_client *client,
 	struct udp_socket *udp = udp_socket_find(gate, client->key);
 
 	if (udp)
-		udp_deliver(udp, &client->server, reply->data, reply->length);
+		udp_deliver(udp, &(struct udp_header){ .from = client->server, .to = udp->local },
+		            reply->data, reply->length);
 }
 
 static int send_query(struct udp_socket *udp, const struct endpoint *to, const void *bytes, size_t length)
@@ -71,27 +73,24 @@ static struct endpoint destination_of(const struct endpoint *given)
 	return to;
 }
 
-int udp_forward(struct udp_socket *udp, const struct endpoint *given, const void *bytes, size_t length)
+int udp_forward(struct udp_socket *udp, struct udp_header header, const void *bytes, size_t length)
 {
-	struct endpoint to = destination_of(given);
-
-	if (length > UDP_PAYLOAD_MAX - (endpoint_family(&to) == AF_INET ? IPV4_HEADER_SIZE : 0))
+	if (length > UDP_PAYLOAD_MAX - (endpoint_family(&header.to) == AF_INET ? IPV4_HEADER_SIZE : 0))
 		return -EMSGSIZE;
-	udp_bind_if_unbound(udp);
-	if (to.port == DNS_PORT)
-		return send_query(udp, given, bytes, length);
+	if (header.to.port == DNS_PORT)
+		return send_query(udp, &header.to, bytes, length);
+	header.to = destination_of(&header.to);
 
-	struct route route = netlink_route(udp->gate, &to);
-	struct endpoint from = udp->local;
-	if (address_is_wildcard(&from.address))
-		from.address = route.source;
+	struct route route = netlink_route(udp->gate, &header.to);
+	if (address_is_wildcard(&header.from.address))
+		header.from.address = route.source;
 
-	struct udp_socket *receiver = route.is_local ? udp_receiver(udp->gate, &from, &to) : NULL;
+	struct udp_socket *receiver = route.is_local ? udp_receiver(udp->gate, &header) : NULL;
 	if (receiver)
-		udp_deliver(receiver, &from, bytes, length);
+		udp_deliver(receiver, &header, bytes, length);
 	/* Outside the jail, too, a datagram for a closed port is lost without a word. */
-	else if (!route.is_local || !listeners_udp_port_is_closed(udp->gate, &to))
-		return refuse(udp, &to, not_own);
+	else if (!route.is_local || !listeners_udp_port_is_closed(udp->gate, &header.to))
+		return refuse(udp, &header.to, not_own);
 	return 0;
 }
 
@@ -120,7 +119,7 @@ static bool forward_queued(struct udp_socket *udp, int most)
 		if (length == 0 && has_ended(udp->watch.fd))
 			return false;
 		if (udp->is_connected)
-			(void)udp_forward(udp, &udp->peer, datagram, (size_t)length);
+			(void)udp_forward(udp, udp_header_for(udp, &udp->peer), datagram, (size_t)length);
 		else
 			(void)send_query(udp, NULL, datagram, (size_t)length);
 	}

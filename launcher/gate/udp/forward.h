@@ -3,8 +3,8 @@
 
 #include "launcher/gate/udp/udp_socket.h"
 
-/* Returns 0, or the error for the sender. */
-int udp_forward(struct udp_socket *udp, const struct endpoint *to, const void *bytes, size_t length);
+/* Returns 0, or the error for the sender, which must be bound. */
+int udp_forward(struct udp_socket *udp, struct udp_header header, const void *bytes, size_t length);
 /* Forwards what the jail has sent without a trapped call. Call it first, to keep datagrams in order. */
 void udp_flush(struct udp_socket *udp);
 /* The handler for the gate's end of a socket. */

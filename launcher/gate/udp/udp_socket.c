@@ -13,7 +13,7 @@
 #define FIRST_EPHEMERAL_PORT 32768
 #define EPHEMERAL_PORTS 28232
 /* More than the datagrams that a socket's buffer holds. */
-#define SENDERS_MAX 512
+#define BATCHES_MAX 512
 
 struct udp_sockets {
 	struct table by_inode;
@@ -21,12 +21,12 @@ struct udp_sockets {
 	uint64_t ports_drawn;
 };
 
-/* The gate does not see a plain read(), so it finds a datagram's sender by the datagram's place among all the
- * bytes delivered. One of these covers a run of datagrams from one sender, or one empty datagram. */
-struct udp_sender {
-	struct endpoint from;
+/* The gate does not see a plain read(), so it finds a datagram's header by the datagram's place among all the
+ * bytes delivered. A batch is consecutive datagrams with the same header, or one empty datagram. */
+struct udp_batch {
+	struct udp_header header;
 	uint64_t start, end;
-	TAILQ_ENTRY(udp_sender) link;
+	TAILQ_ENTRY(udp_batch) link;
 };
 
 struct udp_socket *udp_socket_find(const struct gate *gate, uint64_t inode)
@@ -46,12 +46,12 @@ bool udp_sockets_are_open(const struct gate *gate)
 	return gate->udp && gate->udp->by_inode.count > 0;
 }
 
-static void forget_sender(struct udp_socket *udp)
+static void forget_batch(struct udp_socket *udp)
 {
-	struct udp_sender *oldest = TAILQ_FIRST(&udp->senders);
+	struct udp_batch *oldest = TAILQ_FIRST(&udp->batches);
 
-	TAILQ_REMOVE(&udp->senders, oldest, link);
-	udp->sender_count--;
+	TAILQ_REMOVE(&udp->batches, oldest, link);
+	udp->batch_count--;
 	free(oldest);
 }
 
@@ -63,8 +63,8 @@ void udp_socket_close(struct udp_socket *udp)
 	loop_remove(udp->gate->config.loop, &udp->watch);
 	socket_close(&udp->watch.fd);
 	identity_drop(&udp->who);
-	while (udp->sender_count > 0)
-		forget_sender(udp);
+	while (udp->batch_count > 0)
+		forget_batch(udp);
 	free(udp);
 }
 
@@ -89,7 +89,7 @@ int udp_socket_open(struct call *call, int family, int flags, int number, watch_
 	udp->who = identity_keep(call_identity(call));
 	if (family == AF_INET)
 		udp->bound = udp->local.address = address_from_ipv4(&(struct in_addr){ INADDR_ANY });
-	TAILQ_INIT(&udp->senders);
+	TAILQ_INIT(&udp->batches);
 
 	int r = loop_add(gate->config.loop, &udp->watch, EPOLLIN);
 	if (r == 0)
@@ -202,8 +202,9 @@ void udp_bind_if_unbound(struct udp_socket *udp)
 }
 
 /* As in the kernel, the most specific socket wins, and among equals the latest. */
-struct udp_socket *udp_receiver(struct gate *gate, const struct endpoint *from, const struct endpoint *to)
+struct udp_socket *udp_receiver(struct gate *gate, const struct udp_header *header)
 {
+	const struct endpoint *to = &header->to;
 	struct udp_socket *udp = NULL, *best = NULL;
 	int best_score = -1;
 
@@ -212,7 +213,7 @@ struct udp_socket *udp_receiver(struct gate *gate, const struct endpoint *from, 
 		int score = 2 * udp->is_connected + !address_is_wildcard(&udp->local.address);
 
 		if (udp->local.port != to->port || !covers(udp, &udp->local.address, &to->address) ||
-		    (udp->is_connected && !endpoint_equals(&udp->peer, from)))
+		    (udp->is_connected && !endpoint_equals(&udp->peer, &header->from)))
 			continue;
 		if (score > best_score && !jail_has_closed(udp)) {
 			best = udp;
@@ -222,29 +223,35 @@ struct udp_socket *udp_receiver(struct gate *gate, const struct endpoint *from, 
 	return best;
 }
 
-void udp_deliver(struct udp_socket *udp, const struct endpoint *from, const void *bytes, size_t length)
+static bool is_same_header(const struct udp_header *one, const struct udp_header *other)
 {
-	struct udp_sender *sender = TAILQ_LAST(&udp->senders, udp_senders);
+	return endpoint_equals(&one->from, &other->from) && endpoint_equals(&one->to, &other->to) &&
+	       one->hop_limit == other->hop_limit && one->traffic_class == other->traffic_class;
+}
+
+void udp_deliver(struct udp_socket *udp, const struct udp_header *header, const void *bytes, size_t length)
+{
+	struct udp_batch *batch = TAILQ_LAST(&udp->batches, udp_batches);
 
 	if (send(udp->watch.fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 		return;
-	if (!sender || length == 0 || sender->start == sender->end || !endpoint_equals(&sender->from, from)) {
-		sender = must_calloc(1, sizeof(*sender));
-		*sender = (struct udp_sender){ .from = *from, .start = udp->delivered };
-		TAILQ_INSERT_TAIL(&udp->senders, sender, link);
-		if (++udp->sender_count > SENDERS_MAX)
-			forget_sender(udp);
+	if (!batch || length == 0 || batch->start == batch->end || !is_same_header(&batch->header, header)) {
+		batch = must_calloc(1, sizeof(*batch));
+		*batch = (struct udp_batch){ .header = *header, .start = udp->delivered };
+		TAILQ_INSERT_TAIL(&udp->batches, batch, link);
+		if (++udp->batch_count > BATCHES_MAX)
+			forget_batch(udp);
 	}
-	sender->end = udp->delivered += length;
+	batch->end = udp->delivered += length;
 }
 
-static bool is_before(const struct udp_sender *sender, uint64_t place, bool is_empty)
+static bool is_before(const struct udp_batch *batch, uint64_t place, bool is_empty)
 {
-	return sender->end < place || (sender->end == place && !(is_empty && sender->start == place));
+	return batch->end < place || (batch->end == place && !(is_empty && batch->start == place));
 }
 
 int udp_receive(struct udp_socket *udp, int fd, bool peek, uint8_t bytes[UDP_PAYLOAD_MAX],
-                struct endpoint *from)
+                struct udp_header *header)
 {
 	int unread = 0;
 
@@ -253,11 +260,12 @@ int udp_receive(struct udp_socket *udp, int fd, bool peek, uint8_t bytes[UDP_PAY
 	if (length < 0)
 		return negative_errno();
 
-	while (udp->sender_count > 1 &&
-	       is_before(TAILQ_FIRST(&udp->senders), udp->delivered - (uint64_t)unread, length == 0))
-		forget_sender(udp);
-	*from = udp->sender_count > 0 ? TAILQ_FIRST(&udp->senders)->from : udp->peer;
-	if (length == 0 && !peek && udp->sender_count > 0)
-		forget_sender(udp);
+	while (udp->batch_count > 1 &&
+	       is_before(TAILQ_FIRST(&udp->batches), udp->delivered - (uint64_t)unread, length == 0))
+		forget_batch(udp);
+	*header = udp->batch_count > 0 ? TAILQ_FIRST(&udp->batches)->header
+	                               : (struct udp_header){ .from = udp->peer };
+	if (length == 0 && !peek && udp->batch_count > 0)
+		forget_batch(udp);
 	return (int)length;
 }

@@ -15,6 +15,12 @@
 #define UDP_PAYLOAD_MAX 65527
 #define UDP_OPTIONS_MAX 16
 
+/* What the IP and UDP headers of a datagram would say. */
+struct udp_header {
+	struct endpoint from, to;
+	uint8_t hop_limit, traffic_class;
+};
+
 struct udp_socket {
 	/* By the inode of the jail's end. */
 	struct entry entry;
@@ -33,16 +39,17 @@ struct udp_socket {
 	struct endpoint peer;
 	bool is_connected;
 
-	/* Options are kept to be read back. Only IPV6_V6ONLY and SO_REUSEPORT have an effect. */
+	/* All are kept to be read back, but only some have an effect. */
 	struct udp_option {
 		int level, name, value;
 	} options[UDP_OPTIONS_MAX];
 	size_t option_count;
 
-	/* Who sent what the jail may not have read yet, oldest first, and how many bytes it was ever given.
+	/* The headers of what the jail may not have read yet, oldest first, and how many bytes it was ever
+	 * given.
 	 */
-	TAILQ_HEAD(udp_senders, udp_sender) senders;
-	size_t sender_count;
+	TAILQ_HEAD(udp_batches, udp_batch) batches;
+	size_t batch_count;
 	uint64_t delivered;
 };
 
@@ -61,13 +68,13 @@ void udp_sockets_close(struct gate *gate);
 int udp_bind(struct udp_socket *udp, const struct endpoint *local);
 void udp_bind_if_unbound(struct udp_socket *udp);
 /* The socket that would get a datagram for an address of this machine, or NULL. */
-struct udp_socket *udp_receiver(struct gate *gate, const struct endpoint *from, const struct endpoint *to);
+struct udp_socket *udp_receiver(struct gate *gate, const struct udp_header *header);
 
 int udp_option(const struct udp_socket *udp, int level, int name);
 void udp_set_option(struct udp_socket *udp, int level, int name, int value);
 
 /* Queues a datagram for the jail. As with real UDP, a reader that has fallen behind loses it. */
-void udp_deliver(struct udp_socket *udp, const struct endpoint *from, const void *bytes, size_t length);
+void udp_deliver(struct udp_socket *udp, const struct udp_header *header, const void *bytes, size_t length);
 /* Receives from `fd`, the jail's end, without waiting. Returns the datagram's length, or -errno. */
 int udp_receive(struct udp_socket *udp, int fd, bool peek, uint8_t bytes[UDP_PAYLOAD_MAX],
-                struct endpoint *from);
+                struct udp_header *header);
