@@ -59,6 +59,21 @@ int write_text_at(int directory, const char *path, const char *text)
 	return fd < 0 ? negative_errno() : write_all(fd, text, strlen(text));
 }
 
+int replace_file(const char *path, const void *bytes, size_t length, mode_t mode)
+{
+	AUTO_FREE char *draft = must_format("%s.XXXXXX", path);
+	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+	if (fd < 0)
+		return negative_errno();
+	int r = write_all(fd, bytes, length);
+	if (r >= 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(draft, path) < 0))
+		r = negative_errno();
+	if (r < 0)
+		unlink(draft);
+	return r;
+}
+
 int make_directories(const char *path, mode_t mode)
 {
 	if (mkdir(path, mode) == 0 || errno == EEXIST)

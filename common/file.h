@@ -12,6 +12,8 @@ int read_all(int fd, struct buffer *out);
 int read_file_at(int directory, const char *path, struct buffer *out);
 /* Writes to a file that exists, as the kernel's control files do. */
 int write_text_at(int directory, const char *path, const char *text);
+/* Readers see the old content or the new, also after a crash. */
+int replace_file(const char *path, const void *bytes, size_t length, mode_t mode);
 /* Like mkdir -p. */
 int make_directories(const char *path, mode_t mode);
 /* Like rm -rf --one-file-system. It follows no symlink, and copes with any depth and mode. */

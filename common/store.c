@@ -7,10 +7,8 @@
 #include "common/text.h"
 
 static const char *const part_names[] = {
-	[STORE_RUNS] = "runs",
-	[STORE_LIVE] = "live",
-	[STORE_REPOSITORIES] = "repositories",
-	[STORE_PRUNED] = "pruned",
+	[STORE_RUNS] = "runs",   [STORE_LIVE] = "live",       [STORE_REPOSITORIES] = "repositories",
+	[STORE_SAVED] = "saved", [STORE_TRUSTED] = "trusted", [STORE_PRUNED] = "pruned",
 };
 
 char *store_part_path(const struct places *places, enum store_part part, const char *entry)
@@ -25,4 +23,9 @@ struct workspace_key store_workspace_key(const char *workspace)
 
 	snprintf(key.text, sizeof(key.text), "%016" PRIx64, text_hash(workspace, strlen(workspace)));
 	return key;
+}
+
+char *store_view_folder(const struct places *places, const char *workspace)
+{
+	return must_format("%s/agentjail/live/%s", places->cache_home, store_workspace_key(workspace).text);
 }

@@ -10,6 +10,9 @@ enum store_part {
 	STORE_LIVE,
 	/* An empty file for each workspace that has had a .git of its own. */
 	STORE_REPOSITORIES,
+	/* By a workspace's key: the rules of `allow --save`, and its project file as it was trusted. */
+	STORE_SAVED,
+	STORE_TRUSTED,
 	/* A file whose time says when old runs were last removed. */
 	STORE_PRUNED,
 };
@@ -27,3 +30,7 @@ struct workspace_key {
 	char text[17];
 };
 struct workspace_key store_workspace_key(const char *workspace);
+
+/* Where the jails of a workspace find their own policies. Unlike the rest, it is in the cache. A new string.
+ */
+char *store_view_folder(const struct places *places, const char *workspace);

@@ -64,6 +64,7 @@ _agentjail_offer_value() {
 _agentjail_offer_options() {
 	local run=(--profile --agent --workspace --read --write --hide --protect --allow-exec --allow-host --deny-host
 		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
+		--no-notice
 		--trace --observe --record --label --quiet)
 
 	case $1 in
@@ -76,7 +77,9 @@ _agentjail_offer_options() {
 		;;
 	export) _agentjail_offer --otlp --sqlite --content --retry-for ;;
 	prune) _agentjail_offer --older-than --max-size --dry-run --quiet ;;
-	allow | kill | top) ;;
+	allow) _agentjail_offer --save --dismiss --revoke --json --workspace --read --write --allow-socket ;;
+	trust) _agentjail_offer --yes --revoke --workspace ;;
+	kill | top | unwrap) ;;
 	*) _agentjail_offer "${run[@]}" --version ;;
 	esac
 	_agentjail_offer --help
@@ -98,10 +101,12 @@ _agentjail() {
 		return
 	fi
 	case $cword:${words[1]} in
-	1:*) _agentjail_offer doctor show why learn ps allow kill report top export prune ;;
+	1:*) _agentjail_offer doctor show why learn ps allow trust wrap unwrap kill report top export prune ;;
 	2:why) _agentjail_offer read write exec connect ;;
 	3:why) [[ $prev == connect ]] || _filedir ;;
 	2:allow | 2:kill) _agentjail_offer_names .record "$state/live" ;;
+	*:wrap) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
+	*:unwrap) _agentjail_offer_names "" "${XDG_DATA_HOME:-$HOME/.local/share}/agentjail/bin" ;;
 	*:report | *:export)
 		_agentjail_offer_names "" "$state/runs"
 		((${#COMPREPLY[@]})) || _filedir -d

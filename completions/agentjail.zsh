@@ -54,7 +54,8 @@ _agentjail_observer() {
 
 _agentjail_launcher() {
 	local -a commands=('doctor:what this host can enforce' 'show:the merged policy' 'why:one verdict, and its rule'
-		'learn:write a profile for a trusted command' 'ps:list the live runs' 'allow:let a live run reach a host'
+		'learn:write a profile for a trusted command' 'ps:list the live runs' 'allow:answer refusals'
+		'trust:use the rules of this project' 'wrap:always start a command in a jail' 'unwrap:undo wrap'
 		'kill:end a live run' 'report:what a run did' 'top:watch the live runs'
 		'export:send runs to OpenTelemetry or SQLite' 'prune:remove old runs')
 	local -a run=($help
@@ -71,6 +72,7 @@ _agentjail_launcher() {
 		'--timeout=[limit time]:duration: '
 		'*--require=[refuse to run without a layer]:layer:_sequence compadd - gate cgroup mounts'
 		'--no-gate[limit TCP by port alone]' '--audit[let refused hosts through, and record them]'
+		'--no-notice[do not tell the agent about the jail]'
 		'--trace[record refused files]' '--observe[record processes, denials and TLS plaintext]'
 		'--record=[the run folder]:folder:_files -/' '*--label=[keep a label in the record]:key=value: '
 		{-q,--quiet}'[print only errors]')
@@ -82,7 +84,13 @@ _agentjail_launcher() {
 	show) _arguments $run $json ;;
 	why) _arguments $run $json '1:action:(read write exec connect)' '2:target:_files' ;;
 	learn) _arguments $run $output ;;
-	allow) _arguments $help '1:run:_agentjail_live_runs' '2:host: ' ;;
+	allow)
+		_arguments $run $json '--save[keep the rule for this workspace]' '--dismiss[answer no]' \
+			'--revoke[take a saved rule back]' '1:run:_agentjail_live_runs' '2:host: '
+		;;
+	trust) _arguments $help '--yes[do not ask]' '--revoke[take the trust back]' ;;
+	wrap) _arguments $run '*:command:_command_names -e' ;;
+	unwrap) _arguments $help '*:command:_files -W ${XDG_DATA_HOME:-~/.local/share}/agentjail/bin' ;;
 	kill) _arguments $help '1:run:_agentjail_live_runs' ;;
 	top) _arguments $help ;;
 	report)

@@ -24,6 +24,7 @@ static const char usage[] =
         "      --memory SIZE, --cpus N, --pids N, --timeout DURATION\n"
         "      --require LAYER[,LAYER]    refuse to run without gate, cgroup or mounts\n"
         "      --no-gate              limit TCP by port alone\n"
+        "      --no-notice            do not tell the agent about the jail\n"
         "      --audit                let refused hosts through, and record them\n"
         "\n"
         "Record\n"
@@ -38,24 +39,53 @@ static const char usage[] =
         "  show [OPTIONS] [--json]                           the merged policy\n"
         "  why read|write|exec|connect TARGET [OPTIONS]      one verdict, and its rule\n"
         "  learn [-o FILE] [OPTIONS] -- COMMAND              write a profile for a trusted command\n"
-        "  ps [--json] | allow RUN HOST | kill RUN           live runs\n"
+        "  allow [--json]                                    list, and answer, the refusals that wait\n"
+        "  allow [--save|--dismiss] [RUN] HOST               answer one; --save keeps it for the workspace\n"
+        "  allow --save|--revoke HOST|--read PATH|...        keep a rule for the workspace, or take it back\n"
+        "  trust [--yes|--revoke]                            use the workspace's .agentjail.ini\n"
+        "  wrap [OPTIONS] COMMAND... | unwrap COMMAND...     make typing COMMAND start it in a jail\n"
+        "  ps [--json] | kill RUN                            live runs\n"
         "  report | top | export | prune                     records; each has its own --help\n";
+
+enum {
+	TAKES_COMMAND = 1 << 0,
+	/* It acts on runs or on later jails. Landlock keeps a jail from that; this only words the refusal. */
+	OUTSIDE_ONLY = 1 << 1,
+};
 
 static const struct command {
 	const char *name;
-	size_t operand_count;
+	size_t fewest_operands, most_operands;
 	const char *operands;
-	bool takes_command;
+	unsigned traits;
 	int (*run)(const struct options *, struct error *);
 } commands[] = {
-	{ "doctor", 0, "[--json]", false, command_doctor },
-	{ "show", 0, "[OPTIONS] [--json] [-- COMMAND]", true, command_show },
-	{ "why", 2, "read|write|exec|connect TARGET [OPTIONS] [--json] [-- COMMAND]", true, command_why },
-	{ "learn", 0, "[-o FILE] [OPTIONS] -- COMMAND", true, command_learn },
-	{ "ps", 0, "[--json]", false, command_ps },
-	{ "allow", 2, "RUN HOST[:PORT]", false, command_allow },
-	{ "kill", 1, "RUN", false, command_kill },
+	{ "doctor", 0, 0, "[--json]", 0, command_doctor },
+	{ "show", 0, 0, "[OPTIONS] [--json] [-- COMMAND]", TAKES_COMMAND, command_show },
+	{ "why", 2, 2, "read|write|exec|connect TARGET [OPTIONS] [--json] [-- COMMAND]", TAKES_COMMAND,
+	  command_why },
+	{ "learn", 0, 0, "[-o FILE] [OPTIONS] -- COMMAND", TAKES_COMMAND, command_learn },
+	{ "ps", 0, 0, "[--json]", OUTSIDE_ONLY, command_ps },
+	{ "allow", 0, 2, "[--save|--dismiss|--revoke] [[RUN] HOST[:PORT]]", OUTSIDE_ONLY, command_allow },
+	{ "kill", 1, 1, "RUN", OUTSIDE_ONLY, command_kill },
+	{ "trust", 0, 0, "[--yes|--revoke]", OUTSIDE_ONLY, command_trust },
+	{ "wrap", 1, SIZE_MAX, "[OPTIONS] COMMAND...", OUTSIDE_ONLY, command_wrap },
+	{ "unwrap", 1, SIZE_MAX, "COMMAND...", OUTSIDE_ONLY, command_unwrap },
+	{ "shim", 0, 0, "[OPTIONS] -- COMMAND", TAKES_COMMAND, command_shim },
+	{ "hook", 0, 0, "<JSON", 0, command_hook },
 };
+
+static int check_answers(const struct options *options, struct error *error)
+{
+	const char *name = options->words.count > 0 ? options->words.items[0] : "";
+	bool is_allow = text_equals(name, "allow"), is_trust = text_equals(name, "trust");
+
+	if ((options->save || options->dismiss) && !is_allow)
+		return FAIL(error, EINVAL, "--save and --dismiss go with allow");
+	if ((options->yes && !is_trust) || (options->revoke && !is_trust && !is_allow))
+		return FAIL(error, EINVAL, "--yes goes with trust, and --revoke with trust and allow");
+	return 0;
+}
 
 /* Everything that reads a run folder is another program, so that this one stays small. */
 static bool is_report_command(const char *name)
@@ -83,9 +113,15 @@ static int run_subcommand(const struct options *options, struct error *error)
 	for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++) {
 		if (!text_equals(name, command->name))
 			continue;
-		if (options->words.count != command->operand_count + 1 ||
-		    (options->command && !command->takes_command))
+		if (options->words.count - 1 < command->fewest_operands ||
+		    options->words.count - 1 > command->most_operands ||
+		    (options->command && !(command->traits & TAKES_COMMAND)))
 			return FAIL(error, EINVAL, "usage: agentjail %s %s", name, command->operands);
+		if (command->traits & OUTSIDE_ONLY && getenv("AGENTJAIL_RUN"))
+			return FAIL(error, EPERM,
+			            "%s cannot be used from inside a jail; ask the user to run it in another "
+			            "terminal",
+			            name);
 		return command->run(options, error);
 	}
 	if (is_report_command(name))
@@ -111,6 +147,8 @@ static int dispatch(char *const *argv, struct strings *profile_texts, struct err
 		return fputs(options.help ? usage : "agentjail " AGENTJAIL_VERSION "\n", stdout) < 0;
 	if (options.output && !(options.words.count > 0 && text_equals(options.words.items[0], "learn")))
 		return FAIL(error, EINVAL, "--output goes with learn");
+	if ((r = check_answers(&options, error)) < 0)
+		return r;
 	if (options.words.count > 0)
 		return run_subcommand(&options, error);
 	if (!options.command)

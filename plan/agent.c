@@ -72,6 +72,15 @@ int agent_adapt(struct plan *plan, struct error *error)
 	return agent ? agent->adapt(plan, error) : 0;
 }
 
+/* From the add-on, or from a file of the same name that stands in for it. */
+static bool is_agents_own(const struct plan *plan, const struct rule *rule)
+{
+	const char *ending =
+	        rule->profile ? text_after(path_name(rule->profile), path_name(plan->agent)) : NULL;
+
+	return ending && (!*ending || text_equals(ending, ".ini"));
+}
+
 static void note_links_in(struct plan *plan, const char *folder)
 {
 	AUTO_CLOSEDIR DIR *stream = opendir(folder);
@@ -127,10 +136,12 @@ bool agent_has_flag(const struct plan *plan, const char *flag)
 	return false;
 }
 
-const char *agent_option(const struct plan *plan, const char *short_name, const char *long_name)
+static char **find_option(const struct plan *plan, const char *short_name, const char *long_name,
+                          const char **value)
 {
-	const char *value = NULL;
+	char **found = NULL;
 
+	*value = NULL;
 	for (char **word = agent_arguments(plan); may_be_option(word); word++) {
 		const char *rest = text_after(*word, long_name);
 
@@ -138,8 +149,62 @@ const char *agent_option(const struct plan *plan, const char *short_name, const 
 			continue;
 		if (!rest && short_name)
 			rest = text_after(*word, short_name);
-		if (rest)
-			value = *rest == '\0' ? word[1] : rest + (*rest == '=');
+		if (rest && (*rest || word[1])) {
+			found = *rest ? word : word + 1;
+			*value = *rest ? rest + (*rest == '=') : word[1];
+		}
 	}
+	return found;
+}
+
+const char *agent_option(const struct plan *plan, const char *short_name, const char *long_name)
+{
+	const char *value;
+
+	find_option(plan, short_name, long_name, &value);
 	return value;
+}
+
+char **agent_option_word(const struct plan *plan, const char *short_name, const char *long_name)
+{
+	const char *value;
+
+	return find_option(plan, short_name, long_name, &value);
+}
+
+void agent_insert_argument(struct plan *plan, char **before, const char *word)
+{
+	size_t position = (size_t)(before - plan->command.items);
+
+	strings_add(&plan->command, word);
+	char **items = plan->command.items, *added = items[plan->command.count - 1];
+	memmove(items + position + 1, items + position,
+	        (plan->command.count - 1 - position) * sizeof(*items));
+	items[position] = added;
+}
+
+const struct rule *agent_rule(const struct plan *plan, enum key key)
+{
+	const struct rule *rule, *last = NULL;
+
+	FOR_EACH_RULE(rule, &plan->policy, key)
+		if (plan->agent && is_agents_own(plan, rule))
+			last = rule;
+	return last;
+}
+
+static bool list_has(const char *list, const char *word)
+{
+	for (size_t length; *(list += strspn(list, " \t")); list += length)
+		if ((length = strcspn(list, " \t")) == strlen(word) && memcmp(list, word, length) == 0)
+			return true;
+	return false;
+}
+
+bool agent_takes_arguments(const struct plan *plan)
+{
+	const struct rule *subcommands = agent_rule(plan, KEY_SUBCOMMAND);
+	char **arguments = agent_arguments(plan);
+
+	return arguments && !(subcommands && *arguments && list_has(subcommands->value, *arguments));
 }

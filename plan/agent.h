@@ -17,6 +17,19 @@ char **agent_arguments(const struct plan *plan);
 bool agent_has_flag(const struct plan *plan, const char *flag);
 /* The last value of an option given as "-x V", "-xV", "--long V" or "--long=V"; else NULL. */
 const char *agent_option(const struct plan *plan, const char *short_name, const char *long_name);
+/* The word of plan->command that holds that value, or NULL. */
+char **agent_option_word(const struct plan *plan, const char *short_name, const char *long_name);
+/* `before` is a place in plan->command. */
+void agent_insert_argument(struct plan *plan, char **before, const char *word);
+/* False for a wrapper, and for the subcommands that start no session. */
+bool agent_takes_arguments(const struct plan *plan);
+/* The last rule with this key in the agent's own profile, or NULL. */
+const struct rule *agent_rule(const struct plan *plan, enum key key);
+
+/* The folder that the variable names, or else the one in the home. A new string. */
+char *agent_state_folder(const struct plan *plan, const char *variable, const char *in_home);
+void agent_warn_of_sandbox(struct plan *plan, const char *remedy);
+void codex_add_instructions(struct plan *plan, const char *text);
 
 /* Steps of agent_adapt(). */
 int claude_adapt(struct plan *plan, struct error *error);

@@ -16,7 +16,6 @@
 #include "policy/settings.h"
 
 #define SETTINGS_SIZE_MAX ((size_t)4 << 20)
-#define CODEX_NO_SANDBOX "danger-full-access"
 
 /* `settings` below is the flattened lines of the files read so far, each after a newline. */
 #define SETTINGS_EMPTY BUFFER_UP_TO(16 * SETTINGS_SIZE_MAX)
@@ -33,14 +32,8 @@ static void settings_add_file(struct buffer *settings, const char *folder, const
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SETTINGS_SIZE_MAX);
 	AUTO_FREE char *path = path_join(folder, name);
 
-	if (read_file_at(AT_FDCWD, path, &text) < 0)
-		return;
-	if (!text_ends_with(name, ".toml")) {
+	if (read_file_at(AT_FDCWD, path, &text) == 0)
 		settings_add_json(settings, buffer_text(&text));
-		return;
-	}
-	buffer_append_char(settings, '\n');
-	settings_flatten_toml(buffer_text(&text), text.length, settings);
 }
 
 /* Whether the last file to give the key gives it a value that starts so. */
@@ -54,7 +47,7 @@ static bool settings_say(const struct buffer *settings, const char *key, const c
 	return last && text_after(last + strlen(start), value);
 }
 
-static char *state_folder(const struct plan *plan, const char *variable, const char *in_home)
+char *agent_state_folder(const struct plan *plan, const char *variable, const char *in_home)
 {
 	const char *moved = getenv(variable);
 
@@ -62,7 +55,7 @@ static char *state_folder(const struct plan *plan, const char *variable, const c
 }
 
 /* Even with --quiet: the agent itself would not say why nothing works. */
-static void warn_of_sandbox(struct plan *plan, const char *remedy)
+void agent_warn_of_sandbox(struct plan *plan, const char *remedy)
 {
 	notes_add(&plan->notes, NOTE_WARNING,
 	          "the settings of %s turn on its own sandbox, which cannot start in the jail; %s",
@@ -72,7 +65,7 @@ static void warn_of_sandbox(struct plan *plan, const char *remedy)
 int claude_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
-	AUTO_FREE char *folder = state_folder(plan, "CLAUDE_CONFIG_DIR", ".claude");
+	AUTO_FREE char *folder = agent_state_folder(plan, "CLAUDE_CONFIG_DIR", ".claude");
 	AUTO_FREE char *daemon_lock = path_join(folder, "daemon.lock");
 	const char *given = agent_option(plan, NULL, "--settings");
 
@@ -90,7 +83,7 @@ int claude_adapt(struct plan *plan, struct error *error)
 		settings_add_file(&settings, plan->workspace, given);
 	settings_add_file(&settings, "/etc/claude-code", "managed-settings.json");
 	if (settings_say(&settings, "\"sandbox\".\"enabled\"", "true"))
-		warn_of_sandbox(plan, "give claude --settings '{\"sandbox\":{\"enabled\":false}}'");
+		agent_warn_of_sandbox(plan, "give claude --settings '{\"sandbox\":{\"enabled\":false}}'");
 	return 0;
 }
 
@@ -98,7 +91,7 @@ int gemini_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
 	AUTO(strings_free) struct strings environment = { 0 };
-	AUTO_FREE char *home = state_folder(plan, "GEMINI_CLI_HOME", ".");
+	AUTO_FREE char *home = agent_state_folder(plan, "GEMINI_CLI_HOME", ".");
 
 	environment_build(&plan->policy, environ, &environment);
 	const char *variable = environment_get(environment.items, "GEMINI_SANDBOX");
@@ -116,75 +109,8 @@ int gemini_adapt(struct plan *plan, struct error *error)
 	if (!is_off && (settings_say(&settings, "\"tools\".\"sandbox\"", "true") ||
 	                settings_say(&settings, "\"tools\".\"sandbox\"", "\"") ||
 	                settings_say(&settings, "\"tools\".\"sandbox\".\"enabled\"", "true")))
-		warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
+		agent_warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
 	if (settings_say(&settings, "\"security\".\"toolSandboxing\"", "true"))
-		warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
-	return 0;
-}
-
-/* Codex takes these before any subcommand. */
-static void put_first_argument(struct plan *plan, const char *word)
-{
-	size_t position = (size_t)(agent_arguments(plan) - plan->command.items);
-
-	strings_add(&plan->command, word);
-	char **items = plan->command.items, *added = items[plan->command.count - 1];
-	memmove(items + position + 1, items + position,
-	        (plan->command.count - 1 - position) * sizeof(*items));
-	items[position] = added;
-}
-
-/* The mode that the command line asks for, or NULL. */
-static const char *codex_sandbox_asked(const struct plan *plan)
-{
-	const char *mode = agent_option(plan, "-s", "--sandbox");
-
-	if (agent_has_flag(plan, "--dangerously-bypass-approvals-and-sandbox") ||
-	    agent_has_flag(plan, "--yolo"))
-		return CODEX_NO_SANDBOX;
-	if (agent_has_flag(plan, "--approve-for-me") || agent_has_flag(plan, "--full-auto"))
-		return "workspace-write";
-	for (char **word = agent_arguments(plan); !mode && *word; word++)
-		mode = text_after(*word, "sandbox_mode=");
-	return mode;
-}
-
-static bool codex_is_set_read_only(const struct plan *plan)
-{
-	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
-	AUTO_FREE char *folder = state_folder(plan, "CODEX_HOME", ".codex");
-
-	settings_add_file(&settings, folder, "config.toml");
-	settings_add_file(&settings, plan->workspace, ".codex/config.toml");
-	return settings_say(&settings, "sandbox_mode", "\"read-only\"");
-}
-
-int codex_adapt(struct plan *plan, struct error *error)
-{
-	if (!plan->will_run)
-		return 0;
-	if (!agent_arguments(plan)) {
-		notes_add(&plan->notes, NOTE_INFO,
-		          "start codex with --no-daemon -s " CODEX_NO_SANDBOX
-		          ": its own sandbox and daemon do not work in the jail");
-		return 0;
-	}
-	const char *mode = codex_sandbox_asked(plan);
-	if (mode && !strstr(mode, CODEX_NO_SANDBOX))
-		return FAIL(
-		        error, EINVAL,
-		        "Codex's own sandbox (%s) cannot start in the jail; give codex -s " CODEX_NO_SANDBOX
-		        " instead%s",
-		        mode, strstr(mode, "read-only") ? ", and agentjail -p readonly" : "");
-	if (!mode && codex_is_set_read_only(plan) && !policy_find(&plan->policy, KEY_READONLY)) {
-		warn_of_sandbox(plan, "pass -p readonly, or give codex -s " CODEX_NO_SANDBOX);
-	} else if (!mode) {
-		put_first_argument(plan, "--sandbox=" CODEX_NO_SANDBOX);
-		notes_add(&plan->notes, NOTE_INFO,
-		          "the jail stands in for Codex's own sandbox, which cannot start inside it");
-	}
-	/* A daemon that is already running would carry out the commands, outside the jail. */
-	if (!agent_has_flag(plan, "--no-daemon"))
-		put_first_argument(plan, "--no-daemon");
+		agent_warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
 	return 0;
 }

@@ -14,6 +14,8 @@ struct options {
 	char *const *argv;
 	/* Words before "--" that are not options: a subcommand and its operands. */
 	struct strings words;
+	/* The other words before "--", as they were typed. */
+	struct strings flag_words;
 	/* What follows "--", or NULL. */
 	char *const *command;
 
@@ -28,6 +30,7 @@ struct options {
 	const char *record;
 	const char *output;
 	bool observe, trace, audit, no_gate, quiet, json, help, version;
+	bool no_notice, save, dismiss, revoke, yes;
 	/* Set by `learn`: grant widely, and record the paths that are used. */
 	bool learning;
 };

@@ -11,11 +11,14 @@
 #include "common/store.h"
 #include "common/text.h"
 #include "plan/agent.h"
+#include "plan/notice.h"
+#include "plan/notify.h"
 #include "plan/paths.h"
 #include "plan/profile_files.h"
+#include "plan/shims.h"
+#include "plan/standing.h"
 #include "policy/environment.h"
 
-#define DEFAULT_PROFILE "coding"
 #define USUAL_CGROUP_PLACE "/sys/fs/cgroup"
 
 static int find_workspace(struct plan *plan, struct resolved *resolved, struct error *error)
@@ -53,7 +56,7 @@ static char *resolver_folder(void)
 	return strchr(folder + 1, '/') ? take_pointer(&folder) : take_pointer(&file);
 }
 
-static void define_variables(const struct plan *plan, struct strings *own)
+void plan_define_variables(const struct plan *plan, struct strings *own)
 {
 	const struct places *places = &plan->places;
 	AUTO_FREE char *resolver = resolver_folder();
@@ -77,17 +80,14 @@ static void define_variables(const struct plan *plan, struct strings *own)
 		environment_set(own, definitions[i][0], definitions[i][1] ? definitions[i][1] : "");
 }
 
-static int merge_profiles(struct plan *plan, struct error *error)
+static int merge_profiles(struct plan *plan, const struct profile_source *source, struct error *error)
 {
-	AUTO(strings_free) struct strings own = { 0 }, fallback = { 0 };
+	AUTO(strings_free) struct strings fallback = { 0 };
 	const struct strings *named = &plan->options->profiles;
 
-	define_variables(plan, &own);
 	strings_add(&fallback, DEFAULT_PROFILE);
-	struct profile_search search = { &plan->places, plan->options->profile_texts };
-	struct profile_source source = { profile_find, &search, { own.items, environ } };
-	int r = policy_merge_profiles(&plan->policy, named->count ? named : &fallback, &source, error);
-	if (r >= 0 && plan->agent && (r = policy_merge_addon(&plan->policy, plan->agent, &source, error)) < 0)
+	int r = policy_merge_profiles(&plan->policy, named->count ? named : &fallback, source, error);
+	if (r >= 0 && plan->agent && (r = policy_merge_addon(&plan->policy, plan->agent, source, error)) < 0)
 		error_prefix(error, "--agent");
 	return r;
 }
@@ -141,10 +141,12 @@ static int add_flag_rules(struct plan *plan, struct error *error)
 static void reserve_own_places(struct plan *plan, const struct strings *cgroup_mounts)
 {
 	struct policy *policy = &plan->policy;
+	AUTO_FREE char *shims = shims_folder(&plan->places);
 
 	policy_add_path(policy, KEY_HIDE, plan->places.state, "agentjail's run folders");
 	policy_add_path(policy, KEY_HIDE, plan->places.profiles, "your profiles");
 	policy_add_path(policy, KEY_PROTECT, SYSTEM_PROFILES, "the system's profiles")->optional = true;
+	policy_add_path(policy, KEY_PROTECT, shims, "the shims")->optional = true;
 	policy_add_path(policy, KEY_HIDE, USUAL_CGROUP_PLACE, "the cgroup tree")->optional = true;
 	for (size_t i = 0; i < cgroup_mounts->count; i++)
 		if (!path_is_within(cgroup_mounts->items[i], USUAL_CGROUP_PLACE))
@@ -223,6 +225,23 @@ static void note_repository(struct plan *plan)
 		          repository->git);
 }
 
+static int merge_all(struct plan *plan, const struct plan_request *request, struct error *error)
+{
+	AUTO(strings_free) struct strings own = { 0 };
+	struct profile_search search = { &plan->places, plan->options->profile_texts };
+
+	plan_define_variables(plan, &own);
+	struct profile_source source = { profile_find, &search, { own.items, environ } };
+	int r = merge_profiles(plan, &source, error);
+	if (r < 0 || (r = add_flag_rules(plan, error)) < 0)
+		return r;
+	reserve_own_places(plan, &request->cgroup_mounts);
+	if ((r = plan_merge_saved(plan, &source, error)) < 0 ||
+	    (r = plan_merge_project(plan, &source, error)) < 0)
+		return r;
+	return plan_merge_floor(plan, &source, error);
+}
+
 static int gather_rules(struct plan *plan, const struct plan_request *request, struct error *error)
 {
 	AUTO(resolved_free) struct resolved workspace = { 0 };
@@ -231,10 +250,8 @@ static int gather_rules(struct plan *plan, const struct plan_request *request, s
 	if (r < 0)
 		return r;
 	repository_find(&plan->repository, plan->workspace, &plan->places);
-	if ((r = merge_profiles(plan, error)) < 0 || (r = add_flag_rules(plan, error)) < 0 ||
-	    (r = agent_adapt(plan, error)) < 0)
+	if ((r = merge_all(plan, request, error)) < 0 || (r = agent_adapt(plan, error)) < 0)
 		return r;
-	reserve_own_places(plan, &request->cgroup_mounts);
 	watch_for_nearer_repository(plan);
 
 	const struct path_resolution resolution = {
@@ -248,6 +265,18 @@ static int gather_rules(struct plan *plan, const struct plan_request *request, s
 	    (plan->options->record && (r = find_record_folder(plan, error)) < 0))
 		return r;
 	return check_workspace(plan, &workspace, error);
+}
+
+int plan_locate(struct plan *plan, const struct options *options, const struct places *places,
+                struct error *error)
+{
+	AUTO(resolved_free) struct resolved workspace = { 0 };
+
+	*plan = (struct plan){ .options = options, .places = *places };
+	int r = find_workspace(plan, &workspace, error);
+	if (r >= 0)
+		repository_find(&plan->repository, plan->workspace, places);
+	return r;
 }
 
 int plan_make(struct plan *plan, const struct plan_request *request, struct error *error)
@@ -271,13 +300,16 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 
 	environment_build(&plan->policy, environ, &plan->environment);
 	environment_set(&plan->environment, "PWD", plan->workspace);
+	shims_leave_out(&plan->places, &plan->environment);
 	if (request->run_id)
 		environment_set(&plan->environment, "AGENTJAIL_RUN", request->run_id);
 	plan_grant_git_includes(plan);
 	plan_grant_command(plan);
+	plan_grant_view(plan, request->run_id);
 	agent_note_unreadable_links(plan);
 	note_repository(plan);
-	if ((r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0)
+	if ((r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0 ||
+	    (r = plan_add_notice(plan, error)) < 0 || (r = plan_check_notify(plan, error)) < 0)
 		return r;
 
 	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
@@ -317,6 +349,11 @@ void plan_free(struct plan *plan)
 	strings_free(&plan->environment);
 	notes_free(&plan->notes);
 	redactor_free(&plan->redactor);
+	strings_free(&plan->notice_files);
+	if (plan->own_options)
+		strings_free(&plan->own_options->labels);
+	free(plan->own_options);
+	free(plan->view_file);
 	free(plan->workspace);
 	free(plan->program);
 	free(plan->hidden);

@@ -34,8 +34,12 @@ struct hidden {
 	bool has_secret_names;
 };
 
+#define DEFAULT_PROFILE "coding"
+
 struct plan {
+	/* With what the `observe` and `label` rules add. */
 	const struct options *options;
+	struct options *own_options;
 	/* Borrowed from the request. */
 	struct places places;
 	/* False for `show` and `why`. */
@@ -62,11 +66,20 @@ struct plan {
 	/* The request's, if the run needs it; else NULL. */
 	const char *temporary_folder;
 	struct strings environment;
+	/* Where the jail reads its own policy, or NULL; and the notice's files, as pairs of path and content.
+	 */
+	char *view_file;
+	struct strings notice_files;
 	struct redactor redactor;
 	struct notes notes;
 };
 
 int plan_make(struct plan *plan, const struct plan_request *request, struct error *error);
+/* Only finds the workspace and its repository. */
+int plan_locate(struct plan *plan, const struct options *options, const struct places *places,
+                struct error *error);
+/* Adds agentjail's own variables, such as WORKSPACE, as NAME=VALUE. */
+void plan_define_variables(const struct plan *plan, struct strings *own);
 void plan_free(struct plan *plan);
 
 /* Whether the jail's writes to this path reach the host, as those to a private folder do not. */

@@ -116,5 +116,8 @@ char *assignment_shown(const struct policy *policy, const char *assignment)
 
 char *rule_shown_value(const struct policy *policy, const struct rule *rule)
 {
+	/* Its arguments often hold a webhook's address, which is a secret of no known shape. */
+	if (rule->key == KEY_NOTIFY && strpbrk(rule->value, " \t"))
+		return must_format("%.*s ...", (int)strcspn(rule->value, " \t"), rule->value);
 	return rule->key == KEY_SET ? assignment_shown(policy, rule->value) : must_strdup(rule->value);
 }

@@ -6,6 +6,7 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "policy/keys.h"
 
 char *shell_quote(const char *word)
 {
@@ -79,6 +80,35 @@ char *hint_for_path(enum access access, const char *path, const char *home)
 	                 : access == ACCESS_EXEC ? "allow-exec"
 	                                         : "write",
 	                 shown);
+}
+
+static char *shell_unquote(const char *word)
+{
+	char *text = must_strdup(word), *end = text;
+
+	for (const char *at = word; *at; at++) {
+		if (text_after(at, "'\\''")) {
+			*end++ = '\'';
+			at += 3;
+		} else if (*at != '\'') {
+			*end++ = *at;
+		}
+	}
+	*end = '\0';
+	return text;
+}
+
+char *hint_parse(const char *hint, enum key *key)
+{
+	AUTO_FREE char *value = strchr(hint, ' ') ? shell_unquote(strchr(hint, ' ') + 1) : NULL;
+
+	for (*key = 0; value && *key < KEY_COUNT; (*key)++) {
+		AUTO_FREE char *again = key_table[*key].flag ? flag_with(key_table[*key].flag, value) : NULL;
+
+		if (again && text_equals(again, hint))
+			return take_pointer(&value);
+	}
+	return NULL;
 }
 
 static void append_word(struct buffer *line, const char *word)

@@ -10,6 +10,9 @@ char *hint_for_socket(const char *path);
 /* NULL for a credential, and for a folder that would open some, as `home` would. */
 char *hint_for_path(enum access access, const char *path, const char *home);
 
+/* The other way round: sets the key, and returns the value as a new string. NULL if it is no such flag. */
+char *hint_parse(const char *hint, enum key *key);
+
 /* The command line `argv` again, with these hints added, each once. */
 char *hint_command(char *const *argv, const struct strings *hints);
 

@@ -14,6 +14,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_EXTENDS]        = { "profile", "extends",        VALUE_PROFILE,         NULL,           false },
 	[KEY_ALONE]          = { "profile", "alone",          VALUE_PROFILE,         NULL,           false },
 	[KEY_REQUIRE]        = { "profile", "require",        VALUE_LAYER,           "require",      false },
+	[KEY_IGNORE_PROJECT] = { "profile", "ignore-project", VALUE_SWITCH,          NULL,           true },
 	[KEY_READ]           = { "fs",      "read",           VALUE_PATH,            "read",         false },
 	[KEY_WRITE]          = { "fs",      "write",          VALUE_PATH,            "write",        false },
 	[KEY_STATE]          = { "fs",      "state",          VALUE_PATH,            NULL,           false },
@@ -28,6 +29,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_PRIVATE]        = { "mounts",  "private",        VALUE_PATH,            NULL,           false },
 	[KEY_HOST]           = { "net",     "host",           VALUE_HOST,            "allow-host",   false },
 	[KEY_DENY_HOST]      = { "net",     "deny-host",      VALUE_HOST,            "deny-host",    true },
+	[KEY_ONLY_HOST]      = { "net",     "only-host",      VALUE_HOST,            NULL,           true },
 	[KEY_PORT]           = { "net",     "port",           VALUE_PORT,            "allow-port",   false },
 	[KEY_LISTEN]         = { "net",     "listen",         VALUE_PORT,            "allow-listen", false },
 	[KEY_SOCKET]         = { "net",     "socket",         VALUE_SOCKET,          "allow-socket", false },
@@ -47,7 +49,14 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_CPUS]           = { "limits",  "cpus",           VALUE_CPUS,            "cpus",         true },
 	[KEY_PIDS]           = { "limits",  "pids",           VALUE_COUNT,           "pids",         true },
 	[KEY_TIMEOUT]        = { "limits",  "timeout",        VALUE_DURATION,        "timeout",      true },
+	[KEY_OBSERVE]        = { "record",  "observe",        VALUE_SWITCH,          NULL,           true },
+	[KEY_LABEL]          = { "record",  "label",          VALUE_LABEL,           NULL,           true },
+	[KEY_NOTIFY]         = { "record",  "notify",         VALUE_TEXT,            NULL,           false },
 	[KEY_METADATA_ONLY]  = { "record",  "metadata-only",  VALUE_SWITCH,          NULL,           true },
+	[KEY_PACKAGE]        = { "agent",   "package",        VALUE_TEXT,            NULL,           false },
+	[KEY_NOTICE]         = { "agent",   "notice",         VALUE_TEXT,            NULL,           false },
+	[KEY_SUBCOMMAND]     = { "agent",   "subcommands",    VALUE_TEXT,            NULL,           false },
+	[KEY_SANDBOX_FLAG]   = { "agent",   "sandbox-flags",  VALUE_TEXT,            NULL,           false },
 };
 /* clang-format on */
 
@@ -91,11 +100,22 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 		if (each != KEY_PRIVATE && same_word(section, key_table[each].section))
 			buffer_printf(&choices, "%s%s", choices.length ? ", " : "", key_table[each].name);
 	if (choices.length == 0)
-		return FAIL(
-		        error, EINVAL,
-		        "key '%s' is in none of [profile], [fs], [net], [process], [env], [limits], [record]",
-		        name);
+		return FAIL(error, EINVAL,
+		            "key '%s' is in none of [profile], [fs], [net], [process], [env], [limits], "
+		            "[record], [agent]",
+		            name);
 	return FAIL(error, EINVAL, "unknown key '%s' in [%s], which takes: %s", name, section, choices.data);
+}
+
+bool key_can_restrict(enum key key)
+{
+	/* One `exec` rule refuses all programs that have none. */
+	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_EXEC;
+}
+
+bool key_can_grant(enum key key)
+{
+	return !key_can_restrict(key) || key == KEY_EXEC;
 }
 
 bool rule_names_path(const struct rule *rule)
@@ -169,6 +189,8 @@ static const char *check_value(enum value_type type, const char *value, uint64_t
 	case VALUE_ASSIGNMENT:
 		length = variable_name_length(value, false);
 		return length > 0 && value[length] == '=' ? NULL : "NAME=VALUE";
+	case VALUE_LABEL:
+		return value[0] != '=' && strchr(value, '=') ? NULL : "KEY=VALUE";
 	case VALUE_SIZE:
 		return parse_size(value, number) && *number >= 1 << 20 ? NULL
 		                                                       : "a size of 1M or more, such as 4G";

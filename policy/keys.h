@@ -15,6 +15,8 @@ enum value_type {
 	VALUE_PROVIDER_SWITCH,
 	VALUE_VARIABLE,
 	VALUE_ASSIGNMENT,
+	VALUE_LABEL,
+	VALUE_TEXT,
 	VALUE_SIZE,
 	VALUE_CPUS,
 	VALUE_COUNT,
@@ -47,6 +49,9 @@ extern const char *const layer_names[LAYER_COUNT];
 
 /* Letter case, and '_' for '-', make no difference. The error suggests what may have been meant. */
 int key_find(const char *section, const char *name, enum key *key, struct error *error);
+/* Whether a rule with the key can take something from a jail, or give it something. A few do both. */
+bool key_can_restrict(enum key key);
+bool key_can_grant(enum key key);
 /* Whether the rule's value is a path in the file system. */
 bool rule_names_path(const struct rule *rule);
 /* Checks the value, and fills in the rule's `value`, `number` and `host`. */

@@ -194,3 +194,30 @@ int policy_merge_addon(struct policy *policy, const char *reference, const struc
 
 	return merge_profile(&merger, reference, NULL, &group);
 }
+
+struct given_text {
+	const struct buffer *text;
+	const struct profile_source *source;
+};
+
+static int find_given(void *context, const char *reference, const char *referrer, struct profile_text *found,
+                      struct error *error)
+{
+	const struct given_text *given = context;
+
+	if (referrer)
+		return given->source->find(given->source->context, reference, referrer, found, error);
+	found->identity = must_strdup(reference);
+	buffer_append(&found->text, buffer_text(given->text), given->text->length);
+	buffer_append_text(&found->text, "\n[profile]\nalone = base\n");
+	return found->text.overflowed ? FAIL(error, EFBIG, "%s passes its limit of 1 MiB", reference) : 0;
+}
+
+int policy_merge_text(struct policy *policy, const char *identity, const struct buffer *text,
+                      const struct profile_source *source, struct error *error)
+{
+	struct given_text given = { text, source };
+
+	return policy_merge_addon(policy, identity,
+	                          &(struct profile_source){ find_given, &given, source->variables }, error);
+}

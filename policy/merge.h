@@ -28,6 +28,9 @@ int policy_merge_profiles(struct policy *policy, const struct strings *reference
 /* Merges one more profile, whatever it names under `alone`. */
 int policy_merge_addon(struct policy *policy, const char *reference, const struct profile_source *source,
                        struct error *error);
+/* The same for a text that was read already. It only adds: what it extends brings no `alone` with it. */
+int policy_merge_text(struct policy *policy, const char *identity, const struct buffer *text,
+                      const struct profile_source *source, struct error *error);
 
 struct built_in_profile {
 	const char *name;

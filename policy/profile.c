@@ -97,7 +97,8 @@ static int take_value(char *text, struct entry *entry, struct error *error)
 		}
 	} else {
 		char *comment = find_trailing_comment(text);
-		bool is_free_text = type == VALUE_PATH || type == VALUE_SOCKET || type == VALUE_ASSIGNMENT;
+		bool is_free_text = type == VALUE_PATH || type == VALUE_SOCKET || type == VALUE_ASSIGNMENT ||
+		                    type == VALUE_LABEL || type == VALUE_TEXT;
 
 		if (comment && is_free_text && comment > text)
 			return FAIL(error, EINVAL,

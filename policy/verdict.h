@@ -58,6 +58,8 @@ struct peer {
 struct verdict policy_judge_lookup(const struct policy *policy, const char *name);
 /* When allowed, rule->host->kind tells whether by name or by address, and rule->key whether as a proxy. */
 struct verdict policy_judge_peer(const struct policy *policy, const struct peer *peer);
+/* For a typical host of the pattern, on the first of its ports that is allowed. */
+struct verdict policy_judge_pattern(const struct policy *policy, const struct host_pattern *host);
 bool policy_allows_some_host(const struct policy *policy);
 /* Without the gate: a TCP port, on any host. */
 struct verdict policy_judge_port(const struct policy *policy, uint16_t port);

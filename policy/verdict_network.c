@@ -1,3 +1,4 @@
+#include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "policy/verdict.h"
@@ -54,6 +55,22 @@ bool policy_allows_some_host(const struct policy *policy)
 	return false;
 }
 
+/* Port 0 stands for some port. */
+static bool is_under_ceiling(const struct policy *policy, const struct peer *peer)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, policy, KEY_ONLY_HOST) {
+		const struct host_pattern *host = rule->host;
+
+		if ((!host->port || !peer->port || host->port == peer->port) &&
+		    ((peer->name && host_pattern_matches_name(host, peer->name)) ||
+		     (peer->address && host_pattern_matches_address(host, peer->address))))
+			return true;
+	}
+	return !policy_find(policy, KEY_ONLY_HOST);
+}
+
 /* With port 0, only a rule that refuses every port matches. */
 static const struct rule *find_restriction(const struct policy *policy, const struct peer *peer)
 {
@@ -70,7 +87,7 @@ static const struct rule *find_restriction(const struct policy *policy, const st
 		    (peer->address && host_pattern_matches_address(host, peer->address)))
 			return rule;
 	}
-	return NULL;
+	return is_under_ceiling(policy, peer) ? NULL : policy_find(policy, KEY_ONLY_HOST);
 }
 
 struct verdict policy_judge_lookup(const struct policy *policy, const char *name)
@@ -100,6 +117,11 @@ struct verdict policy_judge_peer(const struct policy *policy, const struct peer 
 	bool is_inward =
 	        peer->address && (peer->is_own_address || address_kind(peer->address) != ADDRESS_PUBLIC);
 	struct verdict verdict = refuse("no rule allows this host");
+	/* Under a ceiling that has only its name, a rule for the address would spare it the check of that
+	 * name. */
+	bool address_counts =
+	        peer->address &&
+	        is_under_ceiling(policy, &(struct peer){ .address = peer->address, .port = peer->port });
 	int best = 0;
 
 	if (restriction)
@@ -107,7 +129,7 @@ struct verdict policy_judge_peer(const struct policy *policy, const struct peer 
 	for (size_t i = policy->hosts.start; i < policy->hosts.end; i++) {
 		const struct rule *rule = policy->rules[i];
 		const struct host_pattern *host = rule->host;
-		bool by_address = host && peer->address && host_pattern_matches_address(host, peer->address);
+		bool by_address = host && address_counts && host_pattern_matches_address(host, peer->address);
 		bool by_name = host && peer->name && host_pattern_matches_name(host, peer->name);
 		const char *obstacle = NULL;
 
@@ -126,6 +148,32 @@ struct verdict policy_judge_peer(const struct policy *policy, const struct peer 
 			best = rank_of(rule, by_address);
 			verdict = allow(rule);
 		}
+	}
+	return verdict;
+}
+
+struct verdict policy_judge_pattern(const struct policy *policy, const struct host_pattern *host)
+{
+	AUTO_FREE char *sample = must_format("%s%s", host->kind == HOST_SUFFIX ? "*." : "", host->name);
+	struct peer peer = { .port = host->port };
+	struct address loopback;
+	const struct rule *rule;
+
+	address_parse("127.0.0.1", &loopback);
+	peer.address = host->kind == HOST_NETWORK     ? &host->network
+	               : host->kind == HOST_LOCALHOST ? &loopback
+	                                              : NULL;
+	peer.name = host->kind == HOST_NETWORK ? NULL : sample;
+	if (host->port)
+		return policy_judge_peer(policy, &peer);
+
+	rule = find_restriction(policy, &peer);
+	struct verdict verdict =
+	        rule ? refuse_by(rule) : refuse("no profile opens a port; name one, as in HOST:443");
+	FOR_EACH_RULE(rule, policy, KEY_PORT) {
+		peer.port = rule->number == PORT_ANY ? 443 : (uint16_t)rule->number;
+		if ((verdict = policy_judge_peer(policy, &peer)).allowed)
+			break;
 	}
 	return verdict;
 }

@@ -11,6 +11,7 @@
 #include "launcher/supervisor/machine.h"
 #include "launcher/supervisor/run.h"
 #include "policy/environment.h"
+#include "policy/spell.h"
 
 /* It has no network, so every host in the result is one that the command used. */
 #define DEFAULT_BASE "workspace"
@@ -34,47 +35,15 @@ static const char *danger_of(const struct plan *baseline, const struct rule *rul
 
 	if (key_table[rule->key].restricts || !rule_names_path(rule))
 		return NULL;
-	if (rule->key == KEY_SOCKET)
-		return "lets the jail use whatever serves this socket";
-	if (path_is_within(home, rule->value))
-		return "opens all of your home folder; narrow it if you can";
-	if (path_is_credential(rule->value, home))
-		return "is a credential";
-	return folder_holds_credential(rule->value, home) || path_holds_credential_place(rule->value, home)
-	               ? "may hold credentials"
-	               : NULL;
-}
-
-/* Returns the value as a profile spells it, or NULL if it cannot. */
-static char *spell(const struct plan *baseline, const struct rule *rule)
-{
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
-	AUTO(buffer_free) struct buffer visible = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
-	const char *rest = rule->value;
-	bool is_path = rule_names_path(rule);
-
-	if (is_path && path_is_within(rest, baseline->workspace)) {
-		buffer_append_text(&text, "$WORKSPACE");
-		rest += strlen(baseline->workspace);
-	} else if (is_path && path_is_within(rest, baseline->places.home) && baseline->places.home[1]) {
-		buffer_append_char(&text, '~');
-		rest += strlen(baseline->places.home);
-	}
-	text_append_visible(&visible, rest, strlen(rest));
-	if (visible.length != strlen(rest) || (is_path && strchr(rest, '*')) ||
-	    (strchr(rest, '"') && strchr(rest, '\'')))
-		return NULL;
-	bool needs_quotes = strpbrk(rest, " ;#\"'");
-	const char *quote = !needs_quotes ? "" : strchr(rest, '"') ? "'" : "\"";
-	for (; *rest; rest++)
-		buffer_append(&text, *rest == '$' ? "$$" : rest, *rest == '$' ? 2 : 1);
-	return must_format("%s%s%s", quote, buffer_text(&text), quote);
+	return rule_danger(rule, home)
+	               ?: folder_holds_credential(rule->value, home) ? "may hold credentials"
+	                                                             : NULL;
 }
 
 static void write_rule(struct writer *writer, const struct rule *rule)
 {
 	const struct key_info *key = &key_table[rule->key];
-	AUTO_FREE char *value = spell(writer->baseline, rule),
+	AUTO_FREE char *value = rule_spell(rule, writer->baseline->workspace, writer->baseline->places.home),
 	               *shown = rule_shown_value(&writer->baseline->policy, rule);
 	const char *danger = danger_of(writer->baseline, rule);
 

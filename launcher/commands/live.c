@@ -1,4 +1,5 @@
-/* ps, allow and kill: the asking side of launcher/supervisor/control.h. */
+#include "launcher/commands/live.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -31,15 +32,11 @@ static int read_summary(const char *fifo, struct buffer *summary)
 	return read_file_at(AT_FDCWD, path, summary);
 }
 
-/* Lists the FIFOs of the live runs, oldest first. */
-static int list_live(struct strings *fifos, struct error *error)
+int live_list(struct strings *fifos, struct error *error)
 {
 	AUTO(places_free) struct places places = { 0 };
 	struct dirent **entries;
 
-	/* Only for the message: it is Landlock that keeps a jail out. */
-	if (getenv("AGENTJAIL_RUN"))
-		return FAIL(error, EPERM, "ps, allow and kill cannot be used from inside a jail");
 	int r = places_find(&places, error);
 	if (r < 0)
 		return r;
@@ -91,7 +88,7 @@ int command_ps(const struct options *options, struct error *error)
 	AUTO(json_writer_free) struct json_writer json = JSON_WRITER_UP_TO(OUTPUT_SIZE_MAX);
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(OUTPUT_SIZE_MAX);
 	AUTO(strings_free) struct strings fifos = { 0 };
-	int r = list_live(&fifos, error);
+	int r = live_list(&fifos, error);
 
 	if (r < 0)
 		return r;
@@ -105,11 +102,10 @@ int command_ps(const struct options *options, struct error *error)
 	return options->json ? output_json(&json, 0, error) : output_text(&text, 0, error);
 }
 
-/* Either end of an id will do, if only one run has it. */
-static int find_live(const char *id, char **found, struct error *error)
+int live_find(const char *id, char **found, struct error *error)
 {
 	AUTO(strings_free) struct strings fifos = { 0 };
-	int r = list_live(&fifos, error);
+	int r = live_list(&fifos, error);
 
 	for (size_t i = 0; r >= 0 && *id && i < fifos.count; i++) {
 		const char *name = path_name(fifos.items[i]);
@@ -139,6 +135,7 @@ static int exchange(int control, const char *fifo, const char *request, struct e
 	AUTO_FREE char *line = must_format("%d %s\n", getpid(), request);
 	char reply[sizeof(error->text)] = "";
 
+	signal(SIGPIPE, SIG_IGN);
 	unlink(path);
 	AUTO_CLOSE int replies = mkfifo(path, 0600) < 0 ? -1 : open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (replies < 0 || write_all(control, line, strlen(line)) < 0)
@@ -153,36 +150,26 @@ static int exchange(int control, const char *fifo, const char *request, struct e
 	return text_equals(reply, "ok") ? 0 : FAIL(error, EPERM, "%s", reply + strlen("no "));
 }
 
-static int ask(const char *id, const char *request, bool ends_run, struct error *error)
+int live_request(const char *fifo, const char *request, struct error *error)
 {
-	AUTO_FREE char *fifo = NULL;
-	int r = find_live(id, &fifo, error);
-
-	if (r < 0)
-		return r;
-	signal(SIGPIPE, SIG_IGN);
 	AUTO_CLOSE int control = open_control(fifo);
-	if (ends_run && control >= 0)
-		wake(fifo);
-	r = exchange(control, fifo, request, error);
-	/* The FIFO reports an error once its reader is gone. */
-	if (r >= 0 && ends_run && poll(&(struct pollfd){ control, 0, 0 }, 1, END_WAIT_MS) == 0)
-		return FAIL(error, ETIMEDOUT, "the run was told to end, but has not yet");
-	return r;
-}
 
-int command_allow(const struct options *options, struct error *error)
-{
-	struct host_pattern host;
-	int r = host_pattern_parse(options->words.items[2], &host, error);
-
-	if (r < 0)
-		return r;
-	AUTO_FREE char *tidy = host_pattern_format(&host), *request = must_format("allow %s", tidy);
-	return ask(options->words.items[1], request, false, error);
+	return exchange(control, fifo, request, error);
 }
 
 int command_kill(const struct options *options, struct error *error)
 {
-	return ask(options->words.items[1], "kill", true, error);
+	AUTO_FREE char *fifo = NULL;
+	int r = live_find(options->words.items[1], &fifo, error);
+
+	if (r < 0)
+		return r;
+	AUTO_CLOSE int control = open_control(fifo);
+	if (control >= 0)
+		wake(fifo);
+	r = exchange(control, fifo, "kill", error);
+	/* The FIFO reports an error once its reader is gone. */
+	if (r >= 0 && poll(&(struct pollfd){ control, 0, 0 }, 1, END_WAIT_MS) == 0)
+		return FAIL(error, ETIMEDOUT, "the run was told to end, but has not yet");
+	return r;
 }

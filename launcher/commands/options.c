@@ -36,6 +36,11 @@ static const struct flag flags[] = {
 	{ "trace", 0, FLAG_SWITCH, offsetof(struct options, trace) },
 	{ "audit", 0, FLAG_SWITCH, offsetof(struct options, audit) },
 	{ "no-gate", 0, FLAG_SWITCH, offsetof(struct options, no_gate) },
+	{ "no-notice", 0, FLAG_SWITCH, offsetof(struct options, no_notice) },
+	{ "save", 0, FLAG_SWITCH, offsetof(struct options, save) },
+	{ "dismiss", 0, FLAG_SWITCH, offsetof(struct options, dismiss) },
+	{ "revoke", 0, FLAG_SWITCH, offsetof(struct options, revoke) },
+	{ "yes", 0, FLAG_SWITCH, offsetof(struct options, yes) },
 	{ "quiet", 'q', FLAG_SWITCH, offsetof(struct options, quiet) },
 	{ "json", 0, FLAG_SWITCH, offsetof(struct options, json) },
 	{ "help", 'h', FLAG_SWITCH, offsetof(struct options, help) },
@@ -119,12 +124,16 @@ int options_parse(char *const *argv, struct options *options, struct error *erro
 			if (value)
 				return FAIL(error, EINVAL, "--%s takes no value", flag.name);
 			*(bool *)((char *)options + flag.target) = true;
+			strings_add(&options->flag_words, word);
 		} else {
 			if (!value && next[1] && !text_equals(next[1], "--"))
 				value = *++next;
 			if (!value || !*value)
 				return FAIL(error, EINVAL, "--%s needs a value", flag.name);
 			apply_flag(options, &flag, value);
+			strings_add(&options->flag_words, word);
+			if (value == *next)
+				strings_add(&options->flag_words, value);
 		}
 	}
 	if (options->command && !options->command[0])
@@ -138,6 +147,7 @@ void options_free(struct options *options)
 		free(options->rules[i].value);
 	free(options->rules);
 	strings_free(&options->words);
+	strings_free(&options->flag_words);
 	strings_free(&options->profiles);
 	strings_free(&options->labels);
 }

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,4 +36,13 @@ int output_json(struct json_writer *json, int status, struct error *error)
 {
 	buffer_append_char(&json->out, '\n');
 	return output_text(&json->out, status, error);
+}
+
+int ask_letter(const char *question)
+{
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	fputs(question, stderr);
+	return getline(&line, &size, stdin) < 0 ? EOF : tolower((unsigned char)*text_trim(line));
 }

@@ -3,7 +3,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
-#include "launcher/supervisor/machine.h"
+#include "launcher/commands/subject.h"
 #include "policy/environment.h"
 
 #define ORIGIN_COLUMN 60
@@ -82,9 +82,9 @@ static int show_text(const struct plan *plan, struct error *error)
 
 int command_show(const struct options *options, struct error *error)
 {
-	AUTO(inspection_free) struct inspection inspection = { 0 };
-	const struct plan *plan = &inspection.plan;
-	int r = inspection_make(&inspection, options, error);
+	AUTO(subject_free) struct subject subject = { 0 };
+	int r = subject_find(&subject, options, error);
+	const struct plan *plan = subject.plan;
 
 	if (r < 0)
 		return r;

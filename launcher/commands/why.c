@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/commands/commands.h"
-#include "launcher/supervisor/machine.h"
+#include "launcher/commands/subject.h"
 #include "policy/hint.h"
 
 #define DEFAULT_PORT 443
@@ -175,9 +175,9 @@ int command_why(const struct options *options, struct error *error)
 	};
 	const char *action = options->words.items[1], *target = options->words.items[2];
 	AUTO(answer_free) struct answer answer = { 0 };
-	AUTO(inspection_free) struct inspection inspection = { 0 };
-	const struct plan *plan = &inspection.plan;
-	int r = inspection_make(&inspection, options, error);
+	AUTO(subject_free) struct subject subject = { 0 };
+	int r = subject_find(&subject, options, error);
+	const struct plan *plan = subject.plan;
 
 	if (r < 0)
 		return r;

@@ -11,6 +11,7 @@
 #include "common/store.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "launcher/conversation/view.h"
 
 struct control {
 	struct control_config config;
@@ -27,45 +28,43 @@ static struct json_writer begin_request_event(const struct control_config *confi
 	return event;
 }
 
-/* A restriction that leaves nothing of what the rule would allow. */
-static const struct rule *find_overruling(const struct policy *policy, const struct host_pattern *host)
-{
-	AUTO_FREE char *sample = must_format("%s%s", host->kind == HOST_SUFFIX ? "*." : "", host->name);
-	struct peer peer = { .port = host->port };
-
-	if (host->kind == HOST_NETWORK && host->prefix == 128)
-		peer.address = &host->network;
-	else
-		peer.name = sample;
-	struct verdict verdict = policy_judge_peer(policy, &peer);
-	return verdict.allowed ? NULL : verdict.rule;
-}
-
 static int allow_host(const struct control_config *config, uint64_t asker, const char *text,
                       struct error *error)
 {
 	struct policy *policy = config->live_policy;
-	struct host_pattern host;
 	struct rule *rule;
 
 	if (!config->plan->layers[LAYER_GATE])
 		return FAIL(error, ENOTSUP, "the run has no gate, so it has no host rules");
-	int r = host_pattern_parse(text, &host, error);
+	int r = policy_add(policy, KEY_HOST, text, ORIGIN_ALLOW, "agentjail allow", &rule, error);
 	if (r < 0)
 		return r;
-	const struct rule *restriction = find_overruling(policy, &host);
-	if (restriction) {
-		AUTO_FREE char *reason = verdict_describe(&(struct verdict){ .rule = restriction });
-		return FAIL(error, EPERM, "%s stays refused by %s", text, reason);
+	struct verdict verdict = policy_judge_pattern(policy, rule->host);
+	if (!verdict.allowed) {
+		AUTO_FREE char *reason = verdict_describe(&verdict);
+
+		policy_remove(policy, policy->count - 1);
+		return FAIL(error, EPERM, "%s stays refused%s %s", text, verdict.rule ? " by" : ":", reason);
 	}
-	if ((r = policy_add(policy, KEY_HOST, text, ORIGIN_ALLOW, "agentjail allow", &rule, error)) < 0)
-		return r;
+	view_add_rule(*config->view, rule);
 
 	struct json_writer event = begin_request_event(config, "connect", asker);
 	json_put_string(&event, "op", "widen");
 	json_put_string(&event, "host", rule->value);
 	json_put_string(&event, "verdict", "allow");
 	verdict_put_json(&(struct verdict){ .rule = rule }, &event);
+	(void)record_write(&config->folder->record, &event);
+	return 0;
+}
+
+/* Takes a refusal out of the queue, which is read from the record. */
+static int record_answer(const struct control_config *config, uint64_t asker, const char *op,
+                         const char *hint)
+{
+	struct json_writer event = begin_request_event(config, "answer", asker);
+
+	json_put_string(&event, "op", op);
+	json_put_string(&event, "flag", hint);
 	(void)record_write(&config->folder->record, &event);
 	return 0;
 }
@@ -93,6 +92,8 @@ static void answer_request(struct control *control, char *line)
 		return;
 	if (text_equals(verb, "allow") && line)
 		r = allow_host(&control->config, asker, line, &error);
+	else if ((text_equals(verb, "dismiss") || text_equals(verb, "save")) && line)
+		r = record_answer(&control->config, asker, verb, line);
 	else if (text_equals(verb, "kill"))
 		r = end_run(&control->config, asker);
 	else

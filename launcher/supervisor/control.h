@@ -16,6 +16,8 @@ struct control_config {
 	const struct plan *plan;
 	/* The gate's policy: the plan's rules, and those that `allow` adds. */
 	struct policy *live_policy;
+	/* As from view_create(). */
+	const int *view;
 	struct run_folder *folder;
 	struct supervisor *supervisor;
 };

@@ -7,6 +7,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "launcher/confine/confine.h"
+#include "launcher/conversation/view.h"
 #include "launcher/helpers/helpers.h"
 #include "launcher/supervisor/control.h"
 
@@ -14,6 +15,8 @@ static void remove_jail(const struct janitor *janitor)
 {
 	cgroup_remove(janitor->cgroup);
 	(void)remove_tree_at(AT_FDCWD, janitor->temporary_folder);
+	if (janitor->view_file)
+		view_remove(janitor->view_file);
 }
 
 /* False if the supervisor is gone. */

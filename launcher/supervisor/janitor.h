@@ -10,6 +10,8 @@ struct janitor {
 	const struct cgroup *cgroup;
 	const char *temporary_folder;
 	const char *control_fifo;
+	/* May be NULL. */
+	const char *view_file;
 
 	pid_t pid;
 	int pipe;

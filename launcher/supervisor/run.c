@@ -10,6 +10,7 @@
 #include "common/store.h"
 #include "launcher/changes/guard.h"
 #include "launcher/confine/confine.h"
+#include "launcher/conversation/conversation.h"
 #include "launcher/gate/gate.h"
 #include "launcher/supervisor/control.h"
 #include "launcher/supervisor/creation.h"
@@ -29,6 +30,7 @@ struct run {
 	struct janitor janitor;
 	struct supervisor supervisor;
 	struct refusals refusals;
+	struct conversation conversation;
 	/* Each may be NULL. */
 	const struct witness *witness;
 	struct observation *observation;
@@ -192,6 +194,7 @@ static int open_control(struct run *run, struct control **control, struct error 
 		.fifo = run->janitor.control_fifo,
 		.plan = &run->plan,
 		.live_policy = &run->live_policy,
+		.view = &run->conversation.view,
 		.folder = &run->folder,
 		.supervisor = &run->supervisor,
 	};
@@ -258,6 +261,8 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = await_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0)
 		return r;
+	if ((r = conversation_open(&run->conversation, plan, error)) < 0)
+		return r;
 	if ((r = guard_begin(&guard, &plan->policy, error)) < 0)
 		return r;
 	if ((r = begin_record(run, error)) < 0 || (r = open_gate(run, error)) < 0)
@@ -285,12 +290,13 @@ int run_command(const struct options *options, const struct witness *witness, st
 	/* It lasts as long as the process. */
 	static struct run run = { .folder = RUN_FOLDER_NONE,
 		                  .cgroup.fd = -1,
+		                  .conversation = CONVERSATION_NONE,
 		                  .supervisor.child = CHILD_NONE };
 
 	run.witness = witness;
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = make_plan(&run, options, error)) < 0 ||
-	    (options->observe && (r = observe_connect(&run.observation, error)) < 0))
+	    (run.plan.options->observe && (r = observe_connect(&run.observation, error)) < 0))
 		return r;
 	retention_apply(&run.plan);
 
@@ -306,6 +312,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		.cgroup = &run.cgroup,
 		.temporary_folder = run.machine.request.temporary_folder,
 		.control_fifo = store_part_path(&run.plan.places, STORE_LIVE, run.folder.id),
+		.view_file = run.plan.view_file ? must_strdup(run.plan.view_file) : NULL,
 		.pipe = -1,
 	};
 	r = janitor_start(&run.janitor, error);
@@ -319,6 +326,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		child_abandon(&run.supervisor.child);
 		run_folder_discard(&run.folder);
 	}
+	conversation_close(&run.conversation);
 	janitor_dismiss(&run.janitor);
 	close_fd(&run.supervisor.child.mount_namespace);
 	janitor_await(&run.janitor);
