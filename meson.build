@@ -32,6 +32,7 @@ embedded = {'static': get_option('embed_libraries')}
 subdir('common')
 subdir('profiles')
 subdir('policy')
+subdir('policy/tools')
 subdir('plan')
 subdir('launcher')
 subdir('bpf')

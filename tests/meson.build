@@ -68,7 +68,8 @@ unit_tests += {'settings': [policy_dep]}
 fuzz_targets += {'settings': [policy_dep]}
 
 # The user's tool settings
-test_programs += {'read_settings': [policy_dep]}
+test_programs += {'read_settings': [tools_dep]}
+fuzz_targets += {'tool_settings': [tools_dep]}
 
 # Reports
 if have_report

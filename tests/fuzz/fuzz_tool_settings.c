@@ -1,0 +1,33 @@
+/* The cleaners of tool settings. The first byte chooses the kind of file. A copy must be understood in its
+ * turn, and hold nothing more to withhold. */
+#include <string.h>
+
+#include "common/cleanup.h"
+#include "policy/tools/logins.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (size == 0)
+		return 0;
+	const struct tool_file *file = &tool_files[data[0] % tool_file_count];
+	char *variables[] = { "A=https://a.test/", "TOKEN=decoy", NULL };
+	AUTO(cleaner_free) struct cleaner first = { .tool = &tools[file->tool], .variables = variables };
+	AUTO(cleaner_free) struct cleaner second = { .tool = first.tool };
+	AUTO(registry_credentials_free) struct registry_credentials logins = { 0 };
+	AUTO_FREE char *netrc = must_strndup((const char *)data, size);
+
+	if (cleaner_run(&first, file->format, (const char *)data + 1, size - 1) < 0)
+		return 0;
+	logins_find(file->tool, &first.settings, netrc, &logins);
+	for (size_t i = 0; i < logins.count; i++)
+		if (strpbrk(logins.items[i].value, "\r\n"))
+			abort();
+	if (cleaner_run(&second, file->format, buffer_text(&first.copy), first.copy.length) == -EINVAL)
+		abort();
+	for (size_t i = 0; i < second.settings.count; i++)
+		if (second.settings.items[i].role == ROLE_SECRET && second.settings.items[i].has_secret)
+			abort();
+	return 0;
+}
