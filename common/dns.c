@@ -79,7 +79,9 @@ static uint16_t read_reply_limit(struct cursor *cursor)
 	if (cursor_big_endian(cursor, 3) != TYPE_EDNS) /* the root's name, then the type */
 		return DNS_CLASSIC_SIZE;
 	uint16_t limit = read_16(cursor);
-	return limit < DNS_CLASSIC_SIZE ? DNS_CLASSIC_SIZE : limit > DNS_REPLY_MAX ? DNS_REPLY_MAX : limit;
+	return limit < DNS_CLASSIC_SIZE   ? DNS_CLASSIC_SIZE
+	       : limit > DNS_DATAGRAM_MAX ? DNS_DATAGRAM_MAX
+	                                  : limit;
 }
 
 bool dns_query_parse(const void *bytes, size_t length, struct dns_query *query)

@@ -4,11 +4,14 @@
 #include "common/buffer.h"
 
 #define DNS_PORT 53
+#define DNS_OVER_TLS_PORT 853
 #define DNS_HEADER_SIZE 12
 #define DNS_NAME_SIZE 254
 /* Without EDNS a reply must fit in this. */
 #define DNS_CLASSIC_SIZE 512
-#define DNS_REPLY_MAX 4096
+/* With EDNS, whatever the sender offers; and over TCP. */
+#define DNS_DATAGRAM_MAX 4096
+#define DNS_REPLY_MAX 65535
 
 enum dns_type {
 	DNS_TYPE_A = 1,

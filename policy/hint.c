@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/dns.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "policy/keys.h"
@@ -39,6 +40,9 @@ char *hint_for_peer(const struct policy *policy, const struct peer *peer)
 {
 	struct host_pattern pattern = { .kind = HOST_NAME, .prefix = 128 };
 
+	/* A resolver would carry any name out, unrecorded. */
+	if (peer->port == DNS_PORT || peer->port == DNS_OVER_TLS_PORT)
+		return NULL;
 	if (peer->name)
 		snprintf(pattern.name, sizeof(pattern.name), "%s", peer->name);
 	else if (address_kind(peer->address) == ADDRESS_LOOPBACK)

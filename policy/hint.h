@@ -3,6 +3,7 @@
 
 #include "policy/verdict.h"
 
+/* NULL for the port of a resolver. */
 char *hint_for_peer(const struct policy *policy, const struct peer *peer);
 char *hint_for_port(uint16_t port);
 char *hint_for_listen(uint16_t port);

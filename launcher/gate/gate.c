@@ -9,6 +9,7 @@
 #include "launcher/gate/calls/traps.h"
 #include "launcher/gate/core/events.h"
 #include "launcher/gate/core/parked.h"
+#include "launcher/gate/dns/dns_stream.h"
 #include "launcher/gate/dns/lookup.h"
 #include "launcher/gate/dns/resolver.h"
 #include "launcher/gate/net/listeners.h"
@@ -122,6 +123,7 @@ void gate_close(struct gate **closed)
 	relays_close(gate);
 	resolver_close(gate);
 	lookups_close(gate);
+	dns_streams_close(gate);
 	udp_sockets_close(gate);
 	events_close(gate);
 	callers_close(gate);

@@ -13,6 +13,7 @@ gate_sources = files(
   'core/parked.c',
   'core/state.c',
   'core/thread.c',
+  'dns/dns_stream.c',
   'dns/lookup.c',
   'dns/resolver.c',
   'files/locks.c',

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from gate.support import allow, curl, printed, printed_unconfined, total
+from gate.support import allow, curl, printed, printed_unconfined, stage_node, total
 
 QUERY = r"""
 def query(name, kind=1, extra=b""):
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     return b"\x12\x34\x01\0\0\1\0\0\0\0\0\0" + labels + bytes([0, 0, kind, 0, 1]) + extra
+def framed(message):
+    return len(message).to_bytes(2, "big") + message
 """
+NO_SUCH_NAME = "3"
 
 
 def with_query(script):
@@ -38,13 +41,15 @@ def test_udp_and_dns_over_tcp_reach_nothing(user, internet):
             outcome(client.sendmsg, [query("by-sendmsg.other.test")], [], 0, (address, port))
             client.connect((address, port))
             client.send(b"by send")
-        print(reach("127.0.0.53", 53), reach("{servers[0].address}", 53))
+        print(talk("127.0.0.53", 53, framed(query("by-tcp.other.test")))[5] & 15, reach("{servers[0].address}", 53))
     """)
-    assert printed(user, script, *allow("good.test")) == ["EACCES", "EACCES"]
+    assert printed(user, script, *allow("good.test")) == [NO_SUCH_NAME, "EACCES"]
     assert not any(server.datagrams for server in servers)
     assert {name for name, _ in internet.queries} == {"good.test"}
     assert total(user.events(type="connect", proto="udp", port=443, verdict="deny")) >= 1
-    assert printed_unconfined(user, script)[0] == "ok"
+    assert not any("hint" in event for event in user.events(port=53))
+    printed_unconfined(user, script)
+    assert ("by-tcp.other.test", "A") in internet.queries
     assert all(server.datagrams for server in servers)
 
 
@@ -115,6 +120,48 @@ def test_a_silent_resolver_holds_up_nothing_else(account, edit_etc):
         """), *allow("slow.test"), timeout=20) == ["True", "ok"]
     unanswered = account.events(type="dns", host="slow.test", verdict="allow")
     assert [event["error"] for event in unanswered] == ["no answer from the resolver"] * 50
+
+
+def test_names_that_get_no_answer_delay_no_other(account, internet, edit_etc):
+    edit_etc("resolv.conf", "options timeout:30")
+    address = internet.name("good.test")[0]
+    internet.resolver.silent_domain = "slow.test"
+    assert printed(account, with_query("""
+        client = socket.socket(type=socket.SOCK_DGRAM)
+        for name in ["a.slow.test"] * 600 + [f"{number}.slow.test" for number in range(100)]:
+            client.sendto(query(name), ("127.0.0.53", 53))
+        print(socket.gethostbyname("good.test"), outcome(client.recv, 512, socket.MSG_DONTWAIT))
+    """), *allow("*.slow.test", "good.test")) == [address, "EAGAIN"]
+    assert internet.queries.count(("a.slow.test", "A")) == 1
+
+
+def test_lookups_work_over_tcp(user, internet, edit_etc):
+    address = internet.name("good.test")[0]
+    internet.name("other.test")
+    edit_etc("resolv.conf", "options use-vc")
+    script = "print(socket.getaddrinfo('good.test', 1)[0][4][0], outcome(socket.getaddrinfo, 'other.test', 1))"
+    assert printed(user, script, *allow("good.test")) == [address, "gaierror"]
+    assert {name for name, _ in internet.queries} == {"good.test"}
+    assert {event["hint"] for event in user.events(verdict="deny")} == {"--allow-host other.test"}
+
+
+def test_queries_over_tcp_may_come_in_any_pieces(account, internet):
+    internet.name("good.test")
+    assert printed(account, with_query("""
+        stream = framed(query("good.test")) * 3
+        replies = talk("127.0.0.53", 53, stream[:1], stream[1:9], stream[9:])
+        print(replies.count(b"good"), talk("127.0.0.53", 53, framed(b"no query"), stream) in (b"", "reset"))
+    """), *allow("good.test")) == ["3", "True"]
+
+
+@pytest.mark.parametrize("count", [12, 200])
+def test_an_answer_too_long_for_a_datagram_arrives(account, internet, count):
+    if not stage_node():
+        pytest.skip("node is not installed")
+    internet.resolver.services["_db._tcp.good.test"] = [f"shard-{n}.{'x' * 60}.good.test" for n in range(count)]
+    script = "require('dns').promises.resolveSrv('_db._tcp.good.test').then(found => console.log(found.length))"
+    assert account.jail(["node", "-e", script], *allow("*.good.test"), status=0).stdout == f"{count}\n"
+    assert {event["verdict"] for event in account.events(type="connect", port=53)} == {"allow"}
 
 
 def test_listening_on_the_resolvers_port_does_not_open_it(user):

@@ -164,3 +164,18 @@ def test_a_live_run_can_be_widened(account, internet):
     assert status == "6"
     account.agentjail("allow", run, "late.test", status=0)
     assert jail.communicate("\n", timeout=60)[0] == "ok\n"
+
+
+def test_a_name_that_only_the_address_suggests_is_marked_as_inferred(account, internet):
+    internet.tcp(["one.test", "two.test"], 8443)
+    internet.http(["one.test", "two.test"])
+    printed(account, """
+        first = socket.gethostbyname("one.test")
+        reach(first, 8443)
+        socket.gethostbyname("two.test")
+        reach(first, 8443)
+        talk(first, 80, b"GET / HTTP/1.0\\r\\nHost: one.test\\r\\n\\r\\n")
+    """, *allow("one.test", "two.test", "one.test:8443", "two.test:8443"))
+    assert [(event["host"], event.get("host_inferred"), event.get("host_candidates"))
+            for event in account.events(type="connect", proto="tcp")] == [
+        ("one.test", None, None), ("two.test", True, ["two.test", "one.test"]), ("one.test", None, None)]

@@ -205,3 +205,51 @@ def test_the_supervisor_gives_back_its_descriptors(user, internet):
     folder = Path(f"/proc/{read_events(user.last_run())[0]['pid']}/fd")
     wait_until(lambda: sum(map(Path.is_socket, folder.iterdir())) <= 5, "the sockets to close")
     assert jail.communicate("\n\n", timeout=60)[0] == "ok\n"
+
+
+def under_descriptor_limit(account, script):
+    prelude = """
+        def request():
+            client = socket.create_connection(("good.test", 80))
+            client.sendall(b"GET / HTTP/1.1\\r\\nHost: good.test\\r\\n\\r\\n")
+            return client
+    """
+    jail = account.agentjail_argv(*allow("good.test"), "--", *python(prelude + script))
+    return account.run(["prlimit", "--nofile=1024", *jail], status=0)
+
+
+@pytest.fixture
+def mute_server(internet, edit_etc):
+    """It takes connections, and never reads or ends one."""
+    edit_etc("hosts", f"{GOOD} good.test")
+    with internet.inside():
+        server = socket.create_server((GOOD, 80), backlog=4096)
+    with server:
+        server.setblocking(False)
+        yield server
+
+
+def test_abandoned_connections_are_shed_when_descriptors_run_short(user, mute_server):
+    result = under_descriptor_limit(user, """
+        kept = request()
+        for _ in range(700):
+            request().close()
+        open("file", "w").close()
+        print(outcome(os.chmod, "file", 0o600), outcome(kept.recv, 1, socket.MSG_DONTWAIT))
+    """)
+    assert result.stdout == "ok EAGAIN\n" and "descriptors" not in result.stderr
+    assert arrivals(mute_server) == 701
+
+
+def test_running_out_of_descriptors_is_said_and_passes(user, mute_server):
+    result = under_descriptor_limit(user, """
+        held = []
+        failures = sum(outcome(lambda: held.append(request())) != "ok" for _ in range(950))
+        print(failures > 0 or bool(select.select(held, [], [], 60)[0]))
+        open("file", "w").close()
+        print(outcome(os.chmod, "file", 0o600))
+        held.clear()
+        while outcome(request) != "ok":
+            pass
+    """)
+    assert result.stdout == "True\nok\n" and result.stderr.count("limit of 1024 descriptors") == 1

@@ -72,15 +72,15 @@ class Internet:
             with open("/proc/sys/net/ipv6/ip_nonlocal_bind", "w") as setting:
                 setting.write("1")
         sh("ip", "-batch", "-", input=MACHINE_SIDE)
-        self._resolver = Resolver()
-        self.answer_query = self._resolver._answer  # For a resolver at another address.
-        self.queries = self._resolver.queries  # (name, "A" or "AAAA" or a number)
+        self.resolver = Resolver()
+        self.answer_query = self.resolver._answer  # For a resolver at another address.
+        self.queries = self.resolver.queries  # (name, "A" or "AAAA" or a number)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for server in (*self._servers, self._resolver):
+        for server in (*self._servers, self.resolver):
             server.close()
         sh("ip", "link", "delete", "uplink")
         os.close(self._far)
@@ -97,7 +97,7 @@ class Internet:
 
     def name(self, name, *addresses):
         """Points a name at the addresses, or else at its own IPv4 and IPv6 pair, and returns them."""
-        records = self._resolver.records
+        records = self.resolver.records
         if addresses:
             records[name] = list(addresses)
         elif name not in records:

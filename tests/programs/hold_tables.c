@@ -188,9 +188,9 @@ static void resolve(const struct policy *policy, const char *name, const struct 
 	static const char alias[] = "\xc0\x0c\0\5\0\1\0\0\0\1\0\4\1x\xc0\x0c";
 	bool is_ipv4 = address_is_ipv4(address);
 	struct dns_query query = { .type = is_ipv4 ? DNS_TYPE_A : DNS_TYPE_AAAA,
-		                   .reply_limit = DNS_REPLY_MAX };
-	AUTO(buffer_free) struct buffer reply = BUFFER_UP_TO(DNS_REPLY_MAX);
-	char frame[ETHERNET_HEADER_SIZE + DNS_REPLY_MAX] = { 0 };
+		                   .reply_limit = DNS_DATAGRAM_MAX };
+	AUTO(buffer_free) struct buffer reply = BUFFER_UP_TO(DNS_DATAGRAM_MAX);
+	char frame[ETHERNET_HEADER_SIZE + DNS_DATAGRAM_MAX] = { 0 };
 
 	for (size_t i = 0; name[i]; i++)
 		query.name[i] = name[i] >= 'a' && random_below(&seed, 2) ? name[i] - 'a' + 'A' : name[i];

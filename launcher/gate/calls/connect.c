@@ -64,6 +64,9 @@ int64_t answer_connect(struct call *call)
 		return fd == -ENOKEY ? -EISCONN : events_refuse_unread(call, "connect", fd);
 	if (address.any.sa_family == AF_UNSPEC)
 		return socket_connect(fd, &address, NULL);
+	/* The call may have to wait, and then keeps it. */
+	if ((r = gate_keep_descriptor(call->gate, &fd)) < 0)
+		return r;
 
 	int family = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
 	if (family < 0 || family != address.any.sa_family)

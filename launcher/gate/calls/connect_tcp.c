@@ -105,17 +105,21 @@ static bool observer_holds(const struct call *call, const struct connection *con
 {
 	struct gate *gate = call->gate;
 	struct peer peer = connection_peer(connection);
+	AUTO(strings_free) struct strings candidates = { 0 };
 	struct held_connect held = {
 		.ticket = call->id,
 		.pid = connection->who->pid,
 		.pid_start = connection->who->start,
 		.cookie = connection->cookie,
 		.peer = &peer,
+		.candidates = &candidates,
 		.relayed = connection->disposition >= DISPOSITION_RELAYED,
 	};
 
-	return gate->hold && connection->disposition >= DISPOSITION_DIRECT &&
-	       gate->hold(gate->hold_context, &held);
+	if (!gate->hold || connection->disposition < DISPOSITION_DIRECT)
+		return false;
+	connection_candidates(gate, connection, &candidates);
+	return gate->hold(gate->hold_context, &held);
 }
 
 void gate_set_hold(struct gate *gate, hold_hook hook, void *context)

@@ -20,6 +20,8 @@ struct held_connect {
 	uint64_t cookie;
 	/* The real peer. Its name is the latest that resolved to the address, or NULL. */
 	const struct peer *peer;
+	/* All of its names if there are several, and else none. */
+	const struct strings *candidates;
 	/* The socket will be connected to the gate's relay, so the kernel will not know the real peer. */
 	bool relayed;
 };

@@ -10,20 +10,31 @@
 #include "launcher/gate/net/names.h"
 #include "policy/hint.h"
 
+/* For one name and type, and in all. */
+#define SAME_LOOKUPS_MAX 1024
+#define LOOKUPS_MAX 16384
+
+/* One query of the jail's. */
 struct lookup {
-	struct resolution resolution;
 	struct dns_query query;
 	struct lookup_client client;
 	struct decision decision;
-	LIST_ENTRY(lookup) link;
+	STAILQ_ENTRY(lookup) link;
+};
+
+/* Lookups of the same name and type share one, so that a name which gets no answer takes only one thread. */
+struct pending {
+	struct entry entry;
+	struct resolution resolution;
+	STAILQ_HEAD(, lookup) lookups;
+	size_t count;
 };
 
 /* A resolver also tries a name with each search domain, and tools look addresses up backwards. The record
  * has those queries, but no flag is worth suggesting for them. */
 static bool is_incidental(struct gate *gate, const struct resolution *resolution)
 {
-	AUTO_FREE char *bare =
-	        must_strndup(resolution->name, names_before_search_domain(gate, resolution->name));
+	AUTO_FREE char *bare = must_strndup(resolution->name, names_before_search_domain(resolution->name));
 
 	if (resolution->type == DNS_TYPE_PTR || resolution->name[0] == '\0')
 		return true;
@@ -64,9 +75,8 @@ static void record(struct gate *gate, const struct lookup *lookup, const struct 
 	events_write(gate, &decision, &fields);
 }
 
-static void finish(struct gate *gate, struct resolution *resolution)
+static void finish(struct gate *gate, struct lookup *lookup, const struct resolution *resolution)
 {
-	struct lookup *lookup = OWNER_OF(resolution, struct lookup, resolution);
 	AUTO(buffer_free) struct buffer reply = BUFFER_UP_TO(DNS_REPLY_MAX);
 
 	if (resolution->answer)
@@ -85,11 +95,50 @@ static void finish(struct gate *gate, struct resolution *resolution)
 		names_add(gate, resolution->name, &reached);
 	}
 	record(gate, lookup, resolution);
-	LIST_REMOVE(lookup, link);
 	lookup->client.deliver(gate, &lookup->client, &reply);
 	identity_drop(&lookup->decision.who);
-	free(resolution->answer);
 	free(lookup);
+}
+
+static void finish_all(struct gate *gate, struct pending *pending, const struct resolution *resolution)
+{
+	for (struct lookup *next, *lookup = STAILQ_FIRST(&pending->lookups); lookup; lookup = next) {
+		next = STAILQ_NEXT(lookup, link);
+		finish(gate, lookup, resolution);
+	}
+	gate->waiting_lookups -= pending->count;
+	table_remove(&gate->lookups, &pending->entry);
+}
+
+static void on_resolved(struct gate *gate, struct resolution *resolution)
+{
+	AUTO_FREE struct pending *pending = OWNER_OF(resolution, struct pending, resolution);
+
+	finish_all(gate, pending, resolution);
+	free(resolution->answer);
+}
+
+static bool ask_resolver(struct gate *gate, struct lookup *lookup, const struct resolution *question)
+{
+	uint64_t key = hash_text(hash_number(0, question->type), question->name);
+	struct pending *pending = table_find(&gate->lookups, key);
+
+	if (gate->waiting_lookups == LOOKUPS_MAX || (pending && pending->count == SAME_LOOKUPS_MAX))
+		return false;
+	if (!pending) {
+		pending = table_add_new(&gate->lookups, key, sizeof(*pending));
+		pending->resolution = *question;
+		pending->resolution.done = on_resolved;
+		STAILQ_INIT(&pending->lookups);
+		if (resolver_submit(gate, &pending->resolution) < 0) {
+			table_delete(&gate->lookups, pending);
+			return false;
+		}
+	}
+	STAILQ_INSERT_TAIL(&pending->lookups, lookup, link);
+	pending->count++;
+	gate->waiting_lookups++;
+	return true;
 }
 
 /* A name in /etc/hosts is settled by it for both families. */
@@ -108,7 +157,7 @@ static bool answer_from_hosts_file(struct gate *gate, struct resolution *resolut
 }
 
 /* True if the answer will come later. */
-static bool resolve(struct gate *gate, struct resolution *resolution)
+static bool resolve(struct gate *gate, struct lookup *lookup, struct resolution *resolution)
 {
 	/* These records hold the keys for an encrypted ClientHello, whose real name the relay could not read.
 	 */
@@ -116,7 +165,7 @@ static bool resolve(struct gate *gate, struct resolution *resolution)
 		return false;
 	if (answer_from_hosts_file(gate, resolution))
 		return false;
-	if (resolver_submit(gate, resolution) == 0)
+	if (ask_resolver(gate, lookup, resolution))
 		return true;
 	resolution->code = DNS_SERVER_FAILURE;
 	return false;
@@ -135,32 +184,32 @@ void lookup_start(struct gate *gate, struct identity *who, const struct lookup_c
                   const struct dns_query *query)
 {
 	struct lookup *lookup = must_calloc(1, sizeof(*lookup));
-	struct resolution *resolution = &lookup->resolution;
+	struct resolution resolution = { .type = query->type };
 	struct decision *decision = &lookup->decision;
 
 	*lookup = (struct lookup){
-		.resolution = { .type = query->type, .done = finish },
 		.query = *query,
 		.client = *client,
 		.decision = { .type = "dns", .who = identity_keep(who), .time_us = time_now_us() },
 	};
-	LIST_INSERT_HEAD(&gate->lookups, lookup, link);
-	decision->verdict = judge(gate, query, resolution->name);
-	decision->audited = resolution->name[0] && audit_lifts(gate, &decision->verdict);
+	decision->verdict = judge(gate, query, resolution.name);
+	decision->audited = resolution.name[0] && audit_lifts(gate, &decision->verdict);
 	if (!decision->verdict.allowed && !decision->audited)
-		resolution->code = DNS_NO_SUCH_NAME;
-	else if (resolve(gate, resolution))
+		resolution.code = DNS_NO_SUCH_NAME;
+	else if (resolve(gate, lookup, &resolution))
 		return;
-	finish(gate, resolution);
+	finish(gate, lookup, &resolution);
 }
 
-/* A thread may still be writing the answer, so only the question is read, and nothing is freed. */
+/* A thread may still be writing the answer, so only the question is read, and it is not freed. */
 void lookups_close(struct gate *gate)
 {
-	for (struct lookup *lookup = LIST_FIRST(&gate->lookups); lookup; lookup = LIST_NEXT(lookup, link)) {
-		struct resolution unanswered = { .type = lookup->query.type, .code = DNS_SERVER_FAILURE };
+	for (struct pending *pending; (pending = table_any(&gate->lookups));) {
+		struct resolution unanswered = { .type = pending->resolution.type,
+			                         .code = DNS_SERVER_FAILURE };
 
-		memcpy(unanswered.name, lookup->resolution.name, sizeof(unanswered.name));
-		record(gate, lookup, &unanswered);
+		memcpy(unanswered.name, pending->resolution.name, sizeof(unanswered.name));
+		finish_all(gate, pending, &unanswered);
 	}
+	table_free(&gate->lookups);
 }

@@ -5,24 +5,26 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "launcher/gate/core/thread.h"
 #include "launcher/gate/net/endpoint.h"
 
-#define THREADS_MAX 32
-#define LOOKUPS_MAX 2048
+/* A thread waits as long as the resolver is silent on its name, and holds a socket meanwhile. */
+#define THREADS_MAX 512
+#define DESCRIPTORS_A_THREAD 8
+#define LOOKUPS_MAX 4096
 
 STAILQ_HEAD(resolutions, resolution);
 
 struct resolver {
 	struct gate *gate;
 	struct watch wake;
-	size_t threads;
 	size_t unanswered;
 
 	pthread_mutex_t lock;
-	pthread_cond_t has_work;
+	size_t threads;
 	struct resolutions waiting;
 	struct resolutions finished;
 };
@@ -69,14 +71,15 @@ static void resolve_records(struct resolution *resolution)
 	}
 }
 
+/* With NULL, the thread no longer counts and must end. */
 static struct resolution *take_work(struct resolver *resolver)
 {
 	pthread_mutex_lock(&resolver->lock);
-	while (STAILQ_EMPTY(&resolver->waiting))
-		pthread_cond_wait(&resolver->has_work, &resolver->lock);
-
 	struct resolution *resolution = STAILQ_FIRST(&resolver->waiting);
-	STAILQ_REMOVE_HEAD(&resolver->waiting, link);
+	if (resolution)
+		STAILQ_REMOVE_HEAD(&resolver->waiting, link);
+	else
+		resolver->threads--;
 	pthread_mutex_unlock(&resolver->lock);
 	return resolution;
 }
@@ -128,7 +131,6 @@ static int resolver_open(struct gate *gate)
 	take_fd(&fd);
 	resolver->gate = gate;
 	pthread_mutex_init(&resolver->lock, NULL);
-	pthread_cond_init(&resolver->has_work, NULL);
 	STAILQ_INIT(&resolver->waiting);
 	STAILQ_INIT(&resolver->finished);
 	gate->resolver = take_pointer(&resolver);
@@ -143,19 +145,21 @@ int resolver_submit(struct gate *gate, struct resolution *resolution)
 
 	if (!resolver)
 		return r;
-	if (resolver->unanswered >= resolver->threads && resolver->threads < THREADS_MAX &&
+	if (resolver->unanswered == LOOKUPS_MAX)
+		return -EAGAIN;
+
+	pthread_mutex_lock(&resolver->lock);
+	if (resolver->threads < MIN(THREADS_MAX, gate->descriptor_limit.rlim_max / DESCRIPTORS_A_THREAD) &&
 	    thread_start(&thread, work, resolver) == 0) {
 		pthread_detach(thread);
 		resolver->threads++;
 	}
-	if (resolver->threads == 0 || resolver->unanswered == LOOKUPS_MAX)
-		return -EAGAIN;
-	resolver->unanswered++;
-	pthread_mutex_lock(&resolver->lock);
-	STAILQ_INSERT_TAIL(&resolver->waiting, resolution, link);
-	pthread_cond_signal(&resolver->has_work);
+	bool has_thread = resolver->threads > 0;
+	if (has_thread)
+		STAILQ_INSERT_TAIL(&resolver->waiting, resolution, link);
 	pthread_mutex_unlock(&resolver->lock);
-	return 0;
+	resolver->unanswered += has_thread;
+	return has_thread ? 0 : -EAGAIN;
 }
 
 void resolver_close(struct gate *gate)

@@ -114,6 +114,12 @@ void connection_judge(struct gate *gate, struct connection *connection)
 	if (owner == OWNER_JAIL) {
 		*verdict = (struct verdict){ .allowed = true, .reason = "a listener in this jail" };
 		connection->disposition = DISPOSITION_DIRECT;
+	} else if (connection->peer.port == DNS_PORT && !verdict->allowed &&
+	           names_is_resolver(&connection->peer.address)) {
+		*verdict =
+		        (struct verdict){ .allowed = true, .reason = "DNS, which the gate answers itself" };
+		connection->disposition = DISPOSITION_DNS;
+		connection->route_error = 0;
 	} else if (owner == OWNER_NOBODY && !verdict->allowed && is_loopback(connection)) {
 		*verdict = (struct verdict){ 0 };
 		connection->disposition = DISPOSITION_NO_LISTENER;
@@ -157,6 +163,7 @@ bool connection_judge_name(struct gate *gate, struct connection *connection, con
 		return connection_refuse_stream(gate, connection,
 		                                "allowed by name, but the stream names no host");
 	memcpy(connection->name, name, sizeof(name));
+	connection->is_name_read = true;
 
 	struct peer peer = connection_peer(connection);
 	struct verdict verdict = policy_judge_peer(gate->config.policy, &peer);
@@ -172,6 +179,7 @@ bool connection_judge_target(struct gate *gate, struct connection *connection, c
 {
 	connection->peer = (struct endpoint){ .port = port };
 	connection->is_own_address = false;
+	connection->is_name_read = true;
 	if (!host_name_normalize(host, strlen(host), connection->name)) {
 		connection->name[0] = '\0';
 		if (!address_parse(host, &connection->peer.address))
@@ -187,11 +195,27 @@ bool connection_judge_target(struct gate *gate, struct connection *connection, c
 	return settle(gate, connection, verdict);
 }
 
+void connection_candidates(struct gate *gate, const struct connection *connection, struct strings *names)
+{
+	const char *known[NAMES_MAX];
+	/* What the gate allows without a rule stays in this run, whatever it is called. */
+	bool is_settled =
+	        connection->is_name_read || (connection->verdict.allowed && !connection->verdict.rule);
+	size_t count = is_settled ? 0 : names_of_address(gate, &connection->peer.address, known);
+
+	for (size_t i = 0; count > 1 && i < count; i++)
+		if (!strings_contain(names, known[i]))
+			strings_add(names, known[i]);
+	if (names->count == 1)
+		strings_free(names);
+}
+
 void connection_record(struct gate *gate, const struct connection *connection, const struct connection *proxy,
                        int error)
 {
 	struct peer peer = connection_peer(connection);
 	struct json_writer fields = events_fields(gate);
+	AUTO(strings_free) struct strings candidates = { 0 };
 	struct endpoint_text target;
 	AUTO_FREE char *hint = NULL;
 	struct decision decision = {
@@ -207,6 +231,11 @@ void connection_record(struct gate *gate, const struct connection *connection, c
 	json_put_string(&fields, "proto", "tcp");
 	if (peer.name)
 		json_put_string(&fields, "host", peer.name);
+	connection_candidates(gate, connection, &candidates);
+	if (candidates.count > 0) {
+		json_put_bool(&fields, "host_inferred", true);
+		json_put_strings(&fields, "host_candidates", candidates.items);
+	}
 	if (peer.address)
 		endpoint_put_json(&fields, &connection->peer, "addr", "port");
 	else

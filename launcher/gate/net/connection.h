@@ -12,6 +12,8 @@ enum disposition {
 	/* Through the relay, which checks the names in the stream. */
 	DISPOSITION_RELAYED,
 	DISPOSITION_PROXY,
+	/* To the relay, which hands it to the gate's own DNS. */
+	DISPOSITION_DNS,
 };
 
 struct connection {
@@ -23,6 +25,8 @@ struct connection {
 	struct endpoint local;
 	/* Empty if no name is known. */
 	char name[HOST_NAME_SIZE];
+	/* The name is the one that the client gave in the stream, and not only one of the address's. */
+	bool is_name_read;
 	bool is_own_address;
 	/* What a connect would fail with at once. */
 	int route_error;
@@ -43,6 +47,8 @@ bool connection_judge_target(struct gate *gate, struct connection *connection, c
                              uint16_t port);
 /* Refuses a stream in which no name could be read. True if --audit lets it pass. */
 bool connection_refuse_stream(struct gate *gate, struct connection *connection, const char *reason);
+/* The names that the client may have meant, latest first. Empty unless there are several. */
+void connection_candidates(struct gate *gate, const struct connection *connection, struct strings *names);
 struct peer connection_peer(const struct connection *connection);
 /* `proxy` is the connection to the proxy if `connection` describes a target behind it, and else NULL. */
 void connection_record(struct gate *gate, const struct connection *connection, const struct connection *proxy,

@@ -28,9 +28,6 @@ struct names {
 	struct pair *hosts;
 	struct stat hosts_status;
 	int64_t hosts_fresh_until_us;
-	struct strings search_domains;
-	struct strings servers;
-	bool has_read_resolv_conf;
 };
 
 static struct names *names_of(struct gate *gate)
@@ -167,22 +164,43 @@ size_t names_addresses_of(struct gate *gate, const char *name, struct address ad
 	return count;
 }
 
-size_t names_before_search_domain(struct gate *gate, const char *name)
+/* Afresh each time, since it changes with the network. */
+static void read_resolv_conf(struct strings *servers, struct strings *search_domains)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SYSTEM_FILE_MAX);
-	struct names *names = names_of(gate);
 
-	if (!names->has_read_resolv_conf && read_file_at(AT_FDCWD, "/etc/resolv.conf", &text) == 0)
-		resolv_conf_parse(text.data, &names->servers, &names->search_domains);
-	names->has_read_resolv_conf = true;
-	for (size_t i = 0; i < names->search_domains.count; i++) {
-		const char *domain = names->search_domains.items[i];
-		size_t before = text_ends_with(name, domain) ? strlen(name) - strlen(domain) : 0;
+	(void)read_file_at(AT_FDCWD, "/etc/resolv.conf", &text);
+	resolv_conf_parse(text.data, servers, search_domains);
+	/* The C library's default. */
+	if (servers->count == 0)
+		strings_add(servers, "127.0.0.1");
+}
+
+size_t names_before_search_domain(const char *name)
+{
+	AUTO(strings_free) struct strings servers = { 0 }, domains = { 0 };
+
+	read_resolv_conf(&servers, &domains);
+	for (size_t i = 0; i < domains.count; i++) {
+		size_t before =
+		        text_ends_with(name, domains.items[i]) ? strlen(name) - strlen(domains.items[i]) : 0;
 
 		if (before > 1 && name[before - 1] == '.')
 			return before - 1;
 	}
 	return 0;
+}
+
+bool names_is_resolver(const struct address *address)
+{
+	AUTO(strings_free) struct strings servers = { 0 }, domains = { 0 };
+	struct address server;
+
+	read_resolv_conf(&servers, &domains);
+	for (size_t i = 0; i < servers.count; i++)
+		if (address_parse(servers.items[i], &server) && address_equals(&server, address))
+			return true;
+	return false;
 }
 
 void names_close(struct gate *gate)
@@ -194,6 +212,4 @@ void names_close(struct gate *gate)
 	for (size_t i = 0; i < BUCKETS; i++)
 		free_pairs(&names->resolved[i]);
 	free_pairs(&names->hosts);
-	strings_free(&names->search_domains);
-	strings_free(&names->servers);
 }

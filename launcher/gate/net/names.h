@@ -14,5 +14,7 @@ size_t names_addresses_of(struct gate *gate, const char *name, struct address ad
 /* From /etc/hosts alone. */
 size_t names_in_hosts_file(struct gate *gate, const char *name, struct address addresses[NAMES_MAX]);
 /* If `name` ends with a search domain of resolv.conf, the length of what comes before; else 0. */
-size_t names_before_search_domain(struct gate *gate, const char *name);
+size_t names_before_search_domain(const char *name);
+/* Whether resolv.conf names this server. */
+bool names_is_resolver(const struct address *address);
 void names_close(struct gate *gate);

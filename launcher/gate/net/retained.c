@@ -135,7 +135,8 @@ int64_t retained_make_socket(struct call *call)
 {
 	int type = call_int(call, 1);
 	AUTO_CLOSE int fd = socket(call_int(call, 0), type | SOCK_CLOEXEC, call_int(call, 2));
-	int number = fd < 0 ? negative_errno() : call_answer_with_fd(call, fd, type & SOCK_CLOEXEC);
+	int r = gate_keep_descriptor(call->gate, &fd);
+	int number = r < 0 ? r : call_answer_with_fd(call, fd, type & SOCK_CLOEXEC);
 
 	if (number < 0)
 		return number;

@@ -46,7 +46,7 @@ bool parsed_is_valid(enum parse_kind kind, size_t length, const struct parsed *p
 	case PARSE_DNS_QUERY:
 		return is_printable_string(parsed->query.name, sizeof(parsed->query.name)) &&
 		       parsed->query.reply_limit >= DNS_CLASSIC_SIZE &&
-		       parsed->query.reply_limit <= DNS_REPLY_MAX;
+		       parsed->query.reply_limit <= DNS_DATAGRAM_MAX;
 	case PARSE_CLIENT_HELLO:
 		return is_printable_string(parsed->server_name, sizeof(parsed->server_name));
 	case PARSE_REQUEST_HEAD:

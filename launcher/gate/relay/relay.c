@@ -6,6 +6,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
+#include "launcher/gate/dns/dns_stream.h"
 #include "launcher/gate/net/names.h"
 #include "launcher/gate/net/netlink.h"
 #include "launcher/gate/net/sockets.h"
@@ -116,9 +117,12 @@ static int dial(struct relay *relay, const struct endpoint *peer)
 	gate_drop_watch(relay->gate, &relay->server);
 	relay->dialled[relay->dial_count++] = peer->address;
 	relay->deadline_us = time_monotonic_us() + DIAL_WAIT_US;
-	relay->server.fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (relay->server.fd < 0)
-		return negative_errno();
+
+	int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int r = gate_keep_descriptor(relay->gate, &fd);
+	if (r < 0)
+		return r;
+	relay->server.fd = fd;
 	set_stream_options(relay->server.fd);
 	if (connect(relay->server.fd, &address.any, address.length) < 0 && errno != EINPROGRESS)
 		return negative_errno();
@@ -373,9 +377,15 @@ static bool admit(struct gate *gate, int listener)
 	struct relay *relay = OWNER_OF(entry, struct relay, by_origin);
 	table_remove(&gate->relays->by_origin, entry);
 	relay->deadline_us = 0;
-	relay->client.fd = take_fd(&fd);
-	int r = loop_add(gate->config.loop, &relay->client, SOCKET_EVENTS);
-	if (r < 0)
+	bool is_dns = relay->connection.disposition == DISPOSITION_DNS;
+	int r = gate_keep_descriptor(gate, &fd);
+	if (r == 0 && is_dns) {
+		dns_stream_open(gate, relay->connection.who, take_fd(&fd));
+	} else if (r == 0) {
+		relay->client.fd = take_fd(&fd);
+		r = loop_add(gate->config.loop, &relay->client, SOCKET_EVENTS);
+	}
+	if (r < 0 || is_dns)
 		destroy(relay, r);
 	return true;
 }
@@ -414,10 +424,35 @@ static int open_listener(struct gate *gate, struct relay_listener *listener, int
 	return 0;
 }
 
+/* A client that has closed its socket looks like one that has only finished sending, so its connection is
+ * kept until the server ends it, or descriptors run short. */
+static bool shed_oldest_abandoned(struct gate *gate)
+{
+	struct relay *oldest = NULL;
+
+	FOR_EACH_ENTRY(entry, &gate->relays->by_inode) {
+		struct relay *relay = OWNER_OF(entry, struct relay, by_inode);
+		bool is_abandoned = relay->client_has_ended && relay->server.fd >= 0 &&
+		                    (relay->up.is_done || !relay->is_established);
+
+		if (is_abandoned && (!oldest || relay->connection.time_us < oldest->connection.time_us))
+			oldest = relay;
+	}
+	if (!oldest)
+		return false;
+	close_side(oldest, &oldest->client, true);
+	close_side(oldest, &oldest->server, true);
+	/* The next tick frees it, since the caller may be going through the table. */
+	oldest->deadline_us = 1;
+	gate_start_ticking(gate);
+	return true;
+}
+
 int relay_start(struct gate *gate, const struct connection *connection, int fd, int family)
 {
 	if (!gate->relays) {
 		gate->relays = must_calloc(1, sizeof(*gate->relays));
+		gate->shed = shed_oldest_abandoned;
 		gate->relays->listeners[0].watch.fd = gate->relays->listeners[1].watch.fd = -1;
 	}
 	struct relays *relays = gate->relays;
@@ -425,7 +460,9 @@ int relay_start(struct gate *gate, const struct connection *connection, int fd, 
 	struct relay_listener *listener = &relays->listeners[peer_family == AF_INET6];
 	int r = listener->watch.fd < 0 ? open_listener(gate, listener, peer_family) : 0;
 
-	if (r < 0 || relays->by_inode.count == RELAYS_MAX)
+	if (relays->by_inode.count >= RELAYS_MAX && shed_oldest_abandoned(gate))
+		(void)relays_tick(gate);
+	if (r < 0 || relays->by_inode.count >= RELAYS_MAX)
 		return r < 0 ? r : -ENOBUFS;
 	struct socket_address address = endpoint_for_family(&listener->at, family);
 	r = socket_connect(fd, &address, NULL);
@@ -517,5 +554,6 @@ void relays_close(struct gate *gate)
 	table_free(&relays->by_inode);
 	table_free(&relays->by_origin);
 	pipe_pool_free(&relays->pipes);
+	gate->shed = NULL;
 	free(take_pointer(&gate->relays));
 }

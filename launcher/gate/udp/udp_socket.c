@@ -82,6 +82,10 @@ int udp_socket_open(struct call *call, int family, int flags, int number, watch_
 		return negative_errno();
 
 	AUTO_CLOSE_SOCKET int theirs = ends[1];
+	int r = gate_keep_descriptor(gate, &ends[0]);
+	if (r < 0)
+		return r;
+
 	struct udp_socket *udp = table_add_new(&gate->udp->by_inode, socket_inode(theirs), sizeof(*udp));
 	udp->gate = gate;
 	udp->watch = (struct watch){ ends[0], on_input, udp };
@@ -91,7 +95,7 @@ int udp_socket_open(struct call *call, int family, int flags, int number, watch_
 		udp->bound = udp->local.address = address_from_ipv4(&(struct in_addr){ INADDR_ANY });
 	TAILQ_INIT(&udp->batches);
 
-	int r = loop_add(gate->config.loop, &udp->watch, EPOLLIN);
+	r = loop_add(gate->config.loop, &udp->watch, EPOLLIN);
 	if (r == 0)
 		r = number < 0 ? call_answer_with_fd(call, theirs, flags & SOCK_CLOEXEC)
 		               : call_replace_fd(call, theirs, number, flags & SOCK_CLOEXEC);
