@@ -71,7 +71,7 @@ static const struct command {
 	{ "trust", 0, 0, "[--yes|--revoke]", OUTSIDE_ONLY, command_trust },
 	{ "wrap", 1, SIZE_MAX, "[OPTIONS] COMMAND...", OUTSIDE_ONLY, command_wrap },
 	{ "unwrap", 1, SIZE_MAX, "COMMAND...", OUTSIDE_ONLY, command_unwrap },
-	{ "shim", 0, 0, "[OPTIONS] -- COMMAND", TAKES_COMMAND, command_shim },
+	{ "shim", 1, 1, "SHIM [OPTIONS] -- COMMAND", TAKES_COMMAND, command_shim },
 	{ "hook", 0, 0, "<JSON", 0, command_hook },
 };
 

@@ -13,9 +13,9 @@ char *shims_folder(const struct places *places)
 	return path_join(places->data_home, "agentjail/bin");
 }
 
-char *shims_strip_path(const struct places *places, const char *search_path)
+char *shims_strip_path(const struct places *places, const char *folder, const char *search_path)
 {
-	AUTO_FREE char *folder = shims_folder(places), *copy = must_strdup(search_path);
+	AUTO_FREE char *copy = must_strdup(search_path);
 	AUTO(buffer_free) struct buffer kept = BUFFER_UP_TO(strlen(search_path) + 1);
 	struct stat shims, other;
 
@@ -34,7 +34,8 @@ char *shims_strip_path(const struct places *places, const char *search_path)
 void shims_leave_out(const struct places *places, struct strings *environment)
 {
 	const char *search_path = environment_get(environment->items, "PATH");
-	AUTO_FREE char *stripped = search_path ? shims_strip_path(places, search_path) : NULL;
+	AUTO_FREE char *folder = shims_folder(places);
+	AUTO_FREE char *stripped = search_path ? shims_strip_path(places, folder, search_path) : NULL;
 
 	if (stripped)
 		environment_set(environment, "PATH", stripped);

@@ -6,7 +6,7 @@
 
 /* Both return a new string. */
 char *shims_folder(const struct places *places);
-/* A PATH without that folder, on which a command's name means the real one. */
-char *shims_strip_path(const struct places *places, const char *search_path);
+/* A PATH without such a folder, on which a command's name means the real one. */
+char *shims_strip_path(const struct places *places, const char *folder, const char *search_path);
 /* Does that to the PATH of a jail, which needs no second jail. */
 void shims_leave_out(const struct places *places, struct strings *environment);

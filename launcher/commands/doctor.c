@@ -12,6 +12,7 @@
 #include "launcher/confine/cgroup.h"
 #include "launcher/confine/confine.h"
 #include "launcher/gate/gate.h"
+#include "plan/standing.h"
 
 struct finding {
 	bool available;
@@ -140,6 +141,40 @@ static void put_finding(struct json_writer *json, struct buffer *text, const cha
 		output_line(text, "%15sfix: %s", "", finding->remedy);
 }
 
+static void put_shims(struct json_writer *json, struct buffer *text)
+{
+	AUTO(places_free) struct places places = { 0 };
+	AUTO(strings_free) struct strings names = { 0 };
+	struct error ignored;
+
+	/* A jail's PATH has no shims, and needs none. */
+	if (!getenv("AGENTJAIL_RUN") && places_find(&places, &ignored) >= 0)
+		shims_list(&places, &names);
+	json_open_object(json, "shims");
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *fault = shim_fault(&places, names.items[i]), *remedy = shim_remedy(&places);
+
+		json_open_object(json, names.items[i]);
+		json_put_bool(json, "in_use", !fault);
+		json_put_string(json, "detail", fault);
+		json_close_object(json);
+		output_line(text, "%-9s %-4s %s: %s", "shim", fault ? "NO" : "yes", names.items[i],
+		            fault ?: "first on PATH");
+		if (fault)
+			output_line(text, "%15sfix: %s", "", remedy);
+	}
+	json_close_object(json);
+}
+
+static void put_floor(struct json_writer *json, struct buffer *text)
+{
+	bool has_floor = access(FLOOR_FILE, F_OK) == 0;
+
+	json_put_string(json, "floor", has_floor ? FLOOR_FILE : NULL);
+	if (has_floor)
+		output_line(text, "%-9s %-4s %s joins every run", "floor", "yes", FLOOR_FILE);
+}
+
 int command_doctor(const struct options *options, struct error *error)
 {
 	AUTO(json_writer_free) struct json_writer json = JSON_WRITER_UP_TO(OUTPUT_SIZE_MAX);
@@ -163,6 +198,8 @@ int command_doctor(const struct options *options, struct error *error)
 		strings_free(&finding.gaps);
 	}
 	json_close_object(&json);
+	put_shims(&json, &text);
+	put_floor(&json, &text);
 	json_put_bool(&json, "can_run", can_run);
 	json_close_object(&json);
 	return options->json ? output_json(&json, !can_run, error) : output_text(&text, !can_run, error);

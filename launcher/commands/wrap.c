@@ -56,11 +56,11 @@ static int check_options(const struct options *options, struct error *error)
 static int write_shim(const char *path, const char *self, const struct options *options, struct error *error)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SHIM_SIZE_MAX);
-	AUTO_FREE char *program = shell_quote(self);
+	AUTO_FREE char *program = shell_quote(self), *shim = shell_quote(path);
 
 	if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 && !is_shim(path))
 		return FAIL(error, EEXIST, "%s is not a shim, so it is left alone", path);
-	buffer_printf(&text, SHIM_HEAD "%s\nexec %s shim", path_name(path), program);
+	buffer_printf(&text, SHIM_HEAD "%s\nexec %s shim %s", path_name(path), program, shim);
 	for (size_t i = 0; i < options->flag_words.count; i++) {
 		AUTO_FREE char *word = shell_quote(options->flag_words.items[i]);
 
@@ -77,7 +77,7 @@ char *shim_fault(const struct places *places, const char *name)
 	               *real_shim = resolve_to_text(shim);
 	AUTO_FREE char *first = program_find(name, getenv("PATH"), places->cwd);
 	AUTO_FREE char *real_first = first ? resolve_to_text(first) : NULL;
-	AUTO_FREE char *stripped = shims_strip_path(places, getenv("PATH") ?: "");
+	AUTO_FREE char *stripped = shims_strip_path(places, folder, getenv("PATH") ?: "");
 	AUTO_FREE char *wrapped = program_find(name, stripped, places->cwd);
 
 	if (!wrapped)
@@ -156,30 +156,35 @@ int command_unwrap(const struct options *options, struct error *error)
 	return 0;
 }
 
+/* agentjail shim PATH-OF-THE-SHIM [OPTIONS] -- COMMAND */
 int command_shim(const struct options *options, struct error *error)
 {
 	AUTO(places_free) struct places places = { 0 };
 	AUTO(strings_free) struct strings argv = { 0 };
 	struct options plain = *options;
 
-	if (!options->command || !text_equals(options->argv[1], "shim"))
+	if (!options->command || !text_equals(options->argv[1], "shim") || options->argv[2][0] != '/')
 		return FAIL(error, EINVAL, "shim is for the scripts that agentjail wrap makes");
 	int r = places_find(&places, error);
 	if (r < 0)
 		return r;
+	AUTO_FREE char *folder = path_parent(options->argv[2]);
+	AUTO_FREE char *stripped = shims_strip_path(&places, folder, getenv("PATH") ?: "");
+	if (*stripped)
+		setenv("PATH", stripped, true);
+	else
+		unsetenv("PATH");
+
 	/* The variable alone is no proof of a jail: an .envrc could set it. */
 	if (getenv("AGENTJAIL_RUN") && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 &&
 	    prctl(PR_GET_SECCOMP) > 0) {
-		AUTO_FREE char *stripped = shims_strip_path(&places, getenv("PATH") ?: "");
-
-		setenv("PATH", stripped, true);
 		execvp(options->command[0], options->command);
 		int cause = errno;
 		say("cannot run %s: %s", options->command[0], strerror(cause));
 		return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	}
 	for (size_t i = 0; options->argv[i]; i++)
-		if (i != 1)
+		if (i != 1 && i != 2)
 			strings_add(&argv, options->argv[i]);
 	plain.argv = argv.items;
 	return run_command(&plain, NULL, error);
