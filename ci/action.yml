@@ -4,7 +4,10 @@ description: Run a coding agent in a jail, write what it did to the job summary,
 inputs:
   command:
     description: The agent and its arguments. Quotes group words; nothing is expanded.
-    required: true
+    default: ""
+  wrap:
+    description: In place of a command, the names of agents to jail whenever a later step starts them.
+    default: ""
   prompt:
     description: The agent's standard input. Text from an issue or a pull request is safe here.
     default: ""
@@ -52,10 +55,12 @@ runs:
         "$GITHUB_ACTION_PATH/install"
         echo "folder=$AGENTJAIL_CI_FOLDER" >>"$GITHUB_OUTPUT"
 
-    - shell: bash
+    - id: run
+      shell: bash
       env:
         AGENTJAIL_CI_FOLDER: ${{ steps.install.outputs.folder }}
         AGENTJAIL_CI_COMMAND: ${{ inputs.command }}
+        AGENTJAIL_CI_WRAP: ${{ inputs.wrap }}
         AGENTJAIL_CI_PROMPT: ${{ inputs.prompt }}
         AGENTJAIL_CI_PROFILE: ${{ inputs.profile }}
         AGENTJAIL_CI_RULES: ${{ inputs.rules }}
@@ -65,14 +70,14 @@ runs:
         AGENTJAIL_CI_FAIL_ON: ${{ inputs.fail-on }}
       run: '"$GITHUB_ACTION_PATH/run"'
 
-    - if: always() && steps.install.outputs.folder
+    - if: always() && steps.install.outputs.folder && !steps.run.outputs.wrapped
       shell: bash
       env:
         AGENTJAIL_CI_FOLDER: ${{ steps.install.outputs.folder }}
         AGENTJAIL_CI_CONTENT: ${{ inputs.content }}
       run: '"$GITHUB_ACTION_PATH/report"'
 
-    - if: always() && steps.install.outputs.folder
+    - if: always() && steps.install.outputs.folder && !steps.run.outputs.wrapped
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.artifact }}

@@ -17,6 +17,7 @@ class Job:
     log: str = ""
     summary: str = ""
     artifact: Path = None
+    path: str = None  # of later steps
 
     def step(self, account, script, env):
         result = account.run(["bash", "-eo", "pipefail", "-c", script], env=env, stderr=subprocess.STDOUT,
@@ -39,7 +40,7 @@ def run_action(account, source=None, env=None, **inputs):
               for name, spec in action["inputs"].items()}
     assert not inputs
     files = {f"GITHUB_{name}": account.write(f"~/temp/{name}", "")
-             for name in ("OUTPUT", "STEP_SUMMARY", "ENV")}
+             for name in ("OUTPUT", "STEP_SUMMARY", "ENV", "PATH")}
     env = {**files, "GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": account.workspace,
            "GITHUB_ACTION_PATH": (source or copy_source(account, "~/action")) / "ci",
            "RUNNER_TEMP": account.path("~/temp"), **(env or {})}
@@ -47,9 +48,12 @@ def run_action(account, source=None, env=None, **inputs):
     def expand(text):
         return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: values[match[1]], text)
 
+    def holds(term):
+        return term == "always()" or bool(values.get(term.lstrip("!"))) != term.startswith("!")
+
     job = Job()
     for step in action["runs"]["steps"]:
-        if not (values.get(step["if"].removeprefix("always() && ")) if "if" in step else job.status == 0):
+        if not (all(map(holds, step["if"].split(" && "))) if "if" in step else job.status == 0):
             continue
         if "uses" in step:
             job.artifact = Path(expand(step["with"]["path"]))
@@ -60,6 +64,7 @@ def run_action(account, source=None, env=None, **inputs):
         job.status = job.status or status
         for line in files["GITHUB_OUTPUT"].read_text().splitlines() if "id" in step else []:
             values[f"steps.{step['id']}.outputs.{line.partition('=')[0]}"] = line.partition("=")[2]
+    job.path = ":".join([*reversed(files["GITHUB_PATH"].read_text().splitlines()), account.env["PATH"]])
     job.summary = files["GITHUB_STEP_SUMMARY"].read_text()
     return job
 

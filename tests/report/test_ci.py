@@ -65,6 +65,19 @@ def test_a_policy_from_the_checkout_or_a_bad_input_stops_the_job(inputs, message
     assert job.status == 125 and re.search(message, job.log) and not account.path("made").exists(), job.log
 
 
+def test_the_action_wraps_agents_for_later_steps(account, internet):
+    furnish(account)
+    internet.https("a.test")
+    job = run_action(account, wrap="cat curl", rules="[net]\nhost = a.test")
+    assert (job.status, job.artifact, job.summary) == (0, None, ""), job.log
+    later = {"PATH": job.path}
+    assert account.run("curl -sS https://a.test/", env=later, status=0).stdout == "ok\n"
+    assert SSH_KEY_TEXT in account.run(READ_KEY, status=0).stdout
+    assert SSH_KEY_TEXT not in account.run(READ_KEY, env=later, status=1).stdout
+    account.run("agentjail report --fail-on alert,gap", env=later, status=1)
+    assert "not both" in run_action(account, wrap="cat", command="true").log
+
+
 def test_the_action_refuses_to_run_from_the_checkout(account):
     job = run_action(account, copy_source(account, "vendor"), command="true")
     assert job.status == 125 and "is in the checkout" in job.log
