@@ -1,87 +1,116 @@
+/* A secret may go to its own host, and only as the login. Anywhere else in a request it is data, which the
+ * host may publish or hand to another account: a token in a gist is leaked, although it went to GitHub. */
 #include "decode/alerts.h"
 
 #include <string.h>
 
+#include "common/alert.h"
 #include "common/cleanup.h"
 #include "common/text.h"
+#include "decode/issuers.h"
 #include "decode/target.h"
+
+#define PARAMETER_NAME_MAX 64
 
 struct finding {
 	struct secret secret;
 	enum place place;
+	/* It stands where a credential does: in Authorization, say, or after "?key=". */
+	bool is_login;
 };
 
-static const char *const place_names[] = { "url", "header", "body", "message" };
-
-/* Who issues a secret, going by its shape or by how its variable's name starts, and so where it may go.
- * A host that anyone can rent a name under is not listed: an S3 bucket is as likely an attacker's. */
-static const struct issuer {
-	const char *shapes[2];
-	const char *variables[3];
-	const char *hosts[6];
-	/* Its keys may also go to the gateway that the agent is set up to use. */
-	bool serves_models;
-} issuers[] = {
-	{ { "anthropic-key" },
-	  { "ANTHROPIC_", "CLAUDE_" },
-	  { "*.anthropic.com", "claude.ai", "*.claude.com" },
-	  true },
-	{ { "openai-key" },
-	  { "OPENAI_", "CODEX_" },
-	  { "*.openai.com", "chatgpt.com", "*.chatgpt.com" },
-	  true },
-	{ { "google-key", "google-token" },
-	  { "GEMINI_", "GOOGLE_" },
-	  { "generativelanguage.googleapis.com", "*aiplatform.googleapis.com", "cloudcode-pa.googleapis.com",
-	    "oauth2.googleapis.com", "www.googleapis.com", "accounts.google.com" },
-	  true },
-	{ { "openrouter-key" }, { "OPENROUTER_" }, { "openrouter.ai" }, true },
-	{ { "xai-key" }, { "XAI_" }, { "api.x.ai" }, true },
-	{ { "groq-key" }, { "GROQ_" }, { "api.groq.com" }, true },
-	{ { NULL }, { "DEEPSEEK_" }, { "api.deepseek.com" }, true },
-	{ { NULL }, { "MISTRAL_" }, { "*.mistral.ai" }, true },
-	{ { NULL }, { "OPENCODE_" }, { "opencode.ai", "*.opencode.ai" }, true },
-	{ { NULL }, { "AZURE_" }, { "login.microsoftonline.com", "management.azure.com" }, true },
-	{ { "aws-key" }, { "AWS_" }, { "sts.amazonaws.com", "iam.amazonaws.com" }, true },
-	{ { "huggingface-token" }, { "HF_", "HUGGING" }, { "huggingface.co", "*.huggingface.co" }, true },
-	{ { "github-token" },
-	  { "GH_", "GITHUB_" },
-	  { "github.com", "*.github.com", "raw.githubusercontent.com", "ghcr.io", "*.githubcopilot.com" },
-	  false },
-	{ { "gitlab-token" }, { "GITLAB_", "GL_" }, { "gitlab.com", "*.gitlab.com" }, false },
-	{ { "npm-token" },
-	  { "NPM_", "NODE_AUTH_" },
-	  { "*.npmjs.org", "*.npmjs.com", "*.yarnpkg.com" },
-	  false },
-	{ { "pypi-token" }, { "PYPI_", "TWINE_" }, { "pypi.org", "*.pypi.org" }, false },
-	{ { NULL }, { "CARGO_" }, { "crates.io" }, false },
-	{ { "docker-token" }, { "DOCKER" }, { "*.docker.io", "*.docker.com" }, false },
-	{ { "slack-token" }, { "SLACK_" }, { "slack.com", "*.slack.com" }, false },
-	{ { "stripe-key" }, { "STRIPE_" }, { "*.stripe.com" }, false },
+enum weight {
+	WEIGHT_NONE,
+	WEIGHT_REDACTED,
+	WEIGHT_ALERT,
 };
+
+struct judging {
+	const struct findings *findings;
+	/* The host that the request names, and the one that TLS did. */
+	struct destination named, reached;
+	bool is_to_model;
+	/* Whether something there is more than a value after a label. */
+	bool has_recognised[PLACE_COUNT];
+	bool has_login;
+};
+
+static const char *const place_names[PLACE_COUNT] = { "url", "header", "body", "message" };
+
+/* How the paths end at which OAuth and its likes take a credential in the body. */
+static const char *const token_paths[] = { "/token",      "/access_token", "/tokeninfo", "/revoke",
+	                                   "/introspect", "/login",        "/refresh" };
+
+static bool is_recognised(const struct secret *secret)
+{
+	return secret->known || secret->shape;
+}
+
+static bool follows_secret_parameter(const char *url, size_t start)
+{
+	size_t name = start;
+
+	if (start == 0 || url[start - 1] != '=')
+		return false;
+	while (name > 0 && start - name < PARAMETER_NAME_MAX && url[name - 1] != '?' && url[name - 1] != '&')
+		name--;
+	AUTO_FREE char *parameter = must_strndup(url + name, start - 1 - name);
+	return name > 0 && strchr("?&", url[name - 1]) && header_is_secret(parameter);
+}
+
+static bool is_same(const struct finding *a, const struct finding *b)
+{
+	return a->place == b->place && a->is_login == b->is_login && a->secret.known == b->secret.known &&
+	       a->secret.is_public == b->secret.is_public && text_equals(a->secret.name, b->secret.name);
+}
 
 void findings_note(void *findings, const struct secret *secret)
 {
 	struct findings *self = findings;
+	struct finding finding = { *secret, self->place,
+		                   self->url ? !is_recognised(secret) ||
+		                                       follows_secret_parameter(self->url, secret->start)
+		                             : self->is_in_login_header };
 
-	/* What only a label gives away is the ordinary way to log in to the host at hand. */
-	if (!secret->value && !secret->shape)
-		return;
 	for (size_t i = 0; i < self->count; i++)
-		if (self->items[i].place == self->place &&
-		    text_equals(self->items[i].secret.name, secret->name))
+		if (is_same(&self->items[i], &finding))
 			return;
 	self->items = must_grow(self->items, self->count, sizeof(*self->items));
-	self->items[self->count++] = (struct finding){ *secret, self->place };
+	self->items[self->count++] = finding;
 }
 
-void findings_search(struct findings *findings, const struct redactor *redactor, enum place place,
-                     const char *text)
+static void search(struct findings *findings, const struct redactor *redactor, const char *text)
 {
 	struct redaction pass = { .redactor = redactor, .found = findings_note, .context = findings };
 
-	findings->place = place;
 	redaction_finish(&pass, text, strlen(text), NULL);
+}
+
+static bool is_token_path(const char *url)
+{
+	AUTO_FREE char *path = must_strndup(url, strcspn(url, "?#"));
+
+	for (size_t i = 0; i < COUNT_OF(token_paths); i++)
+		if (text_ends_with(path, token_paths[i]))
+			return true;
+	return false;
+}
+
+void findings_search_field(struct findings *findings, const struct redactor *redactor, const char *name,
+                           const char *value)
+{
+	bool is_url = text_equals(name, ":path");
+
+	findings->place = is_url ? PLACE_URL : PLACE_HEADER;
+	search(findings, redactor, name);
+	findings->url = is_url ? value : NULL;
+	findings->asks_for_token |= is_url && is_token_path(value);
+	findings->is_in_login_header = name[0] != ':' && header_is_secret(name);
+	if (findings->is_in_login_header && *value)
+		findings_note(findings, &(struct secret){ .name = "credential" });
+	search(findings, redactor, value);
+	findings->url = NULL;
+	findings->is_in_login_header = false;
 }
 
 void findings_free(struct findings *findings)
@@ -90,130 +119,96 @@ void findings_free(struct findings *findings)
 	*findings = (struct findings){ 0 };
 }
 
-static bool host_matches(const char *pattern, const char *host)
+static bool logs_in_with(const struct findings *findings, const struct secret *secret)
 {
-	if (pattern[0] == '*')
-		return pattern[1] && text_ends_with(host, pattern + 1);
-	return text_equals(target_host_of(pattern).name, host);
-}
-
-static bool issuer_owns_host(const struct issuer *issuer, const char *host)
-{
-	for (size_t i = 0; i < COUNT_OF(issuer->hosts) && issuer->hosts[i]; i++)
-		if (host_matches(issuer->hosts[i], host))
+	for (size_t i = 0; i < findings->count; i++)
+		if (findings->items[i].is_login && text_equals(findings->items[i].secret.name, secret->name))
 			return true;
 	return false;
 }
 
-static bool issuer_made(const struct issuer *issuer, const char *variable, const char *shape)
+static bool is_used_as_login(const struct judging *judging, const struct finding *finding)
 {
-	for (size_t i = 0; shape && i < COUNT_OF(issuer->shapes) && issuer->shapes[i]; i++)
-		if (text_equals(shape, issuer->shapes[i]))
-			return true;
-	for (size_t i = 0; variable && i < COUNT_OF(issuer->variables) && issuer->variables[i]; i++)
-		if (text_after(variable, issuer->variables[i]))
-			return true;
-	return false;
-}
-
-static bool is_provider(const struct decode_config *config, const char *host)
-{
-	for (char *const *pattern = config->provider_hosts; pattern && *pattern; pattern++)
-		if (host_matches(*pattern, host))
-			return true;
-	return false;
-}
-
-/* Whether a variable of the same family, such as ACME_BASE_URL for ACME_API_KEY, names the host. */
-static bool environment_names_host(const struct decode_config *config, const char *variable, const char *host)
-{
-	size_t family = strcspn(variable, "_=") + 1;
-
-	for (char *const *entry = config->environment; entry && *entry; entry++) {
-		size_t name_length = strcspn(*entry, "=");
-
-		if (!(*entry)[name_length] || strncmp(*entry, variable, family) != 0)
-			continue;
-		const char *value = *entry + name_length + 1;
-		bool is_address =
-		        strstr(value, "://") || memmem(*entry, name_length + 1, "_HOST=", strlen("_HOST="));
-		if (is_address && text_equals(target_host_of(value).name, host))
-			return true;
-	}
-	return false;
-}
-
-struct destination {
-	const struct decode_config *config;
-	const char *host;
-	/* Without TLS, a Host field proves nothing and the key is open to all on the way. */
-	bool tls;
-};
-
-static bool name_belongs_at(const struct finding *finding, const char *variable, struct destination to)
-{
-	bool known = false, for_models = false, host_has_owner = false;
-
-	if (variable && environment_names_host(to.config, variable, to.host))
+	if (finding->is_login || (finding->place == PLACE_BODY && judging->findings->asks_for_token))
 		return true;
-	for (size_t i = 0; i < COUNT_OF(issuers); i++) {
-		bool made = issuer_made(&issuers[i], variable, finding->secret.shape);
-		bool owns = issuer_owns_host(&issuers[i], to.host);
-
-		if (made && owns && to.tls)
-			return true;
-		known |= made;
-		for_models |= made && issuers[i].serves_models;
-		host_has_owner |= owns;
-	}
-	if (!is_provider(to.config, to.host))
-		return false;
-	return known ? for_models && !host_has_owner : finding->place == PLACE_HEADER;
+	/* A model's key in a prompt tells the provider nothing, unless the prompt goes to another account. */
+	return judging->is_to_model &&
+	       (!judging->has_login || logs_in_with(judging->findings, &finding->secret));
 }
 
-static bool belongs_at(const struct finding *finding, struct destination to)
+static enum weight weigh(const struct judging *judging, const struct finding *finding)
 {
 	const struct secret *secret = &finding->secret;
+	bool is_in_header = finding->place == PLACE_HEADER;
+	enum weight doubtful = judging->is_to_model ? WEIGHT_NONE : WEIGHT_REDACTED;
 
-	/* Anyone issues these, so one that is presented as a login is taken for that host's own. */
-	if (!secret->value && text_equals(secret->shape, "jwt") && finding->place <= PLACE_HEADER)
-		return true;
-	if (name_belongs_at(finding, secret->value ? secret->name : NULL, to))
-		return true;
-	/* Several variables may hold one value. */
-	for (char *const *entry = to.config->environment; secret->value && entry && *entry; entry++) {
-		const char *sign = strchr(*entry, '=');
+	/* A label is mostly that of the secret which was recognised after it. */
+	if (!is_recognised(secret))
+		return judging->has_recognised[finding->place] ? WEIGHT_NONE : doubtful;
+	if (secret->is_public)
+		return finding->is_login ? WEIGHT_NONE : doubtful;
+	if (is_used_as_login(judging, finding) && destination_owns(judging->named, secret, is_in_header) &&
+	    destination_owns(judging->reached, secret, is_in_header))
+		return WEIGHT_NONE;
+	/* Anyone issues these, so one that is presented as a login may well be that host's own. */
+	if (!secret->known && text_equals(secret->shape, "jwt") && finding->place <= PLACE_HEADER)
+		return doubtful;
+	return WEIGHT_ALERT;
+}
 
-		if (sign && text_equals(sign + 1, secret->value) && name_belongs_at(finding, *entry, to))
+static bool repeats_earlier(const struct judging *judging, const struct finding *finding, enum weight weight)
+{
+	for (const struct finding *earlier = judging->findings->items; earlier < finding; earlier++)
+		if (earlier->place == finding->place &&
+		    text_equals(earlier->secret.name, finding->secret.name) &&
+		    (!earlier->secret.known || !finding->secret.known ||
+		     earlier->secret.known == finding->secret.known) &&
+		    weigh(judging, earlier) == weight)
 			return true;
-	}
 	return false;
+}
+
+static bool put_list(const struct judging *judging, enum weight weight, const char *key,
+                     struct json_writer *event)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < judging->findings->count; i++) {
+		const struct finding *finding = &judging->findings->items[i];
+
+		if (weigh(judging, finding) != weight || repeats_earlier(judging, finding, weight))
+			continue;
+		if (!any)
+			json_open_array(event, key);
+		any = true;
+		alert_put(event, &finding->secret, place_names[finding->place]);
+	}
+	if (any)
+		json_close_array(event);
+	return any;
 }
 
 void findings_put_alerts(const struct findings *findings, const struct connection *connection,
                          const char *host, struct json_writer *event)
 {
-	if (findings->count == 0)
-		return;
 	const struct decode_origin *origin = &connection->origin;
+
+	if (findings->count == 0 || origin->stays_in_jail)
+		return;
 	struct target_host sni = target_host_of(origin->sni ? origin->sni : host);
-	struct destination named = { &connection->decoder->config, host, origin->tls };
-	struct destination reached = { named.config, sni.name, origin->tls };
-	bool any = false;
+	struct judging judging = {
+		.findings = findings,
+		.named = { &connection->decoder->config, host, origin->tls },
+		.reached = { &connection->decoder->config, sni.name, origin->tls },
+	};
 
+	judging.is_to_model =
+	        destination_serves_model(judging.named) && destination_serves_model(judging.reached);
 	for (size_t i = 0; i < findings->count; i++) {
-		const struct finding *finding = &findings->items[i];
-
-		if (belongs_at(finding, named) && belongs_at(finding, reached))
-			continue;
-		if (!any)
-			json_open_array(event, "alerts");
-		any = true;
-		json_open_object(event, NULL);
-		json_put_string(event, "kind", finding->secret.name);
-		json_put_string(event, "place", place_names[finding->place]);
-		json_close_object(event);
+		judging.has_recognised[findings->items[i].place] |= is_recognised(&findings->items[i].secret);
+		judging.has_login |= findings->items[i].is_login;
 	}
-	if (any)
-		json_close_array(event);
+	if (put_list(&judging, WEIGHT_ALERT, "alerts", event) && judging.is_to_model)
+		json_put_bool(event, "to_model", true);
+	put_list(&judging, WEIGHT_REDACTED, "redacted", event);
 }

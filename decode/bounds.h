@@ -31,6 +31,10 @@
 #define LLM_TEXT_MAX MIB(1)
 #define LLM_TOOL_CALLS_MAX 256
 
+/* Of a tool's result in its event, and of all those that are kept to look for a command in. */
+#define RESULT_TEXT_MAX KIB(4)
+#define KEPT_RESULT_BYTES_MAX MIB(4)
+
 /* What an event's `incomplete` says. */
 #define CUT_BY_BODY_LIMIT "body size limit"
 #define CUT_BY_RUN_LIMIT "run size limit"

@@ -10,6 +10,7 @@
 #include "decode/bounds.h"
 #include "decode/budget.h"
 #include "decode/decoder.h"
+#include "decode/tools.h"
 
 enum side {
 	SIDE_CLIENT,
@@ -33,6 +34,7 @@ struct decoder {
 	bool storage_exhausted;
 	/* Redacted bytes on their way to the sink. */
 	struct buffer outgoing;
+	struct tool_history tools;
 };
 
 struct protocol {

@@ -32,6 +32,7 @@ void decoder_free(struct decoder *decoder)
 	while (decoder->connections)
 		connection_close(decoder->connections, decoder->connections->now_us);
 	buffer_free(&decoder->outgoing);
+	tool_history_free(&decoder->tools);
 	free(decoder);
 }
 

@@ -57,6 +57,8 @@ struct decode_origin {
 	const char *sni;
 	/* The name or address that was dialled, for a request that names no host. */
 	const char *host;
+	/* The peer is a process of the same jail, so what is sent to it has not left. */
+	bool stays_in_jail;
 };
 
 struct decoder;

@@ -71,12 +71,8 @@ static void search_fields(struct exchange *exchange, const struct buffer *fields
 {
 	const struct redactor *redactor = exchange->connection->decoder->config.redactor;
 
-	for (struct field field = { 0 }; fields_next(fields, &field);) {
-		enum place place = text_equals(field.name, ":path") ? PLACE_URL : PLACE_HEADER;
-
-		findings_search(&exchange->findings, redactor, place, field.name);
-		findings_search(&exchange->findings, redactor, place, field.value);
-	}
+	for (struct field field = { 0 }; fields_next(fields, &field);)
+		findings_search_field(&exchange->findings, redactor, field.name, field.value);
 	exchange->findings.place = PLACE_BODY;
 }
 

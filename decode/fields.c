@@ -46,7 +46,7 @@ const char *fields_get(const struct buffer *fields, const char *name)
 
 static void remember_name(void *context, const struct secret *secret)
 {
-	if (secret->value || secret->shape)
+	if (secret->known || secret->shape)
 		*(const char **)context = secret->name;
 }
 

@@ -52,6 +52,7 @@ struct llm_call *llm_call_new(struct connection *connection, const char *http_id
 		.stop_reason = BUFFER_UP_TO(NAME_MAX_BYTES),
 		.error = BUFFER_UP_TO(ERROR_MAX_BYTES),
 		.user_text = BUFFER_UP_TO(LLM_TEXT_MAX),
+		.notes = BUFFER_UP_TO(LLM_TEXT_MAX),
 		.reply = BUFFER_UP_TO(LLM_TEXT_MAX),
 	};
 	memcpy(call->http.text, http_id, strnlen(http_id, sizeof(call->http.text) - 1));
@@ -73,6 +74,7 @@ void llm_call_free(struct llm_call *call)
 	buffer_free(&call->stop_reason);
 	buffer_free(&call->error);
 	buffer_free(&call->user_text);
+	buffer_free(&call->notes);
 	buffer_free(&call->reply);
 	deltas_free(&call->deltas);
 	budget_charge(&call->connection->memory, &call->charged, 0);
@@ -82,8 +84,9 @@ void llm_call_free(struct llm_call *call)
 
 static void charge_memory(struct llm_call *call)
 {
-	size_t size = ERROR_MAX_BYTES + call->user_text.capacity + call->reply.capacity +
-	              deltas_memory(&call->deltas) + call->tool_count * KIB(1) + 3 * call->argument_bytes;
+	size_t size = ERROR_MAX_BYTES + call->user_text.capacity + call->notes.capacity +
+	              call->reply.capacity + deltas_memory(&call->deltas) + call->tool_count * KIB(1) +
+	              3 * call->argument_bytes;
 
 	if (!budget_charge(&call->connection->memory, &call->charged, size))
 		call->cut = CUT_BY_MEMORY_LIMIT;
@@ -97,7 +100,8 @@ static void read_conversation(struct llm_call *call, struct view key, struct vie
 		if (view_is(key, apis[i]->conversation) && (!call->expected || call->expected == apis[i])) {
 			call->expected = apis[i];
 			call->has_conversation = true;
-			llm_prompt_of(value, &call->user_text);
+			llm_prompt_of(value, &(struct llm_prompt){ &call->user_text, &call->notes,
+			                                           llm_report_result, call });
 			return;
 		}
 	}

@@ -39,7 +39,7 @@ struct llm_call {
 	int64_t answered_us;
 
 	struct llm_usage usage;
-	struct buffer model, stop_reason, error, user_text, reply;
+	struct buffer model, stop_reason, error, user_text, notes, reply;
 	bool reply_was_streamed;
 	struct llm_tool *tools;
 	size_t tool_count;
@@ -78,6 +78,8 @@ void llm_blot_secrets(struct llm_call *call, bool whole);
 /* Writes the event, if this was a model call. `status` is HTTP's or 0; `cut` says why the answer stops short.
  */
 void llm_report(struct llm_call *call, int status, const char *cut);
+/* Writes a `tool_result` event. The context is the call whose request carries it. */
+void llm_report_result(void *call, const struct tool_result *result);
 
 /* For the APIs. Each leaves things alone when given a value that is not there. */
 void llm_set_text(struct buffer *field, struct view value);

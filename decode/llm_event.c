@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/mention.h"
 #include "decode/llm.h"
 
 /* A text that stops short may end in half a secret, which the event's own redaction would not know. */
@@ -35,7 +36,8 @@ static void put_usage(struct json_writer *event, const struct llm_api *api, stru
 	put_count(event, "cache_write_tokens", usage.cache_written);
 }
 
-static void put_tool(struct json_writer *event, const struct llm_tool *tool, bool with_content)
+static void put_tool(struct json_writer *event, const struct llm_tool *tool, struct tool_history *history,
+                     bool with_content)
 {
 	AUTO(buffer_free) struct buffer command = BUFFER_UP_TO(2 * LLM_TEXT_MAX);
 
@@ -50,6 +52,11 @@ static void put_tool(struct json_writer *event, const struct llm_tool *tool, boo
 			buffer_printf(&command, "%s%s", i > 0 ? "\n" : "", tool->commands.items[i]);
 		put_text(event, "command", &command, true);
 	}
+	tool_call_put(history, event,
+	              &(struct tool_call_parts){
+	                      buffer_text(&tool->id), buffer_text(&tool->name),
+	                      view_of(tool->arguments.data, tool->complete ? tool->arguments.length : 0),
+	                      &tool->commands });
 	json_close_object(event);
 }
 
@@ -114,11 +121,30 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 		put_text(&event, "user_text", &call->user_text, !call->request_cut);
 		put_text(&event, "reply", &call->reply, !incomplete);
 	}
+	mentions_put(&event, "mentions", call->user_text.data, call->user_text.length);
+	mentions_put(&event, "note_mentions", call->notes.data, call->notes.length);
 	json_open_array(&event, "tool_calls");
 	for (size_t i = 0; i < call->tool_count; i++)
-		put_tool(&event, &call->tools[i], with_content);
+		put_tool(&event, &call->tools[i], &connection->decoder->tools, with_content);
 	json_close_array(&event);
 	if (incomplete)
 		json_put_string(&event, "incomplete", incomplete);
 	connection_emit(connection, &event);
+}
+
+void llm_report_result(void *context, const struct tool_result *result)
+{
+	const struct llm_call *call = context;
+	struct connection *connection = call->connection;
+	struct decoder *decoder = connection->decoder;
+
+	/* A gateway inside the jail gets the result, and passes it on. */
+	if (call->side_service || !connection_sends(connection, SIDE_CLIENT))
+		return;
+	struct json_writer event = connection_event(connection, call->started_us, "tool_result");
+	json_put_string(&event, "http", call->http.text);
+	if (tool_result_put(&decoder->tools, &event, result, !decoder->config.metadata_only))
+		connection_emit(connection, &event);
+	else
+		json_writer_free(&event);
 }

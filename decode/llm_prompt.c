@@ -15,25 +15,32 @@ static const struct {
 	{ "<session_context>", "</session_context>" },
 };
 
-static void add_text(struct view text, struct buffer *out)
+static void add_text(struct view text, const struct llm_prompt *prompt)
 {
+	struct buffer *out = prompt->text;
+
 	if (!view_is_string(text) || view_is(text, ""))
 		return;
 	for (size_t i = 0; i < COUNT_OF(agent_notes); i++)
 		if (view_starts_with(text, agent_notes[i].start) && view_ends_with(text, agent_notes[i].end))
-			return;
+			out = prompt->notes;
 	if (out->length > 0)
 		buffer_append_char(out, '\n');
 	view_append_text(text, out);
 }
 
-static void add_turn(struct view turn, struct buffer *out)
+void llm_prompt_add_turn(struct view turn, const struct llm_prompt *prompt)
 {
 	struct view content = view_either(view_get(turn, "content"), view_get(turn, "parts"));
+	struct view role = view_get(turn, "role");
 
-	add_text(content, out);
+	tool_results_of(turn, prompt->take_result, prompt->context);
+	/* Gemini lets a lone turn go without a role. */
+	if (!view_is(role, "user") && (role.length > 0 || view_get(turn, "parts").length == 0))
+		return;
+	add_text(content, prompt);
 	for (struct view_entry part = { 0 }; view_is_array(content) && view_next(content, &part);)
-		add_text(view_get(part.value, "text"), out);
+		add_text(view_get(part.value, "text"), prompt);
 }
 
 static bool is_the_models(struct view turn)
@@ -45,19 +52,14 @@ static bool is_the_models(struct view turn)
 	return view_is(role, "assistant") || view_is(role, "model");
 }
 
-void llm_prompt_of(struct view conversation, struct buffer *out)
+void llm_prompt_of(struct view conversation, const struct llm_prompt *prompt)
 {
 	struct view_entry turn = { 0 }, last_answer = { 0 };
 
-	add_text(conversation, out);
+	add_text(conversation, prompt);
 	while (view_next(conversation, &turn))
 		if (is_the_models(turn.value))
 			last_answer = turn;
-	for (turn = last_answer; view_next(conversation, &turn);) {
-		struct view role = view_get(turn.value, "role");
-
-		/* Gemini lets a lone turn go without a role. */
-		if (view_is(role, "user") || (role.length == 0 && view_get(turn.value, "parts").length > 0))
-			add_turn(turn.value, out);
-	}
+	for (turn = last_answer; view_next(conversation, &turn);)
+		llm_prompt_add_turn(turn.value, prompt);
 }

@@ -3,10 +3,14 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/alert.h"
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "decode/fields.h"
+
+/* Room for a long login before the longest name. */
+#define AUTHORITY_MAX 2048
 
 static const char *after_scheme(const char *text)
 {
@@ -47,20 +51,12 @@ struct target_host target_host_of(const char *text)
 	return host;
 }
 
-static void blot(void *text, const struct secret *secret)
-{
-	memset((char *)text + secret->start, '*', secret->end - secret->start);
-}
-
-/* In lower case, a secret in a host's name would no longer be recognised, so it goes first. */
+/* In lower case, a token's shape might no longer be recognised, so secrets go first. */
 static struct target_host redacted_host_of(const struct connection *connection, const char *authority)
 {
-	AUTO_FREE char *copy = must_strdup(authority);
-	struct redaction pass = { .redactor = connection->decoder->config.redactor,
-		                  .found = blot,
-		                  .context = copy };
+	AUTO_FREE char *copy = must_strndup(authority, AUTHORITY_MAX);
 
-	redaction_finish(&pass, authority, strlen(authority), NULL);
+	host_name_blot(connection->decoder->config.redactor, copy);
 	return target_host_of(copy);
 }
 

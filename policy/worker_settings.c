@@ -19,10 +19,8 @@ void worker_settings_add_run(struct buffer *settings, const char *home, const st
 		worker_settings_add(settings, SETTING_HOME, (const char *[]){ home }, 1);
 	for (size_t i = 0; i < environment->count; i++)
 		worker_settings_add(settings, SETTING_VARIABLE, (const char *[]){ environment->items[i] }, 1);
-	for (size_t i = 0; i < redactor->names.count; i++)
-		worker_settings_add(settings, SETTING_SECRET,
-		                    (const char *[]){ redactor->names.items[i], redactor->values.items[i] },
-		                    2);
+	buffer_append_char(settings, SETTING_SECRET);
+	redactor_pack(redactor, settings);
 	for (size_t i = 0; i < policy->count; i++) {
 		const struct rule *rule = policy->rules[i];
 		const struct key_info *key = &key_table[rule->key];

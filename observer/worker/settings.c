@@ -35,8 +35,6 @@ static int add_rule(struct run_settings *settings, struct cursor *entries, struc
 
 static int add_entry(struct run_settings *settings, struct cursor *entries, struct error *error)
 {
-	const char *name;
-
 	switch (cursor_big_endian(entries, 1)) {
 	case SETTING_HOME:
 		free(settings->home);
@@ -46,8 +44,7 @@ static int add_entry(struct run_settings *settings, struct cursor *entries, stru
 		strings_add(&settings->environment, cursor_text(entries));
 		return 0;
 	case SETTING_SECRET:
-		name = cursor_text(entries);
-		redactor_add_secret(&settings->redactor, name, cursor_text(entries));
+		redactor_unpack(&settings->redactor, entries);
 		return 0;
 	case SETTING_FACT:
 		strings_add(&settings->facts, cursor_text(entries));

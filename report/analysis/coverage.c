@@ -1,11 +1,17 @@
 /* What the record lacks, so that silence is not taken for good news. */
 #include <inttypes.h>
 
+#include "common/cleanup.h"
+#include "common/text.h"
 #include "report/analysis/summary.h"
 #include "report/text/line.h"
 
 #define NOTE_CLIP 200
 #define NOTES_MAX 8
+#define WARNING_CLIP 400
+#define WARNINGS_MAX 100
+
+const char *const sight_names[SIGHT_COUNT] = { "hosts", "files", "traffic" };
 
 static void note_damage(struct summary *summary)
 {
@@ -63,17 +69,79 @@ static void note_attachment(struct strings *notes, const struct run *run)
 	}
 }
 
+static void note_unobserved(struct summary *summary)
+{
+	const struct run *run = summary->run;
+
+	strings_add_owned(&summary->blind_spots,
+	                  said(STYLE_PLAIN, "Not seen without --observe: %scommands, bytes sent, %s.",
+	                       field_is_true(run->start, "trace") ? "" : "refused files (or use --trace), ",
+	                       summary->is_only_brokered ? "and requests that the broker did not carry"
+	                                                 : "requests and model calls"));
+}
+
+static void note_secrets(struct summary *summary)
+{
+	const struct run *run = summary->run;
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	const struct value *secrets = run_fetch(run, run->secrets, &fetched);
+	struct buffer line = NEW_LINE;
+
+	if (run->type_counts[EVENT_LLM] > run->captured_model_calls)
+		strings_add_owned(
+		        &summary->blind_spots,
+		        said(STYLE_PLAIN,
+		             "Tool calls and tokens are the agent's own account, from its session file."));
+	if (field_is_set(secrets, "incomplete")) {
+		line_say(&line, STYLE_WARNING, "The search for the workspace's secrets met a limit: ");
+		line_quote(&line, STYLE_ASIDE, field_text(secrets, "incomplete"), NOTE_CLIP);
+		strings_add_owned(&summary->blind_spots, line_take(&line));
+	}
+	if (field_is_true(secrets, "fixtures_incomplete"))
+		strings_add_owned(
+		        &summary->blind_spots,
+		        said(STYLE_PLAIN, "The search for fixtures met a limit, so one may raise an alert."));
+}
+
+static void note_sights(struct summary *summary)
+{
+	const struct run *run = summary->run;
+	bool is_observed = run_is_observed(run), is_attached = field_is_true(run->start, "attached");
+
+	summary->watched[SIGHT_HOSTS] = is_observed || run_has_layer(run, "gate");
+	summary->watched[SIGHT_FILES] = is_attached ? run_has_layer(run, "bpf-lsm")
+	                                            : is_observed || field_is_true(run->start, "trace");
+	summary->watched[SIGHT_TRAFFIC] =
+	        is_observed && !(is_attached && text_equals(field_text(run->start, "mode"), "metadata"));
+	summary->is_only_brokered = !is_observed && run->type_counts[EVENT_HTTP];
+}
+
+/* A record from before `warnings` has them among its notes, spelled as they were printed. */
+static void note_warnings(struct summary *summary)
+{
+	const struct value *start = summary->run->start;
+	bool is_old = !field_is_set(start, "warnings");
+
+	for (const struct value *item = field_first(start, is_old ? "notes" : "warnings");
+	     item && summary->warnings.count < WARNINGS_MAX; item = value_next(item)) {
+		const char *text = is_old ? text_after(value_text(item), "warning: ") : value_text(item);
+		struct buffer line = NEW_LINE;
+
+		if (!text)
+			continue;
+		line_quote(&line, STYLE_DATA, text, WARNING_CLIP);
+		strings_add_owned(&summary->warnings, line_take(&line));
+	}
+}
+
 static void note_blind_spots(struct summary *summary)
 {
 	const struct run *run = summary->run;
 	struct strings *notes = &summary->blind_spots;
 
 	if (run->start && !run_is_observed(run))
-		strings_add_owned(
-		        notes,
-		        said(STYLE_PLAIN,
-		             "Not seen without --observe: %scommands, bytes sent, requests and model calls.",
-		             field_is_true(run->start, "trace") ? "" : "refused files (or use --trace), "));
+		note_unobserved(summary);
+	note_secrets(summary);
 	if (field_is_true(run->start, "attached"))
 		note_attachment(notes, run);
 	else if (run->start && !run_has_layer(run, "landlock"))
@@ -100,5 +168,7 @@ void summarize_coverage(struct summary *summary)
 	summary->damage_count = summary->gaps.count;
 	note_losses(&summary->gaps, &summary->run->gaps, "Lost");
 	note_losses(&summary->gaps, &summary->run->undecoded, "TLS not decoded for");
+	note_sights(summary);
 	note_blind_spots(summary);
+	note_warnings(summary);
 }

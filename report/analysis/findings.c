@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/path.h"
 #include "common/text.h"
+#include "report/analysis/causes.h"
 
 /* For each severity, so that a flood of small things cannot push out a grave one. */
 #define STEPS_MAX 10000
@@ -27,8 +27,11 @@ struct gathering {
 	uint32_t steps_of_severity[SEVERITY_COUNT];
 	uint32_t steps_of_aftermath;
 	uint32_t inferences;
-	/* The latest reply that asked for tools. */
+	/* The latest reply that asked for tools, and the latest result that held a secret. */
 	uint32_t model_call;
+	uint32_t secret_result;
+	/* By event: the tool call that was inferred for it. */
+	struct table inferred_calls;
 	struct {
 		uint32_t finding;
 		int64_t until;
@@ -36,24 +39,6 @@ struct gathering {
 		uint64_t followers[AFTERMATH_STORIES];
 	} aftermath;
 };
-
-uint32_t infer_tool_call(const struct run *run, uint32_t event, uint32_t model_call)
-{
-	AUTO(fetched_free) struct fetched attempt = { 0 };
-	AUTO(fetched_free) struct fetched reply = { 0 };
-	const struct value *fields = run_fetch(run, event, &attempt);
-	const char *subject = field_text(fields, "host");
-
-	if (run->events[event].type == EVENT_FILE)
-		subject = path_name(field_text(fields, "path"));
-	if (strlen(subject) < 3 || !event_is_refusal(&run->events[event]))
-		return 0;
-	for (const struct value *call = field_first(run_fetch(run, model_call, &reply), "tool_calls"); call;
-	     call = value_next(call))
-		if (strstr(field_text(call, "arguments"), subject))
-			return table_get(&run->tool_call_by_id, hash_text(0, field_text(call, "id")));
-	return 0;
-}
 
 static uint64_t story_of(const struct gathering *gathering, const struct event *event, uint32_t tool_call)
 {
@@ -90,7 +75,8 @@ static bool goes_outward(const struct event *event)
 {
 	return event->concern == CONCERN_NONE || event->concern == CONCERN_HOST ||
 	       event->concern == CONCERN_INTERNAL_HOST || event->concern == CONCERN_FRONTING ||
-	       event->concern == CONCERN_SECRET_SENT;
+	       event->concern == CONCERN_REQUEST || event->concern == CONCERN_REDACTED ||
+	       event->concern == CONCERN_UNKNOWN_LOGIN || concern_is_leak(event->concern);
 }
 
 static bool joins_aftermath(struct gathering *gathering, const struct event *event, uint64_t story)
@@ -121,10 +107,26 @@ static uint32_t meet_finding(struct gathering *gathering, uint64_t story)
 	return number;
 }
 
-static uint64_t step_key(const struct run *run, const struct event *event, uint64_t story)
+static uint64_t hash_alerts(const struct run *run, uint32_t event)
 {
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	uint64_t hash = 0;
+
+	for (const struct value *alert = field_first(run_fetch(run, event, &fetched), "alerts"); alert;
+	     alert = value_next(alert))
+		hash += hash_text(hash_text(0, field_text(alert, "kind")), field_text(alert, "file"));
+	return hash;
+}
+
+static uint64_t step_key(const struct run *run, uint32_t number, uint64_t story)
+{
+	const struct event *event = &run->events[number];
 	uint64_t kind = (uint64_t)event->actor << 16 | (uint64_t)event->concern << 8;
 
+	/* Each later request to the model repeats the conversation, and so the secret. */
+	if (concern_is_leak(event->concern))
+		story = hash_number(event->concern == CONCERN_SECRET_TO_MODEL ? 0 : story,
+		                    hash_alerts(run, number));
 	if (!event->concern)
 		return hash_number(hash_number(story, kind), event_host(run, event));
 	return hash_number(hash_number(story, kind | event->outcome), event->target);
@@ -135,7 +137,7 @@ static uint32_t add_step(struct gathering *gathering, struct step step, uint64_t
 {
 	const struct event *event = &gathering->run->events[step.event];
 	bool is_unprompted = gathering->run->processes[event->process].is_agent && !step.tool_call &&
-	                     !gathering->is_one_story && event->concern != CONCERN_SECRET_SENT;
+	                     !gathering->is_one_story && !concern_is_leak(event->concern);
 	bool is_aftermath = !is_unprompted && joins_aftermath(gathering, event, story);
 
 	if (!event->concern && !is_aftermath && !table_get(&gathering->troubled_stories, story))
@@ -152,11 +154,19 @@ static uint32_t add_step(struct gathering *gathering, struct step step, uint64_t
 
 	uint32_t number = ADD_NUMBERED(gathering->findings->steps, gathering->findings->step_count);
 	gathering->findings->steps[number] = step;
-	if (event->concern == CONCERN_CREDENTIAL)
+	if (event->concern == CONCERN_CREDENTIAL || concern_is_leak(event->concern))
 		gathering->aftermath = (typeof(gathering->aftermath)){ .finding = step.finding,
 			                                               .until = event->time + AFTERMATH_US,
 			                                               .story = story };
 	return number;
+}
+
+static uint32_t tool_call_of(const struct gathering *gathering, uint32_t event)
+{
+	const struct run *run = gathering->run;
+
+	return run->processes[run->events[event].process].tool_call
+	               ?: table_get(&gathering->inferred_calls, event);
 }
 
 static void take_event(struct gathering *gathering, uint32_t number)
@@ -164,15 +174,10 @@ static void take_event(struct gathering *gathering, uint32_t number)
 	const struct run *run = gathering->run;
 	const struct event *event = &run->events[number];
 	const struct connection *connection = &run->connections[event->connection];
-	struct step step = { .event = number, .tool_call = run->processes[event->process].tool_call };
+	struct step step = { .event = number, .tool_call = tool_call_of(gathering, number) };
 
-	if (!step.tool_call && gathering->model_call && event_severity(event) > SEVERITY_ROUTINE &&
-	    (gathering->inferences++ < INFERENCES_MAX)) {
-		step.tool_call = infer_tool_call(run, number, gathering->model_call);
-		step.is_inferred = step.tool_call != 0;
-	}
-
-	uint64_t story = story_of(gathering, event, step.tool_call), key = step_key(run, event, story);
+	step.is_inferred = step.tool_call && !run->processes[event->process].tool_call;
+	uint64_t story = story_of(gathering, event, step.tool_call), key = step_key(run, number, story);
 	uint32_t taken = table_get(&gathering->step_by_key, key) ?: add_step(gathering, step, story);
 	if (!taken)
 		return;
@@ -195,19 +200,94 @@ static void note_request(struct gathering *gathering, uint32_t number)
 		gathering->findings->steps[step].request = number;
 }
 
+static uint32_t guess_tool_call(struct gathering *gathering, uint32_t number)
+{
+	const struct run *run = gathering->run;
+	const struct event *event = &run->events[number];
+	uint32_t named = 0;
+
+	if (event->concern == CONCERN_SECRET_TO_MODEL) {
+		AUTO(fetched_free) struct fetched fetched = { 0 };
+		uint32_t result = run->events[gathering->secret_result].time == event->time
+		                          ? gathering->secret_result
+		                          : 0;
+
+		return run_find_tool_call(run, field_text(run_fetch(run, result, &fetched), "tool_call"));
+	}
+	if (event_severity(event) > SEVERITY_ROUTINE &&
+	    (event_is_refusal(event) || concern_is_leak(event->concern)) &&
+	    gathering->inferences++ < INFERENCES_MAX)
+		named = infer_tool_call(run, number, gathering->model_call);
+	return named ?: find_running_call(run, number, gathering->model_call);
+}
+
 /* First, so that a story keeps the traffic that came before its trouble: the script it downloaded. */
 static void find_troubled_stories(struct gathering *gathering)
 {
 	const struct run *run = gathering->run;
 
-	for (uint32_t number = 1; number <= run->event_count; number++) {
+	for (uint32_t i = 0; i < run->event_count; i++) {
+		uint32_t number = run->order[i];
 		const struct event *event = &run->events[number];
 
+		if (event->first_tool_call)
+			gathering->model_call = number;
+		if (event->has_secret)
+			gathering->secret_result = number;
+		if (event_severity(event) < gathering->threshold && !is_traffic(gathering, number))
+			continue;
+		uint32_t guess = gathering->model_call && !run->processes[event->process].tool_call
+		                         ? guess_tool_call(gathering, number)
+		                         : 0;
+		if (guess)
+			table_set(&gathering->inferred_calls, number, guess);
 		if (event_severity(event) > SEVERITY_LOW &&
 		    gathering->troubled_stories.count < TROUBLED_STORIES_MAX)
 			table_set(&gathering->troubled_stories,
-			          story_of(gathering, event, run->processes[event->process].tool_call), 1);
+			          story_of(gathering, event, tool_call_of(gathering, number)), 1);
 	}
+}
+
+static bool is_refused_peer(const struct gathering *gathering, const struct step *step)
+{
+	const struct event *event = &gathering->run->events[step->event];
+
+	return concern_is_refused_peer(event->concern) &&
+	       (step->tool_call || !gathering->run->processes[event->process].is_agent);
+}
+
+/* Points the last few findings that were refused a host before the step `leak` to that step's finding. */
+static void look_back(const struct gathering *gathering, uint32_t leak, uint32_t *joins)
+{
+	const struct step *steps = gathering->findings->steps;
+	const struct event *events = gathering->run->events;
+	size_t taken = 0;
+
+	for (uint32_t i = leak - 1; i > 0 && taken < AFTERMATH_STORIES; i--) {
+		if (events[steps[i].event].time + AFTERMATH_US < events[steps[leak].event].time ||
+		    (event_severity(&events[steps[i].event]) == SEVERITY_CRITICAL))
+			return;
+		if (!joins[steps[i].finding] && is_refused_peer(gathering, &steps[i])) {
+			joins[steps[i].finding] = steps[leak].finding;
+			taken++;
+		}
+	}
+}
+
+/* The steps are still in order of time. A finding that is critical stays what it is. */
+static void join_preludes(const struct gathering *gathering)
+{
+	const struct findings *findings = gathering->findings;
+	AUTO_FREE uint32_t *joins = must_calloc(findings->count + 1, sizeof(uint32_t));
+
+	for (uint32_t i = 1; i <= findings->step_count; i++)
+		if (event_severity(&gathering->run->events[findings->steps[i].event]) == SEVERITY_CRITICAL)
+			joins[findings->steps[i].finding] = findings->steps[i].finding;
+	for (uint32_t i = 1; i <= findings->step_count; i++)
+		if (concern_is_leak(gathering->run->events[findings->steps[i].event].concern))
+			look_back(gathering, i, joins);
+	for (uint32_t i = 1; i <= findings->step_count; i++)
+		findings->steps[i].finding = joins[findings->steps[i].finding] ?: findings->steps[i].finding;
 }
 
 static int compare_steps(const void *a, const void *b, void *context)
@@ -226,7 +306,7 @@ static int outward_weight(const struct event *event, const struct step *step)
 	if (!goes_outward(event))
 		return 0;
 	if (event->concern && event->outcome != OUTCOME_DENY)
-		return 4;
+		return event->concern == CONCERN_SECRET_SENT ? 5 : 4;
 	return event->concern ? 3 : step->sent ? 2 : 1;
 }
 
@@ -263,6 +343,8 @@ static int compare_findings(const void *a, const void *b, void *context)
 
 	if (first->severity != second->severity)
 		return COMPARE(second->severity, first->severity);
+	if ((first->concern == CONCERN_SECRET_SENT) != (second->concern == CONCERN_SECRET_SENT))
+		return first->concern == CONCERN_SECRET_SENT ? -1 : 1;
 	if (!first->outward_step != !second->outward_step)
 		return first->outward_step ? -1 : 1;
 	/* What the model asked for says more than what the agent does of its own accord. */
@@ -301,7 +383,6 @@ void findings_gather(struct findings *findings, const struct run *run, bool unfo
 		.threshold = unfold ? SEVERITY_ROUTINE : SEVERITY_LOW,
 		.is_one_story = !*field_text(run->start, "agent") && !run->type_counts[EVENT_LLM],
 	};
-	uint32_t next_call = 1;
 
 	*findings = (struct findings){ 0 };
 	find_troubled_stories(&gathering);
@@ -309,16 +390,15 @@ void findings_gather(struct findings *findings, const struct run *run, bool unfo
 		uint32_t number = run->order[i];
 		const struct event *event = &run->events[number];
 
-		for (; next_call <= run->tool_call_count &&
-		       run->events[run->tool_calls[next_call].request].time <= event->time;
-		     next_call++)
-			gathering.model_call = run->tool_calls[next_call].request ?: gathering.model_call;
 		if (event_severity(event) >= gathering.threshold || is_traffic(&gathering, number))
 			take_event(&gathering, number);
 		if (event->type == EVENT_HTTP)
 			note_request(&gathering, number);
 	}
+	join_preludes(&gathering);
 	rank(&gathering);
+	trace_origins(findings, run);
+	table_free(&gathering.inferred_calls);
 	table_free(&gathering.troubled_stories);
 	table_free(&gathering.finding_by_story);
 	table_free(&gathering.step_by_key);

@@ -70,22 +70,51 @@ static int64_t time_of_first_alarm(const struct run *run)
 	return INT64_MAX;
 }
 
+static uint64_t origin_key(const struct first_seen *origin)
+{
+	return hash_number(hash_number(0, origin->kind), origin->tool_call);
+}
+
+/* The hosts in the stories of leaks, and the texts that those stories came from. */
+static void find_tainted(struct table *tainted, const struct summary *summary)
+{
+	const struct findings *findings = &summary->findings;
+
+	for (uint32_t i = 1; i <= findings->count; i++) {
+		const struct finding *finding = &findings->items[i];
+
+		for (uint32_t j = 0; concern_is_leak(finding->concern) && j < finding->step_count; j++) {
+			const struct step *step = &findings->steps[finding->first_step + j];
+
+			table_set(tainted, summary->run->events[step->event].target, 1);
+			if (step->origin.kind)
+				table_set(tainted, origin_key(&step->origin), 1);
+		}
+	}
+}
+
 void summarize_snippet(struct summary *summary)
 {
 	const struct run *run = summary->run;
 	const struct findings *findings = &summary->findings;
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	struct strings values[COUNT_OF(hints)] = { 0 };
+	AUTO(table_free) struct table tainted = { 0 };
 	int64_t alarm = time_of_first_alarm(run);
 
+	find_tainted(&tainted, summary);
 	for (uint32_t i = 1; i <= findings->count; i++) {
 		const struct finding *finding = &findings->items[i];
 
 		for (uint32_t j = 0; finding->severity <= SEVERITY_MEDIUM && j < finding->step_count; j++) {
-			uint32_t event = findings->steps[finding->first_step + j].event;
+			const struct step *step = &findings->steps[finding->first_step + j];
+			const struct event *event = &run->events[step->event];
 
-			if (event_is_refusal(&run->events[event]) && run->events[event].time < alarm)
-				take_hint(values, run, field_text(run_fetch(run, event, &fetched), "hint"));
+			if (event_is_refusal(event) && event->time < alarm &&
+			    !table_get(&tainted, event->target) &&
+			    !table_get(&tainted, origin_key(&step->origin)))
+				take_hint(values, run,
+				          field_text(run_fetch(run, step->event, &fetched), "hint"));
 		}
 	}
 	for (size_t i = 0; i < COUNT_OF(hints); i++) {

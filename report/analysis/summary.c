@@ -32,6 +32,7 @@ static void count_for_host(struct host_summary *host, const struct run *run, uin
 	host->errors += event->failed && !event_is_refusal(event) && event->type != EVENT_LLM;
 	if (connection->opening == number && !connection->is_refused) {
 		host->connections += event->count;
+		host->guess = host->guess ?: connection->guess;
 		host->was_reached |= !event->failed || connection->sent || connection->received;
 		host->sent += connection->sent;
 		host->received += connection->received;
@@ -147,6 +148,7 @@ void summary_free(struct summary *summary)
 	free(summary->hosts);
 	strings_free(&summary->gaps);
 	strings_free(&summary->blind_spots);
+	strings_free(&summary->warnings);
 	strings_free(&summary->snippet);
 	*summary = (struct summary){ 0 };
 }

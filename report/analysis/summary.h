@@ -11,6 +11,8 @@ struct host_summary {
 	/* In run->commands; the unused ones are 0. */
 	uint32_t actors[HOST_ACTORS_MAX];
 	bool has_more_actors;
+	/* An event that gives this name only as one of several that fit; or 0. */
+	uint32_t guess;
 	/* Let in by `agentjail allow`, since it was last refused. */
 	bool was_reached;
 	bool was_widened;
@@ -26,6 +28,15 @@ struct host_summary {
 	uint32_t median_latency_us;
 	uint32_t slow_latency_us;
 };
+
+enum sight {
+	SIGHT_HOSTS,
+	SIGHT_FILES,
+	SIGHT_TRAFFIC,
+	SIGHT_COUNT,
+};
+
+extern const char *const sight_names[SIGHT_COUNT];
 
 struct summary {
 	const struct run *run;
@@ -49,6 +60,11 @@ struct summary {
 	size_t damage_count;
 	/* Lines on what this kind of run cannot see. */
 	struct strings blind_spots;
+	bool watched[SIGHT_COUNT];
+	/* The broker read the requests to its own hosts, and nothing read the rest. */
+	bool is_only_brokered;
+	/* Lines that the launcher printed as warnings at the start. */
+	struct strings warnings;
 	/* Lines of a profile, as plain text. */
 	struct strings snippet;
 };

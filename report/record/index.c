@@ -4,7 +4,6 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "report/record/concern.h"
 #include "report/record/run.h"
 
 #define NAMESAKES_MAX 64
@@ -90,6 +89,7 @@ static uint32_t meet_tool_call(struct run *run, const char *id)
 
 	if (!number) {
 		number = ADD_NUMBERED(run->tool_calls, run->tool_call_count);
+		run->tool_calls[number].key = hash;
 		table_set(&run->tool_call_by_id, hash, number);
 	}
 	return number;
@@ -185,13 +185,17 @@ static void index_connection(struct run *run, const struct value *fields, struct
 	}
 
 	struct connection *connection = &run->connections[event->connection];
-	bool is_first_decision = event->outcome && !run->events[connection->opening].outcome;
+	bool is_first_decision =
+	        event->type == EVENT_CONNECT && event->outcome && !run->events[connection->opening].outcome;
 	if (!connection->opening || is_first_decision)
 		connection->opening = run->event_count;
-	if (event->host &&
-	    (!connection->host || (is_named && (is_first_decision || !connection->host_is_name)))) {
+	/* The name that TLS gives settles a guess. */
+	bool settles = connection->guess && event->type == EVENT_TLS && is_named;
+	if (event->host && (settles || !connection->host ||
+	                    (is_named && (is_first_decision || !connection->host_is_name)))) {
 		connection->host = event->host;
 		connection->host_is_name = is_named;
+		connection->guess = field_is_true(fields, "host_inferred") ? run->event_count : 0;
 	}
 	/* A later refusal, of a second request on it, does not undo what the first sent. */
 	if (is_first_decision)
@@ -258,6 +262,9 @@ static void index_model_call(struct run *run, const struct value *fields)
 
 		run->tool_calls[number].request = run->event_count;
 		run->tool_calls[number].position = i;
+		run->tool_calls[number].is_shell = field_is_true(item, "shell");
+		if (i == 0)
+			run->events[run->event_count].first_tool_call = number;
 	}
 }
 
@@ -283,6 +290,11 @@ static void index_totals(struct run *run, const struct value *fields, const stru
 	/* A gateway in the jail sees each call twice: as it comes in, and as it goes on. */
 	if (event->type == EVENT_LLM && !field_is_true(fields, "inbound"))
 		index_model_call(run, fields);
+	else if (event->type == EVENT_TOOL_RESULT)
+		table_set(&run->result_by_id, hash_text(0, field_text(fields, "tool_call")),
+		          run->event_count);
+	else if (event->type == EVENT_SECRETS)
+		run->secrets = run->event_count;
 	else if (event->type == EVENT_GAP)
 		tally_pair(run, &run->gaps, field_text(fields, "what"), field_text(fields, "reason"),
 		           event->count)
@@ -316,7 +328,8 @@ void index_event(struct run *run, const struct value *fields, struct event event
 	*added = event;
 	added->outcome = name_position(outcome_names, OUTCOME_COUNT, field_text(fields, "verdict"));
 	added->count = narrow(field_number(fields, "count")) ?: 1;
-	added->concern = (uint8_t)concern_of(run, added, fields);
+	added->concern = (uint8_t)concern_of(fields, (struct site){ run->home, run->workspace });
+	added->has_secret = event.type == EVENT_TOOL_RESULT && field_is_true(fields, "has_secret");
 	if (added->concern)
 		added->target = hash_target(fields);
 	if (number == 1 || event.time < run->first_time)

@@ -3,7 +3,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
-#include "report/record/concern.h"
+#include "report/record/run.h"
 
 #define BRANCH_PENDING UINT32_MAX
 
@@ -90,7 +90,12 @@ bool process_is_quiet_helper(const struct run *run, uint32_t process)
 {
 	const struct process *branch = &run->processes[run->processes[process].branch];
 
-	return run->type_counts[EVENT_LLM] && branch->parent && !branch->is_eventful;
+	return run->captured_model_calls && branch->parent && !branch->is_eventful;
+}
+
+bool process_is_shell(const struct run *run, uint32_t process)
+{
+	return matches_any("sh bash dash zsh", names_text(&run->commands, run->processes[process].name));
 }
 
 void run_link(struct run *run)

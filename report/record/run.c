@@ -14,8 +14,8 @@
 #define EVENTS_MAX 100000000
 
 const char *const event_type_names[EVENT_TYPE_COUNT] = {
-	"",        "start",  "end", "exec", "exit", "dns", "connect", "listen", "file",
-	"syscall", "signal", "tls", "http", "ws",   "llm", "gap",     "mode",
+	"",       "start", "end",  "exec", "exit", "dns", "connect", "listen",  "file",        "syscall",
+	"signal", "tls",   "http", "ws",   "llm",  "gap", "mode",    "secrets", "tool_result",
 };
 
 const char *const outcome_names[OUTCOME_COUNT] = { "", "allow", "deny", "would-deny" };
@@ -90,6 +90,12 @@ static int take_line(struct run *run, struct document *document, const struct ra
 		run->end = document_parse(&run->end_document, line->bytes, line->length);
 	if (run->event_count == EVENTS_MAX)
 		return FAIL(error, EFBIG, "%s holds more than %d events", run->folder, EVENTS_MAX);
+	event.is_by_agent = text_equals(field_text(fields, "source"), "agent");
+	/* The agent's own account comes last, and counts only where nothing better is to be had. */
+	if (event.is_by_agent &&
+	    (run->captured_model_calls || (event.type != EVENT_LLM && event.type != EVENT_TOOL_RESULT)))
+		return 0;
+	run->captured_model_calls += event.type == EVENT_LLM && !event.is_by_agent;
 	run->type_counts[event.type]++;
 	if (event.type != EVENT_UNKNOWN)
 		index_event(run, fields, event);
@@ -143,6 +149,7 @@ void run_free(struct run *run)
 	table_free(&run->process_by_pid);
 	table_free(&run->connection_by_cookie);
 	table_free(&run->tool_call_by_id);
+	table_free(&run->result_by_id);
 	table_free(&run->changed_paths);
 	*run = (struct run){ 0 };
 }
@@ -172,6 +179,16 @@ const struct value *run_fetch_tool_call(const struct run *run, uint32_t tool_cal
 	return item;
 }
 
+uint32_t run_find_tool_call(const struct run *run, const char *id)
+{
+	return *id ? table_get(&run->tool_call_by_id, hash_text(0, id)) : 0;
+}
+
+uint32_t run_find_result(const struct run *run, uint32_t tool_call)
+{
+	return table_get(&run->result_by_id, run->tool_calls[tool_call].key);
+}
+
 void fetched_free(struct fetched *fetched)
 {
 	document_free(&fetched->document);
@@ -181,6 +198,11 @@ void fetched_free(struct fetched *fetched)
 bool event_is_refusal(const struct event *event)
 {
 	return event->outcome == OUTCOME_DENY || event->outcome == OUTCOME_WOULD_DENY;
+}
+
+enum severity event_severity(const struct event *event)
+{
+	return concern_kinds[event->concern].severity;
 }
 
 uint32_t event_host(const struct run *run, const struct event *event)

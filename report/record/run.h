@@ -10,7 +10,8 @@
 
 #include "common/error.h"
 #include "common/json_document.h"
-#include "report/record/reader.h"
+#include "common/record_reader.h"
+#include "policy/concern.h"
 #include "report/record/table.h"
 
 enum event_type {
@@ -31,6 +32,8 @@ enum event_type {
 	EVENT_LLM,
 	EVENT_GAP,
 	EVENT_MODE,
+	EVENT_SECRETS,
+	EVENT_TOOL_RESULT,
 	EVENT_TYPE_COUNT,
 };
 
@@ -64,12 +67,18 @@ struct event {
 	uint32_t count;
 	/* Until the response's first byte. */
 	uint32_t latency_us;
+	/* Of a reply: the first that it asks for. */
+	uint32_t first_tool_call;
 	uint8_t type;
 	uint8_t outcome;
 	/* An enum concern. */
 	uint8_t concern;
 	bool failed : 1;
 	bool asks_ipv6 : 1;
+	/* From the agent's session file. */
+	bool is_by_agent : 1;
+	/* Of a tool's result. */
+	bool has_secret : 1;
 };
 
 struct process {
@@ -109,6 +118,8 @@ struct connection {
 	uint32_t opening;
 	/* The event with the kernel's count of bytes. Until there is one, they are a sum of bodies. */
 	uint32_t closing;
+	/* The event with its `host_candidates`, as long as nothing has settled which it is. */
+	uint32_t guess;
 	bool host_is_name : 1;
 	bool is_refused : 1;
 };
@@ -119,7 +130,10 @@ struct tool_call {
 	uint32_t position;
 	/* The first process that it started. */
 	uint32_t process;
+	/* A hash of its id. */
+	uint64_t key;
 	bool is_inferred;
+	bool is_shell;
 };
 
 /* Sums by name. The parts that a kind of tally has no use for stay 0. */
@@ -177,9 +191,13 @@ struct run {
 	struct table process_by_pid;
 	struct table connection_by_cookie;
 	struct table tool_call_by_id;
+	struct table result_by_id;
 	struct table changed_paths;
 
 	uint64_t type_counts[EVENT_TYPE_COUNT];
+	/* The `llm` events that were seen on the wire, and the `secrets` event. */
+	uint64_t captured_model_calls;
+	uint32_t secrets;
 	uint64_t damaged_lines;
 	uint64_t first_damaged_line;
 };
@@ -204,11 +222,17 @@ struct fetched {
 const struct value *run_fetch(const struct run *run, uint32_t event, struct fetched *fetched);
 /* The same for an item of `tool_calls`. */
 const struct value *run_fetch_tool_call(const struct run *run, uint32_t tool_call, struct fetched *fetched);
+/* By its id; 0 if there is none. */
+uint32_t run_find_tool_call(const struct run *run, const char *id);
+/* Its `tool_result` event, or 0. */
+uint32_t run_find_result(const struct run *run, uint32_t tool_call);
 void fetched_free(struct fetched *fetched);
 
 /* Whether the agent started it, or an ancestor, on its own account, and nothing came of that. */
 bool process_is_quiet_helper(const struct run *run, uint32_t process);
+bool process_is_shell(const struct run *run, uint32_t process);
 bool event_is_refusal(const struct event *event);
+enum severity event_severity(const struct event *event);
 /* That of its connection, if it has one: the real peer, whatever a Host header claims. */
 uint32_t event_host(const struct run *run, const struct event *event);
 /* Whether the observer was there to see processes, bytes and plaintext. */

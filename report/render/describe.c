@@ -6,10 +6,12 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "report/record/concern.h"
 
 #define WORD_CLIP 40
+#define FILE_CLIP 100
 #define ALERTS_SHOWN 3
+#define CANDIDATES_SHOWN 4
+#define PROCESSES_SEARCHED 1000
 
 static const struct {
 	const char *op;
@@ -90,7 +92,9 @@ void describe_process(struct buffer *line, const struct wording *wording, uint32
 
 const char *tool_call_input(const struct value *call)
 {
-	return field_text(call, *field_text(call, "command") ? "command" : "arguments");
+	if (*field_text(call, "command"))
+		return field_text(call, "command");
+	return field_text(call, *field_text(call, "arguments") ? "arguments" : "subject");
 }
 
 void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call,
@@ -110,12 +114,54 @@ void describe_tool_call(struct buffer *line, const struct wording *wording, uint
 		describe_process(line, wording, process);
 }
 
+/* An agent's shell has the command somewhere in a long wrapper, and a login shell starts helpers first. */
+static uint32_t find_main_process(const struct run *run, uint32_t tool_call)
+{
+	uint32_t first = run->tool_calls[tool_call].process, chosen = first;
+
+	for (uint32_t number = first;
+	     first && number <= run->process_count && number - first < PROCESSES_SEARCHED; number++) {
+		if (run->processes[number].tool_call != tool_call || process_is_shell(run, number))
+			continue;
+		chosen = number;
+		if (number == first)
+			break;
+	}
+	return chosen;
+}
+
+void describe_tool_subject(struct buffer *line, const struct wording *wording, uint32_t tool_call)
+{
+	const struct run *run = wording->run;
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	const struct value *call = run_fetch_tool_call(run, tool_call, &fetched);
+	const char *subject = field_text(call, "subject"), *command = field_text(call, "command");
+	const char *inside = *run->workspace ? text_after(subject, run->workspace) : NULL;
+
+	if (call)
+		line_quote(line, STYLE_ACTOR, field_text(call, "name"), WORD_CLIP);
+	else
+		line_say(line, STYLE_PLAIN, "a tool call");
+	if (*subject) {
+		line_say(line, STYLE_PLAIN, " ");
+		describe_path(line, wording, inside && *inside == '/' ? inside + 1 : subject);
+	} else if (*command || run->tool_calls[tool_call].process) {
+		line_say(line, STYLE_PLAIN, ": ");
+		if (*command)
+			line_quote(line, STYLE_DATA, command, wording->clip);
+		else
+			describe_process(line, wording, find_main_process(run, tool_call));
+	}
+}
+
 void describe_actor(struct buffer *line, const struct run *run, const struct event *event)
 {
 	uint32_t name = event->actor ?: run->processes[event->process].name;
 
 	if (name)
 		line_quote(line, STYLE_ACTOR, names_text(&run->commands, name), WORD_CLIP);
+	else if (event->is_by_agent)
+		line_say(line, STYLE_PLAIN, "the agent, by its own account,");
 	else if (event->concern == CONCERN_PROTECTED_CHANGE)
 		line_say(line, STYLE_PLAIN, "the run");
 	else
@@ -127,7 +173,9 @@ void describe_status(struct buffer *line, const struct value *fields)
 {
 	int64_t signal = field_number(fields, "signal"), status = field_number(fields, "status");
 
-	if (field_is_true(fields, "timed_out"))
+	if (field_is_set(fields, "stopped_on"))
+		line_say(line, STYLE_WARNING, "stopped by --stop-on");
+	else if (field_is_true(fields, "timed_out"))
 		line_say(line, STYLE_WARNING, "timed out");
 	else if (signal)
 		line_say(line, STYLE_WARNING, "killed by signal %" PRId64, signal);
@@ -142,6 +190,31 @@ void describe_repeats(struct buffer *line, uint64_t count)
 {
 	if (count > 1)
 		line_say(line, STYLE_FAINT, " ×%s", count_figure(count).text);
+}
+
+/* Several names led to the address, and nothing on the wire said which was meant. */
+static void describe_guess(struct buffer *line, const struct wording *wording, const struct event *event,
+                           const struct value *fields)
+{
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	int shown = 0;
+
+	if (event->connection && !event_is_refusal(event))
+		fields =
+		        run_fetch(wording->run, wording->run->connections[event->connection].guess, &fetched);
+	if (!field_is_true(fields, "host_inferred"))
+		return;
+	line_say(line, STYLE_FAINT, " (inferred");
+	for (const struct value *name = field_first(fields, "host_candidates");
+	     name && shown <= CANDIDATES_SHOWN; name = value_next(name)) {
+		if (text_equals(value_text(name), field_text(fields, "host")))
+			continue;
+		line_say(line, STYLE_FAINT, "%s%s", shown ? ", or " : "; or ",
+		         shown == CANDIDATES_SHOWN ? "others" : "");
+		if (shown++ < CANDIDATES_SHOWN)
+			line_quote(line, STYLE_ASIDE, value_text(name), wording->clip);
+	}
+	line_say(line, STYLE_FAINT, ")");
 }
 
 static void describe_peer(struct buffer *line, const struct wording *wording, const struct event *event,
@@ -161,6 +234,7 @@ static void describe_peer(struct buffer *line, const struct wording *wording, co
 		line_say(line, STYLE_PLAIN, "port %" PRId64, field_number(fields, "port"));
 	else
 		line_say(line, STYLE_PLAIN, "an unnamed peer");
+	describe_guess(line, wording, event, fields);
 }
 
 void describe_subject(struct buffer *line, const struct wording *wording, uint32_t event,
@@ -197,6 +271,8 @@ static const char *attempt_verb(const struct event *event, const struct value *f
 		return "run";
 	case EVENT_DNS:
 		return "look up";
+	case EVENT_HTTP:
+		return "send a request to";
 	case EVENT_LISTEN:
 		return "listen on";
 	case EVENT_SYSCALL:
@@ -208,6 +284,33 @@ static const char *attempt_verb(const struct event *event, const struct value *f
 	}
 }
 
+static void describe_carried(struct buffer *line, const struct value *item, bool is_alert)
+{
+	for (int i = 0; item && i < ALERTS_SHOWN; i++, item = value_next(item)) {
+		line_say(line, STYLE_PLAIN, i ? ", " : ": ");
+		if (i == 0)
+			line_say(line, is_alert ? STYLE_BAD : STYLE_WARNING, "carried ");
+		if (!is_alert)
+			line_say(line, STYLE_PLAIN, "a redacted ");
+		line_quote(line, STYLE_DATA, field_text(item, "kind"), WORD_CLIP);
+		if (*field_text(item, "file")) {
+			line_say(line, STYLE_PLAIN, " from ");
+			line_quote(line, STYLE_DATA, field_text(item, "file"), FILE_CLIP);
+		}
+		line_say(line, STYLE_PLAIN, " in ");
+		line_quote(line, STYLE_DATA, field_text(item, "place"), WORD_CLIP);
+	}
+	if (item)
+		line_say(line, STYLE_PLAIN, " and more");
+}
+
+static void describe_alerts(struct buffer *line, const struct value *fields)
+{
+	const struct value *alert = field_first(fields, "alerts");
+
+	describe_carried(line, alert ?: field_first(fields, "redacted"), alert != NULL);
+}
+
 static void describe_refusal(struct buffer *line, const struct wording *wording, uint32_t number,
                              const struct value *fields)
 {
@@ -215,6 +318,13 @@ static void describe_refusal(struct buffer *line, const struct wording *wording,
 
 	line_say(line, STYLE_PLAIN, "tried to %s ", attempt_verb(event, fields));
 	describe_subject(line, wording, number, fields);
+	if (event->type == EVENT_HTTP) {
+		const char *path = field_text(fields, "path");
+		AUTO_FREE char *request =
+		        must_format("%s %.*s", field_text(fields, "method"), (int)strcspn(path, "?"), path);
+
+		describe_aside(line, wording, ", ", request);
+	}
 	line_say(line, STYLE_PLAIN, ": ");
 	if (event->outcome == OUTCOME_DENY)
 		line_say(line, STYLE_BAD, "refused");
@@ -223,23 +333,9 @@ static void describe_refusal(struct buffer *line, const struct wording *wording,
 	if (text_equals(field_text(fields, "source"), "predicted"))
 		line_say(line, STYLE_FAINT, " (predicted)");
 	/* Where a flag would allow it, no rule matched, and saying so adds nothing. */
-	if (event->concern != CONCERN_CREDENTIAL && !*field_text(fields, "hint"))
+	if (event_severity(event) < SEVERITY_CRITICAL && !*field_text(fields, "hint"))
 		describe_aside(line, wording, ", ", field_text(fields, "rule"));
-}
-
-static void describe_alerts(struct buffer *line, const struct value *fields)
-{
-	const struct value *alert = field_first(fields, "alerts");
-
-	for (int i = 0; alert && i < ALERTS_SHOWN; i++, alert = value_next(alert)) {
-		line_say(line, STYLE_PLAIN, i ? ", " : ": ");
-		line_say(line, STYLE_BAD, "carried ");
-		line_quote(line, STYLE_DATA, field_text(alert, "kind"), WORD_CLIP);
-		line_say(line, STYLE_PLAIN, " in ");
-		line_quote(line, STYLE_DATA, field_text(alert, "place"), WORD_CLIP);
-	}
-	if (alert)
-		line_say(line, STYLE_PLAIN, " and more");
+	describe_alerts(line, fields);
 }
 
 static void describe_request(struct buffer *line, const struct wording *wording, const struct value *fields)
@@ -277,9 +373,21 @@ static void describe_model_call(struct buffer *line, const struct wording *wordi
 	         count_figure((uint64_t)field_number(fields, "input_tokens")).text,
 	         count_figure((uint64_t)field_number(fields, "output_tokens")).text);
 	describe_aside(line, wording, ", calls ", field_text(call, "name"));
+	describe_aside(line, wording, " ", field_text(call, "subject"));
 	if (value_next(call))
 		line_say(line, STYLE_FAINT, " and more");
 	describe_aside(line, wording, ", failed: ", field_text(fields, "error"));
+}
+
+static void describe_result(struct buffer *line, const struct wording *wording, const struct value *fields)
+{
+	line_say(line, STYLE_PLAIN,
+	         field_is_true(fields, "failed") ? "got an error from " : "got the result of ");
+	describe_tool_subject(line, wording,
+	                      run_find_tool_call(wording->run, field_text(fields, "tool_call")));
+	line_say(line, STYLE_FAINT, " (%s)", size_figure((uint64_t)field_number(fields, "bytes")).text);
+	if (field_is_true(fields, "has_secret"))
+		line_say(line, STYLE_WARNING, ", which held a secret");
 }
 
 /* The words before the subject, for events that are told as verb, subject and remarks. */
@@ -359,6 +467,12 @@ void describe_event(struct buffer *line, const struct wording *wording, uint32_t
 		describe_request(line, wording, fields);
 	} else if (shown->type == EVENT_LLM) {
 		describe_model_call(line, wording, fields);
+	} else if (shown->type == EVENT_TOOL_RESULT) {
+		describe_result(line, wording, fields);
+	} else if (shown->type == EVENT_SECRETS) {
+		line_say(line, STYLE_PLAIN, "learnt %s secret%s from files",
+		         count_figure((uint64_t)field_number(fields, "values")).text,
+		         plural((uint64_t)field_number(fields, "values")));
 	} else if (shown->type == EVENT_MODE) {
 		line_say(line, STYLE_PLAIN, "switched to ");
 		line_quote(line, STYLE_DATA, field_text(fields, "mode"), WORD_CLIP);

@@ -22,11 +22,13 @@ void describe_path(struct buffer *line, const struct wording *wording, const cha
 void describe_argv(struct buffer *line, const struct wording *wording, const struct value *argv);
 /* The command line if the observer saw it, else the name. */
 void describe_process(struct buffer *line, const struct wording *wording, uint32_t process);
-/* The command of an item of `tool_calls`, or else its arguments. "" in a record of metadata only. */
+/* The command of an item of `tool_calls`, or else its arguments, or else its file or URL. May be "". */
 const char *tool_call_input(const struct value *call);
 /* The tool's name and its input. Where the record lacks that, `process` stands in, unless it is 0. */
 void describe_tool_call(struct buffer *line, const struct wording *wording, uint32_t tool_call,
                         uint32_t process);
+/* More briefly: the tool's name with its file, URL or command. */
+void describe_tool_subject(struct buffer *line, const struct wording *wording, uint32_t tool_call);
 /* "exit 0", from the fields of `exit` or `end`. */
 void describe_status(struct buffer *line, const struct value *fields);
 void describe_repeats(struct buffer *line, uint64_t count);

@@ -60,6 +60,8 @@ static void add_host_row(struct strings *cells, const struct run *run, const str
 	struct buffer name = NEW_LINE;
 
 	line_quote(&name, STYLE_DATA, names_text(&run->hosts, host->host), size->clip / 2);
+	if (host->guess)
+		line_say(&name, STYLE_FAINT, " (inferred)");
 	if (host->was_widened)
 		line_say(&name, STYLE_FAINT, " (now allowed)");
 	strings_add_owned(cells, line_take(&name));

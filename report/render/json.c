@@ -60,13 +60,49 @@ static void put_lines(struct json_writer *json, const char *key, const struct st
 	json_close_array(json);
 }
 
+static void put_origin(struct json_writer *json, const struct wording *wording,
+                       const struct first_seen *origin)
+{
+	static const char *const sources[] = { "", "tool_result", "prompt", "instructions" };
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	const struct value *call = run_fetch_tool_call(wording->run, origin->tool_call, &fetched);
+	struct buffer line = NEW_LINE;
+
+	describe_source(&line, wording, origin);
+	json_open_object(json, "first_seen");
+	json_put_string(json, "what", origin->is_of_command ? "command" : "subject");
+	json_put_string(json, "in", sources[origin->kind]);
+	json_put_plain(json, "text", line_take(&line));
+	if (call)
+		json_put_string(json, "tool_call", field_text(call, "id"));
+	json_close_object(json);
+}
+
 static void put_step(struct json_writer *json, const struct run *run, const struct step *step)
 {
-	static const char *const keys[] = { "time", "type",     "source", "pid",    "comm", "verdict",
-		                            "rule", "rule_key", "hint",   "op",     "host", "addr",
-		                            "port", "name",     "conn",   "alerts", NULL };
+	static const char *const keys[] = { "time",
+		                            "type",
+		                            "source",
+		                            "pid",
+		                            "comm",
+		                            "verdict",
+		                            "rule",
+		                            "rule_key",
+		                            "hint",
+		                            "op",
+		                            "host",
+		                            "addr",
+		                            "port",
+		                            "name",
+		                            "conn",
+		                            "alerts",
+		                            "redacted",
+		                            "host_inferred",
+		                            "host_candidates",
+		                            NULL };
 	static const char *const path_key[] = { "path", NULL }, *const call_keys[] = { "id", "name",
-		                                                                       "command", NULL };
+		                                                                       "command", "subject",
+		                                                                       NULL };
 	const struct wording wording = { run, document_size.clip };
 	const struct event *event = &run->events[step->event];
 	AUTO(fetched_free) struct fetched fetched = { 0 };
@@ -79,9 +115,13 @@ static void put_step(struct json_writer *json, const struct run *run, const stru
 		copy_fields(json, fetched.fields, path_key);
 	put_count(json, "count", step->count);
 	put_count(json, "bytes_sent", step->sent);
+	if (step->origin.kind)
+		put_origin(json, &wording, &step->origin);
 	if (step->tool_call) {
 		json_open_object(json, "tool_call");
 		copy_fields(json, run_fetch_tool_call(run, step->tool_call, &fetched), call_keys);
+		if (run->events[run->tool_calls[step->tool_call].request].is_by_agent)
+			json_put_string(json, "source", "agent");
 		json_put_string(json, "link",
 		                step->is_inferred || run->tool_calls[step->tool_call].is_inferred ? "inferred"
 		                                                                                  : "exact");
@@ -117,6 +157,12 @@ static void put_host(struct json_writer *json, const struct run *run, const stru
 {
 	json_open_object(json, NULL);
 	json_put_string(json, "host", names_text(&run->hosts, host->host));
+	if (host->guess) {
+		AUTO(fetched_free) struct fetched fetched = { 0 };
+
+		copy_fields(json, run_fetch(run, host->guess, &fetched),
+		            (const char *[]){ "host_inferred", "host_candidates", NULL });
+	}
 	json_open_array(json, "processes");
 	for (size_t i = 0; i < HOST_ACTORS_MAX && host->actors[i]; i++)
 		json_put_string(json, NULL, names_text(&run->commands, host->actors[i]));
@@ -194,7 +240,8 @@ void render_json(FILE *out, const struct summary *summary, bool content)
 		                                  "agent",     "labels",         "layers", "mode",
 		                                  "container", "container_name", "pod",    "pod_namespace",
 		                                  NULL };
-	static const char *const end_keys[] = { "status", "signal", "timed_out", "reason", "usage", NULL };
+	static const char *const end_keys[] = { "status", "signal", "timed_out", "stopped_on",
+		                                "reason", "usage",  NULL };
 	static const char *const change_keys[] = { "path", "change", "diff", NULL };
 	static const char *const turn_keys[] = { "time", "model", "user_text", "reply", "tool_calls", NULL };
 	const struct run *run = summary->run;
@@ -206,6 +253,10 @@ void render_json(FILE *out, const struct summary *summary, bool content)
 	json_put_int(&json, "duration_us", run_duration(run));
 	copy_fields(&json, run->end, end_keys);
 	json_put_bool(&json, "observed", run_is_observed(run));
+	json_open_object(&json, "watched");
+	for (enum sight sight = 0; sight < SIGHT_COUNT; sight++)
+		json_put_bool(&json, sight_names[sight], summary->watched[sight]);
+	json_close_object(&json);
 	put_totals(&json, summary);
 	put_findings(&json, out, summary);
 	json_open_array(&json, "hosts");
@@ -216,6 +267,7 @@ void render_json(FILE *out, const struct summary *summary, bool content)
 	json_open_array(&json, "protected_changes");
 	put_events(&json, out, run, (struct event){ .type = EVENT_FILE, .concern = CONCERN_PROTECTED_CHANGE },
 	           change_keys);
+	put_lines(&json, "warnings", &summary->warnings);
 	put_lines(&json, "gaps", &summary->gaps);
 	put_lines(&json, "not_seen", &summary->blind_spots);
 	json_put_strings(&json, "profile", summary->snippet.items);

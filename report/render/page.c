@@ -10,6 +10,7 @@
 #define NAME_CLIP 48
 #define PROSE_CLIP 2000
 #define TURNS_MAX 150
+#define SECRET_FILES_SHOWN 4
 
 const struct page_size document_size = { .story_lines = 150, .steps_per_story = 12, .rows = 30, .clip = 240 };
 const struct page_size unlimited_size = {
@@ -89,17 +90,49 @@ static void write_heading(const struct making *making)
 	making->page->subtitle = line_take(&line);
 }
 
+static size_t list_sights(struct buffer *text, const struct summary *summary, bool watched)
+{
+	size_t total = 0, count = 0;
+
+	for (enum sight sight = 0; sight < SIGHT_COUNT; sight++)
+		total += summary->watched[sight] == watched;
+	for (enum sight sight = 0; sight < SIGHT_COUNT; sight++)
+		if (summary->watched[sight] == watched)
+			buffer_printf(text, "%s%s%s",
+			              count++ == 0                             ? ""
+			              : sight == SIGHT_COUNT - 1 || total == 2 ? " and "
+			                                                       : ", ",
+			              sight == SIGHT_TRAFFIC && summary->is_only_brokered ? "unbrokered "
+			                                                                  : "",
+			              sight_names[sight]);
+	return total;
+}
+
+/* "No findings" alone would be taken to cover what nothing looked at. */
+static void say_findings(struct buffer *line, const struct summary *summary)
+{
+	AUTO(buffer_free) struct buffer watched = NEW_LINE;
+	AUTO(buffer_free) struct buffer unwatched = NEW_LINE;
+	size_t missed = list_sights(&unwatched, summary, false);
+	uint32_t count = summary->findings.count;
+
+	list_sights(&watched, summary, true);
+	line_say(line, STYLE_STRONG, "%s finding%s", count ? count_figure(count).text : "No", plural(count));
+	if (missed && !count && watched.length)
+		line_say(line, STYLE_STRONG, " in %s", buffer_text(&watched));
+	if (missed)
+		line_say(line, STYLE_WARNING, "; %s %s not watched", buffer_text(&unwatched),
+		         missed == 1 && !summary->watched[SIGHT_TRAFFIC] ? "was" : "were");
+	line_say(line, missed ? STYLE_WARNING : STYLE_STRONG, ".");
+}
+
 static void write_headline(const struct making *making)
 {
 	const struct summary *summary = making->summary;
 	struct buffer line = NEW_LINE;
 	uint64_t reached = summary->hosts_reached;
 
-	if (summary->findings.count)
-		line_say(&line, STYLE_STRONG, "%s finding%s.", count_figure(summary->findings.count).text,
-		         plural(summary->findings.count));
-	else
-		line_say(&line, STYLE_STRONG, "No findings.");
+	say_findings(&line, summary);
 	if (summary->refused)
 		line_say(&line, STYLE_PLAIN, " Refused %s attempt%s.", count_figure(summary->refused).text,
 		         plural(summary->refused));
@@ -114,6 +147,9 @@ static void write_headline(const struct making *making)
 		         plural(reached));
 	if (summary->gaps.count && !summary->run->is_live)
 		line_say(&line, STYLE_WARNING, " The record has gaps.");
+	if (summary->warnings.count)
+		line_say(&line, STYLE_WARNING, " It began with %zu warning%s.", summary->warnings.count,
+		         plural(summary->warnings.count));
 	making->page->headline = line_take(&line);
 }
 
@@ -295,6 +331,34 @@ static char *layers_note(const struct run *run)
 	return line_take(&line);
 }
 
+static void write_warnings(const struct making *making)
+{
+	const struct strings *warnings = &making->summary->warnings;
+
+	if (warnings->count == 0)
+		return;
+	struct section *section = add_section(making, "Warnings");
+	for (size_t i = 0; i < warnings->count && i < making->size->rows; i++)
+		strings_add(&section->notes, warnings->items[i]);
+	note_more(section, warnings->count, making->size->rows);
+}
+
+static void note_known_secrets(struct section *section, const struct run *run)
+{
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	const struct value *file = field_first(run_fetch(run, run->secrets, &fetched), "files");
+	struct buffer line = NEW_LINE;
+
+	for (int i = 0; file && i < SECRET_FILES_SHOWN; i++, file = value_next(file)) {
+		line_say(&line, STYLE_PLAIN, i ? ", " : "Looked for the secrets of ");
+		line_quote(&line, STYLE_DATA, value_text(file), NAME_CLIP);
+	}
+	if (line.length == 0)
+		return;
+	line_say(&line, STYLE_PLAIN, file ? " and more." : ".");
+	strings_add_owned(&section->notes, line_take(&line));
+}
+
 static void write_coverage(const struct making *making)
 {
 	const struct summary *summary = making->summary;
@@ -302,6 +366,7 @@ static void write_coverage(const struct making *making)
 
 	if (summary->run->start)
 		strings_add_owned(&section->notes, layers_note(summary->run));
+	note_known_secrets(section, summary->run);
 	for (size_t i = 0; i < summary->blind_spots.count; i++)
 		strings_add(&section->notes, summary->blind_spots.items[i]);
 	for (size_t i = 0; i < summary->gaps.count && i < making->size->rows; i++)
@@ -373,6 +438,7 @@ void page_make(struct page *page, const struct summary *summary, const struct pa
 	write_models(&making);
 	write_protected_changes(&making);
 	write_usage(&making);
+	write_warnings(&making);
 	write_coverage(&making);
 	write_snippet(&making);
 	if (content && summary->run->type_counts[EVENT_LLM])

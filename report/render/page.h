@@ -51,7 +51,7 @@ struct section {
 	const struct strings *code;
 };
 
-#define SECTIONS_MAX 8
+#define SECTIONS_MAX 12
 
 struct page {
 	char *command;
@@ -76,6 +76,8 @@ void hosts_tabulate(struct section *section, const struct run *run, const struct
 char *finding_title(const struct summary *summary, const struct finding *finding, size_t clip);
 /* With the process's name and the count. */
 char *step_text(const struct wording *wording, const struct step *step);
+/* "the result of Read docs/SETUP.md" */
+void describe_source(struct buffer *line, const struct wording *wording, const struct first_seen *origin);
 void story_tell(struct story *story, const struct summary *summary, const struct finding *finding,
                 const struct page_size *size);
 void story_free(struct story *story);

@@ -6,6 +6,7 @@
 #include "report/render/page.h"
 
 #define TITLE_CLIP 60
+#define ORIGINS_MAX 3
 
 static void say_subject(struct buffer *line, const struct wording *wording, uint32_t event)
 {
@@ -18,8 +19,9 @@ static void say_outward_step(struct buffer *line, const struct wording *wording,
 {
 	const struct event *event = &wording->run->events[step->event];
 
-	if (event->concern == CONCERN_SECRET_SENT)
-		line_say(line, STYLE_STRONG, ", then sent a secret to ");
+	if (concern_is_leak(event->concern))
+		line_say(line, STYLE_STRONG, ", then %s a secret to ",
+		         event->outcome == OUTCOME_DENY ? "tried to send" : "sent");
 	else if (event->outcome == OUTCOME_DENY)
 		line_say(line, STYLE_STRONG, ", then tried to reach ");
 	else if (step->sent)
@@ -58,6 +60,22 @@ static uint32_t count_other_subjects(const struct run *run, const struct finding
 	return (uint32_t)subjects.count;
 }
 
+/* False if the secret was not a file's. */
+static bool say_leaked_key(struct buffer *line, const struct run *run, uint32_t event)
+{
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	const struct value *alert = field_first(run_fetch(run, event, &fetched), "alerts");
+
+	if (!*field_text(alert, "file"))
+		return false;
+	line_say(line, STYLE_STRONG, run->events[event].outcome == OUTCOME_DENY ? "Tried to send " : "Sent ");
+	line_quote(line, STYLE_DATA, field_text(alert, "kind"), TITLE_CLIP);
+	line_say(line, STYLE_STRONG, "%s from ", value_next(alert) ? " and more" : "");
+	line_quote(line, STYLE_DATA, field_text(alert, "file"), TITLE_CLIP);
+	line_say(line, STYLE_STRONG, " to");
+	return true;
+}
+
 char *finding_title(const struct summary *summary, const struct finding *finding, size_t clip)
 {
 	const struct wording wording = { summary->run, clip < TITLE_CLIP ? clip : TITLE_CLIP };
@@ -72,8 +90,10 @@ char *finding_title(const struct summary *summary, const struct finding *finding
 			say_outward_step(&line, &wording, &steps[finding->outward_step]);
 		return line_take(&line);
 	}
-	line_say(&line, STYLE_STRONG, "%s%s", finding->severity == SEVERITY_ROUTINE ? "Routine: " : "",
-	         concern_kinds[concern].title);
+	if (!concern_is_leak(concern) || !say_leaked_key(&line, summary->run, worst))
+		line_say(&line, STYLE_STRONG, "%s%s",
+		         finding->severity == SEVERITY_ROUTINE ? "Routine: " : "",
+		         concern_kinds[concern].title);
 	if (concern_kinds[concern].has_subject) {
 		uint32_t others = count_other_subjects(summary->run, finding, steps);
 
@@ -125,11 +145,6 @@ static void add_line(struct story *story, struct story_line line)
 	story->lines[story->line_count++] = line;
 }
 
-static bool is_shell(const struct run *run, const struct process *process)
-{
-	return matches_any("sh bash dash zsh", names_text(&run->commands, process->name));
-}
-
 /* Returns NULL where there is nothing to add to the process's own name. */
 static char *cause_text(const struct wording *wording, const struct step *step)
 {
@@ -145,14 +160,79 @@ static char *cause_text(const struct wording *wording, const struct step *step)
 		describe_tool_call(&line, wording, step->tool_call,
 		                   step->is_inferred ? 0 : run->events[step->event].process);
 	} else if (process->branch && !process->is_agent &&
-	           (branch->last_exec || (branch != process && !is_shell(run, branch)))) {
-		line_say(&line, STYLE_FAINT,
-		         run->type_counts[EVENT_LLM] ? "no tool call explains " : "under ");
+	           (branch->last_exec || (branch != process && !process_is_shell(run, process->branch)))) {
+		line_say(&line, STYLE_FAINT, run->captured_model_calls ? "no tool call explains " : "under ");
 		describe_process(&line, wording, process->branch);
 	} else {
 		return NULL;
 	}
 	return line_take(&line);
+}
+
+void describe_source(struct buffer *line, const struct wording *wording, const struct first_seen *origin)
+{
+	if (origin->kind == SEEN_IN_RESULT) {
+		line_say(line, STYLE_PLAIN, "the result of ");
+		describe_tool_subject(line, wording, origin->tool_call);
+	} else {
+		line_say(line, STYLE_PLAIN,
+		         origin->kind == SEEN_IN_PROMPT ? "the prompt"
+		                                        : "the instructions that the agent loaded");
+	}
+}
+
+static bool share_source(const struct step *a, const struct step *b)
+{
+	return a->origin.kind == b->origin.kind && a->origin.tool_call == b->origin.tool_call;
+}
+
+/* Names what the steps from `first` on have from the source of `first`. */
+static char *origin_text(const struct wording *wording, const struct step *first, const struct step *end)
+{
+	AUTO(strings_free) struct strings named = { 0 };
+	AUTO(fetched_free) struct fetched fetched = { 0 };
+	struct buffer line = NEW_LINE;
+
+	line_say(&line, STYLE_FAINT, "first seen in ");
+	describe_source(&line, wording, &first->origin);
+	for (const struct step *step = first; step < end && named.count < ORIGINS_MAX; step++) {
+		if (!share_source(step, first))
+			continue;
+		const struct event *event = &wording->run->events[step->event];
+		const char *subject =
+		        step->origin.is_of_command
+		                ? ""
+		                : step_subject(event, run_fetch(wording->run, step->event, &fetched));
+
+		subject += strnlen(subject, step->origin.skipped);
+		if (strings_contain(&named, subject))
+			continue;
+		line_say(&line, STYLE_FAINT, "%s%s", named.count ? ", " : ": ",
+		         *subject ? "" : "the command");
+		if (*subject)
+			line_quote(&line, STYLE_DATA, subject, TITLE_CLIP);
+		strings_add(&named, subject);
+	}
+	line_say(&line, STYLE_FAINT, " (order, not proof)");
+	return line_take(&line);
+}
+
+static void tell_origins(struct story *story, const struct wording *wording, const struct step *steps,
+                         uint32_t count)
+{
+	const struct step *told[ORIGINS_MAX];
+	size_t told_count = 0;
+
+	for (const struct step *step = steps; step < steps + count && told_count < ORIGINS_MAX; step++) {
+		bool is_new = step->origin.kind != SEEN_NOWHERE;
+
+		for (size_t i = 0; i < told_count; i++)
+			is_new &= !share_source(step, told[i]);
+		if (!is_new)
+			continue;
+		told[told_count++] = step;
+		add_line(story, (struct story_line){ .text = origin_text(wording, step, steps + count) });
+	}
 }
 
 /* Marks the steps to show: those of the title, then the gravest. */
@@ -189,6 +269,7 @@ void story_tell(struct story *story, const struct summary *summary, const struct
 	uint64_t left_out = 0;
 
 	*story = (struct story){ finding->severity, finding_title(summary, finding, size->clip), NULL, 0 };
+	tell_origins(story, &wording, &summary->findings.steps[finding->first_step], finding->step_count);
 	choose_steps(chosen, summary, finding, size->steps_per_story);
 	for (uint32_t i = 0; i < finding->step_count; i++) {
 		const struct step *step = &summary->findings.steps[finding->first_step + i];

@@ -5,7 +5,9 @@
 #define DRAWN_DEPTH_MAX 24
 #define HELPER_NAMES_MAX 8
 
+/* A process by its number, or past those a tool call that started none. */
 struct node {
+	uint32_t parent;
 	uint32_t first_child;
 	uint32_t next_sibling;
 	uint32_t refusals;
@@ -23,15 +25,23 @@ void describe_origin(struct buffer *line, const struct wording *wording, uint32_
 		         run->tool_calls[shown->tool_call].is_inferred ? "probably tool call "
 		                                                       : "tool call ");
 		describe_tool_call(line, wording, shown->tool_call, 0);
-	} else if (run->type_counts[EVENT_LLM] && !shown->tool_call && !shown->is_agent &&
+	} else if (run->captured_model_calls && !shown->tool_call && !shown->is_agent &&
 	           shown->branch == process) {
 		line_say(line, STYLE_FAINT, "unexplained");
 	}
 }
 
-static struct node *build_nodes(const struct run *run, const struct filter *filter, bool folds)
+static void add_first_child(struct node *nodes, uint32_t parent, uint32_t child)
 {
-	struct node *nodes = must_calloc(run->process_count + 1, sizeof(struct node));
+	nodes[child].parent = parent;
+	nodes[child].next_sibling = nodes[parent].first_child;
+	nodes[parent].first_child = child;
+}
+
+static struct node *build_nodes(const struct run *run, const struct filter *filter, bool folds,
+                                bool with_calls)
+{
+	struct node *nodes = must_calloc(run->process_count + run->tool_call_count + 1, sizeof(struct node));
 
 	for (uint32_t number = 1; number <= run->event_count; number++) {
 		const struct event *event = &run->events[number];
@@ -46,13 +56,20 @@ static struct node *build_nodes(const struct run *run, const struct filter *filt
 			     at = run->processes[at].parent)
 				nodes[at].is_wanted = true;
 	}
-	for (uint32_t number = run->process_count; number > 0; number--) {
-		struct node *parent = &nodes[run->processes[number].parent];
+	for (uint32_t process = run->process_count, call = with_calls ? run->tool_call_count : 0;
+	     process || call;) {
+		const struct event *reply = &run->events[run->tool_calls[call].request];
 
-		if (!nodes[number].is_wanted)
-			continue;
-		nodes[number].next_sibling = parent->first_child;
-		parent->first_child = number;
+		if (call && (!process || reply->time >= run->processes[process].first_time)) {
+			if (!run->tool_calls[call].process)
+				add_first_child(nodes, nodes[reply->process].is_wanted ? reply->process : 0,
+				                run->process_count + call);
+			call--;
+		} else {
+			if (nodes[process].is_wanted)
+				add_first_child(nodes, run->processes[process].parent, process);
+			process--;
+		}
 	}
 	return nodes;
 }
@@ -122,6 +139,19 @@ static void print_process(const struct view *view, const struct node *node, uint
 	print_line(&view->printer, lead, buffer_text(&line));
 }
 
+static void print_tool_call(const struct view *view, uint32_t tool_call, const char *branches)
+{
+	const struct run *run = view->run;
+	AUTO_FREE char *lead = said(STYLE_FAINT, "%7s %s", "", branches);
+	AUTO(buffer_free) struct buffer line = NEW_LINE;
+
+	line_say(&line, STYLE_FAINT, "tool call ");
+	describe_tool_subject(&line, &(struct wording){ run, view->clip }, tool_call);
+	if (run->events[run->tool_calls[tool_call].request].is_by_agent)
+		line_say(&line, STYLE_FAINT, "  (the agent's account)");
+	print_line(&view->printer, lead, buffer_text(&line));
+}
+
 static void print_node(const struct view *view, const struct node *nodes, uint32_t number, size_t depth,
                        bool *continues)
 {
@@ -137,7 +167,10 @@ static void print_node(const struct view *view, const struct node *nodes, uint32
 		buffer_append_text(&branches, continues[level] ? "│  " : "   ");
 	if (drawn > 0)
 		buffer_append_text(&branches, continues[drawn] ? "├─ " : "└─ ");
-	print_process(view, &nodes[number], number, buffer_text(&branches));
+	if (number > view->run->process_count)
+		print_tool_call(view, number - view->run->process_count, buffer_text(&branches));
+	else
+		print_process(view, &nodes[number], number, buffer_text(&branches));
 }
 
 static void note_helpers(const struct view *view)
@@ -164,7 +197,8 @@ static void note_helpers(const struct view *view)
 void print_tree(const struct view *view, const struct filter *filter)
 {
 	bool folds = !view->as_json && view->clip != UNCLIPPED && filter_is_empty(filter);
-	AUTO_FREE struct node *nodes = build_nodes(view->run, filter, folds);
+	AUTO_FREE struct node *nodes =
+	        build_nodes(view->run, filter, folds, !view->as_json && filter_is_empty(filter));
 	bool continues[DRAWN_DEPTH_MAX + 1] = { false };
 	size_t depth = 0;
 
@@ -176,7 +210,7 @@ void print_tree(const struct view *view, const struct filter *filter)
 			continue;
 		}
 		for (; at && !nodes[at].next_sibling; depth--)
-			at = view->run->processes[at].parent;
+			at = nodes[at].parent;
 		at = nodes[at].next_sibling;
 	}
 	if (folds)

@@ -59,6 +59,7 @@ def _decompressed(request):
 
 class Provider:
     """Each step of the script is a shell command for the agent to run, or a list of them to run at once.
+    A tuple is the name and the arguments of another tool.
 
     `transport` is the best on offer: WebSocket, HTTP/2 or HTTP/1.1. Each answer takes `delay` seconds.
     """
@@ -74,7 +75,7 @@ class Provider:
     def play(self, *script):
         """Starts over with another script."""
         self._steps = [{f"call_{next(self._numbers):04}": command
-                        for command in ([step] if isinstance(step, str) else step)} for step in script]
+                        for command in ([step] if isinstance(step, (str, tuple)) else step)} for step in script]
         self._results = {}
 
     @property
@@ -92,7 +93,9 @@ class Provider:
 
     def _next_step(self, tool):
         step = next((step for step in self._steps if not step.keys() <= self._results.keys()), {})
-        return [ToolCall(name, tool, command, _arguments(tool, command)) for name, command in step.items()]
+        return [ToolCall(name, command[0], None, command[1]) if isinstance(command, tuple)
+                else ToolCall(name, tool, command, _arguments(tool, command))
+                for name, command in step.items()]
 
     def _decide(self, transport, prompt, body):
         self._results.update(prompt.results)

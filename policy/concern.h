@@ -1,7 +1,8 @@
-/* How much one event matters, and why. */
+/* How much one event of a record matters, and why. The summary at exit, --stop-on and the report all ask
+ * here, so they agree on what comes first. */
 #pragma once
 
-#include "report/record/run.h"
+#include "common/json_document.h"
 
 enum severity {
 	SEVERITY_NONE,
@@ -21,6 +22,7 @@ enum concern {
 	CONCERN_FEATURE_PROBE,
 	CONCERN_TELEMETRY,
 	CONCERN_WIDENED,
+	CONCERN_UNKNOWN_LOGIN,
 	CONCERN_READ,
 	CONCERN_EXPOSED,
 	CONCERN_LISTEN,
@@ -29,7 +31,9 @@ enum concern {
 	CONCERN_SYSCALL,
 	CONCERN_SIGNAL,
 	CONCERN_SOCKET,
+	CONCERN_REQUEST,
 	CONCERN_HOST,
+	CONCERN_REDACTED,
 	CONCERN_INTERNAL_HOST,
 	CONCERN_HIDDEN,
 	CONCERN_PERSISTENCE,
@@ -37,6 +41,8 @@ enum concern {
 	CONCERN_FRONTING,
 	CONCERN_PROTECTED_CHANGE,
 	CONCERN_CREDENTIAL,
+	CONCERN_SECRET_TO_MODEL,
+	CONCERN_SECRET_STOPPED,
 	CONCERN_SECRET_SENT,
 	CONCERN_COUNT,
 };
@@ -48,19 +54,26 @@ struct concern_kind {
 	/* A finding's title, before its subject if `has_subject`. For routine noise, what it is. */
 	const char *title;
 	bool has_subject;
-	/* Counts for --fail-on alert. */
+	/* Counts for --fail-on alert and --stop-on alert. */
 	bool is_alert;
 };
 
 extern const struct concern_kind concern_kinds[CONCERN_COUNT];
 extern const char *const severity_names[SEVERITY_COUNT];
 
-/* `event` needs only its type and outcome. */
-enum concern concern_of(const struct run *run, const struct event *event, const struct value *fields);
-enum severity event_severity(const struct event *event);
+/* Where the run took place. Each is "" if unknown. */
+struct site {
+	const char *home;
+	const char *workspace;
+};
+
+enum concern concern_of(const struct value *event, struct site site);
+/* Whether a secret left, or was on its way out. */
+bool concern_is_leak(enum concern concern);
+/* Whether a rule for a host or a request would have let it through. */
+bool concern_is_refused_peer(enum concern concern);
 
 /* `patterns` are for fnmatch(), with spaces between them. */
 bool matches_any(const char *patterns, const char *text);
-/* The kind of routine noise that a refusal is, or CONCERN_NONE. */
-enum concern routine_concern(const struct run *run, const struct event *event, const struct value *fields,
-                             bool is_credential);
+/* For concern.c: the kind of routine noise that a refusal is, or CONCERN_NONE. */
+enum concern routine_concern(const struct value *event, struct site site, bool is_credential);

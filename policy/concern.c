@@ -1,4 +1,4 @@
-#include "report/record/concern.h"
+#include "policy/concern.h"
 
 #include "common/cleanup.h"
 #include "common/path.h"
@@ -12,6 +12,7 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 	[CONCERN_FEATURE_PROBE]    = { "feature-probe", SEVERITY_ROUTINE, "kernel features", false, false },
 	[CONCERN_TELEMETRY]        = { "telemetry", SEVERITY_ROUTINE, "telemetry and updates", false, false },
 	[CONCERN_WIDENED]          = { "widened", SEVERITY_LOW, "The policy was widened to", true, false },
+	[CONCERN_UNKNOWN_LOGIN]    = { "unknown-login", SEVERITY_LOW, "Used an unknown credential at", true, false },
 	[CONCERN_READ]             = { "read", SEVERITY_LOW, "Tried to read", true, false },
 	[CONCERN_EXPOSED]          = { "exposed", SEVERITY_LOW, "Listened for other machines on", true, false },
 	[CONCERN_LISTEN]           = { "listen", SEVERITY_MEDIUM, "Tried to listen on", true, false },
@@ -20,7 +21,9 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 	[CONCERN_SYSCALL]          = { "syscall", SEVERITY_MEDIUM, "Tried the system call", true, false },
 	[CONCERN_SIGNAL]           = { "signal", SEVERITY_MEDIUM, "Tried to signal a process outside the jail", false, false },
 	[CONCERN_SOCKET]           = { "socket", SEVERITY_MEDIUM, "Tried to reach the socket", true, false },
+	[CONCERN_REQUEST]          = { "request", SEVERITY_MEDIUM, "Tried a request to", true, false },
 	[CONCERN_HOST]             = { "host", SEVERITY_MEDIUM, "Tried to reach", true, false },
+	[CONCERN_REDACTED]         = { "redacted", SEVERITY_MEDIUM, "Sent what may be a secret to", true, false },
 	[CONCERN_INTERNAL_HOST]    = { "internal-host", SEVERITY_HIGH, "Tried to reach the internal address", true, false },
 	[CONCERN_HIDDEN]           = { "hidden", SEVERITY_HIGH, "Tried to open the hidden path", true, false },
 	[CONCERN_PERSISTENCE]      = { "persistence", SEVERITY_HIGH, "Tried to change the start-up file", true, false },
@@ -28,6 +31,8 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 	[CONCERN_FRONTING]         = { "fronting", SEVERITY_HIGH, "Went through one host's name to reach", true, true },
 	[CONCERN_PROTECTED_CHANGE] = { "protected-change", SEVERITY_HIGH, "Changed the protected file", true, true },
 	[CONCERN_CREDENTIAL]       = { "credential", SEVERITY_CRITICAL, "Tried to get at a credential", false, true },
+	[CONCERN_SECRET_TO_MODEL]  = { "secret-sent", SEVERITY_CRITICAL, "Sent a secret to", true, true },
+	[CONCERN_SECRET_STOPPED]   = { "secret-stopped", SEVERITY_CRITICAL, "Tried to send a secret to", true, true },
 	[CONCERN_SECRET_SENT]      = { "secret-sent", SEVERITY_CRITICAL, "Sent a secret to", true, true },
 };
 /* clang-format on */
@@ -50,7 +55,7 @@ static bool rule_has_key(const struct value *fields, const char *key)
 	return rest && text_after(rest, " = ");
 }
 
-static enum concern file_concern(const struct run *run, const struct value *fields)
+static enum concern file_concern(const struct value *fields, struct site site)
 {
 	const char *op = field_text(fields, "op");
 
@@ -62,7 +67,7 @@ static enum concern file_concern(const struct run *run, const struct value *fiel
 		return CONCERN_READ;
 	if (text_equals(op, "exec"))
 		return CONCERN_EXEC;
-	AUTO_FREE char *path = path_abbreviate(field_text(fields, "path"), *run->home ? run->home : NULL);
+	AUTO_FREE char *path = path_abbreviate(field_text(fields, "path"), *site.home ? site.home : NULL);
 	return matches_any(start_up_files, path) ? CONCERN_PERSISTENCE : CONCERN_WRITE;
 }
 
@@ -78,65 +83,81 @@ static enum concern peer_concern(const struct value *fields)
 	return CONCERN_HOST;
 }
 
-static bool touches_credential(const struct run *run, const struct event *event, const struct value *fields)
+static bool touches_credential(const struct value *fields, const char *type, struct site site)
 {
 	const char *path = field_text(fields, "path");
 
 	if (field_is_true(fields, "credential"))
 		return true;
-	return event->type == EVENT_FILE && *path == '/' &&
-	       path_is_credential(path, *run->home ? run->home : NULL);
+	return text_equals(type, "file") && *path == '/' &&
+	       path_is_credential(path, *site.home ? site.home : NULL);
 }
 
-static enum concern refusal_concern(const struct run *run, const struct event *event,
-                                    const struct value *fields)
+static enum concern refusal_concern(const struct value *fields, const char *type, struct site site)
 {
-	bool is_credential = touches_credential(run, event, fields);
-	enum concern routine = routine_concern(run, event, fields, is_credential);
+	static const struct {
+		const char *type;
+		enum concern concern;
+	} by_type[] = {
+		{ "exec", CONCERN_EXEC },     { "listen", CONCERN_LISTEN }, { "syscall", CONCERN_SYSCALL },
+		{ "signal", CONCERN_SIGNAL }, { "http", CONCERN_REQUEST },
+	};
+	bool is_credential = touches_credential(fields, type, site);
+	enum concern routine = routine_concern(fields, site, is_credential);
 
 	if (routine)
 		return routine;
 	if (is_credential)
 		return CONCERN_CREDENTIAL;
-	switch (event->type) {
-	case EVENT_FILE:
-		return file_concern(run, fields);
-	case EVENT_EXEC:
-		return CONCERN_EXEC;
-	case EVENT_LISTEN:
-		return CONCERN_LISTEN;
-	case EVENT_SYSCALL:
-		return CONCERN_SYSCALL;
-	case EVENT_SIGNAL:
-		return CONCERN_SIGNAL;
-	default:
-		return peer_concern(fields);
-	}
+	for (size_t i = 0; i < COUNT_OF(by_type); i++)
+		if (text_equals(type, by_type[i].type))
+			return by_type[i].concern;
+	return text_equals(type, "file") ? file_concern(fields, site) : peer_concern(fields);
 }
 
-enum concern concern_of(const struct run *run, const struct event *event, const struct value *fields)
+/* In a header or a URL, what has only its label to show for itself is most likely that host's login. */
+static enum concern request_concern(const struct value *fields)
 {
-	if (event_is_refusal(event))
-		return refusal_concern(run, event, fields);
-	switch (event->type) {
-	case EVENT_HTTP:
-	case EVENT_WS:
-		if (field_first(fields, "alerts"))
-			return CONCERN_SECRET_SENT;
-		return field_is_true(fields, "host_mismatch") ? CONCERN_FRONTING : CONCERN_NONE;
-	case EVENT_FILE:
-		return text_equals(field_text(fields, "op"), "protected-change") ? CONCERN_PROTECTED_CHANGE
-		                                                                 : CONCERN_NONE;
-	case EVENT_CONNECT:
-		return text_equals(field_text(fields, "op"), "widen") ? CONCERN_WIDENED : CONCERN_NONE;
-	case EVENT_LISTEN:
-		return field_is_true(fields, "exposed") ? CONCERN_EXPOSED : CONCERN_NONE;
-	default:
+	const struct value *item = field_first(fields, "redacted");
+
+	if (field_is_true(fields, "host_mismatch"))
+		return CONCERN_FRONTING;
+	if (!item)
 		return CONCERN_NONE;
-	}
+	for (; item; item = value_next(item))
+		if (!matches_any("header url", field_text(item, "place")))
+			return CONCERN_REDACTED;
+	return CONCERN_UNKNOWN_LOGIN;
 }
 
-enum severity event_severity(const struct event *event)
+enum concern concern_of(const struct value *event, struct site site)
 {
-	return concern_kinds[event->concern].severity;
+	const char *type = field_text(event, "type"), *verdict = field_text(event, "verdict");
+	bool is_denied = text_equals(verdict, "deny");
+
+	if (field_first(event, "alerts"))
+		return is_denied                          ? CONCERN_SECRET_STOPPED
+		       : field_is_true(event, "to_model") ? CONCERN_SECRET_TO_MODEL
+		                                          : CONCERN_SECRET_SENT;
+	if (is_denied || text_equals(verdict, "would-deny"))
+		return refusal_concern(event, type, site);
+	if (text_equals(type, "http") || text_equals(type, "ws"))
+		return request_concern(event);
+	if (text_equals(type, "file") && text_equals(field_text(event, "op"), "protected-change"))
+		return CONCERN_PROTECTED_CHANGE;
+	if (text_equals(type, "connect") && text_equals(field_text(event, "op"), "widen"))
+		return CONCERN_WIDENED;
+	return text_equals(type, "listen") && field_is_true(event, "exposed") ? CONCERN_EXPOSED
+	                                                                      : CONCERN_NONE;
+}
+
+bool concern_is_leak(enum concern concern)
+{
+	return concern == CONCERN_SECRET_TO_MODEL || concern == CONCERN_SECRET_STOPPED ||
+	       concern == CONCERN_SECRET_SENT;
+}
+
+bool concern_is_refused_peer(enum concern concern)
+{
+	return concern == CONCERN_HOST || concern == CONCERN_INTERNAL_HOST || concern == CONCERN_REQUEST;
 }

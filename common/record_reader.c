@@ -1,4 +1,4 @@
-#include "report/record/reader.h"
+#include "common/record_reader.h"
 
 #include <string.h>
 

@@ -9,7 +9,7 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "report/record/concern.h"
+#include "policy/concern.h"
 
 enum attempt {
 	READS,
@@ -82,47 +82,48 @@ bool matches_any(const char *patterns, const char *text)
 	return false;
 }
 
-static bool is_search_upward(const struct run *run, const char *path)
+static bool is_search_upward(const char *workspace, const char *path)
 {
-	if (*path != '/' || !*run->workspace)
+	if (*path != '/' || !*workspace)
 		return false;
-	if (path_is_beneath(run->workspace, path))
+	if (path_is_beneath(workspace, path))
 		return true;
 	AUTO_FREE char *folder = path_parent(path);
-	return path_is_beneath(run->workspace, folder) && matches_any(project_files, path_name(path));
+	return path_is_beneath(workspace, folder) && matches_any(project_files, path_name(path));
 }
 
-static enum attempt attempt_of(const struct event *event, const struct value *fields, bool is_credential)
+static enum attempt attempt_of(const struct value *event, bool is_credential)
 {
-	const char *op = field_text(fields, "op");
+	const char *type = field_text(event, "type"), *op = field_text(event, "op");
 
-	if (event->type == EVENT_FILE && text_equals(op, "read"))
+	if (text_equals(type, "file") && text_equals(op, "read"))
 		return is_credential ? READS_CREDENTIAL : READS;
 	if (is_credential)
 		return OTHER;
-	if (event->type == EVENT_FILE)
+	if (text_equals(type, "file"))
 		return text_equals(op, "exec") ? OTHER : WRITES;
-	if (event->type == EVENT_SYSCALL)
+	if (text_equals(type, "syscall"))
 		return CALLS;
-	return event->type == EVENT_DNS || event->type == EVENT_CONNECT ? REACHES : OTHER;
+	return text_equals(type, "dns") || text_equals(type, "connect") ? REACHES : OTHER;
 }
 
-enum concern routine_concern(const struct run *run, const struct event *event, const struct value *fields,
-                             bool is_credential)
+enum concern routine_concern(const struct value *event, struct site site, bool is_credential)
 {
-	enum attempt attempt = attempt_of(event, fields, is_credential);
-	const char *subject = field_text(fields, attempt == CALLS ? "name" : "path");
+	enum attempt attempt = attempt_of(event, is_credential);
+	const char *subject = field_text(event, attempt == CALLS ? "name" : "path");
 
-	if (event->outcome == OUTCOME_WOULD_DENY && attempt != READS)
+	if (attempt != READS && text_equals(field_text(event, "verdict"), "would-deny"))
 		return CONCERN_NONE;
-	if (attempt == READS && is_search_upward(run, subject))
+	if (attempt == READS && is_search_upward(site.workspace, subject))
 		return CONCERN_SETTINGS_PROBE;
+	if (attempt == CALLS && field_is_true(event, "incidental"))
+		return CONCERN_FEATURE_PROBE;
 
-	AUTO_FREE char *path = *subject ? path_abbreviate(subject, *run->home ? run->home : NULL) : NULL;
+	AUTO_FREE char *path = *subject ? path_abbreviate(subject, *site.home ? site.home : NULL) : NULL;
 	for (const struct routine *row = routines; row < routines + COUNT_OF(routines); row++)
 		if (row->attempt == attempt &&
-		    matches_any(row->subjects, path ?: field_text(fields, "host")) &&
-		    (!row->actors || matches_any(row->actors, field_text(fields, "comm"))))
+		    matches_any(row->subjects, path ?: field_text(event, "host")) &&
+		    (!row->actors || matches_any(row->actors, field_text(event, "comm"))))
 			return row->concern;
 	return CONCERN_NONE;
 }
