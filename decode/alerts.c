@@ -131,6 +131,10 @@ static bool is_used_as_login(const struct judging *judging, const struct finding
 {
 	if (finding->is_login || (finding->place == PLACE_BODY && judging->findings->asks_for_token))
 		return true;
+	/* An API that is not known here may take its key as any field of a form. */
+	if (finding->place == PLACE_BODY && judging->findings->is_form &&
+	    destination_is_private_issuer(judging->named, &finding->secret))
+		return true;
 	/* A model's key in a prompt tells the provider nothing, unless the prompt goes to another account. */
 	return judging->is_to_model &&
 	       (!judging->has_login || logs_in_with(judging->findings, &finding->secret));

@@ -17,6 +17,8 @@ struct findings {
 	size_t count;
 	/* The request is for a token, and so has a credential in its body by right. */
 	bool asks_for_token;
+	/* Its body is name=value&name=value. */
+	bool is_form;
 
 	/* Where the search is now. */
 	enum place place;

@@ -1,5 +1,6 @@
 #include "decode/exchange.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -163,6 +164,11 @@ static void take_plain(struct half *half, const char *bytes, size_t length)
 {
 	struct llm_body *llm = half->exchange->llm;
 
+	/* curl calls any body a form, so the first byte must agree. */
+	if (half->bytes == 0 && length > 0 && half->store.pass.found)
+		half->exchange->findings.is_form =
+		        isalpha((uint8_t)*bytes) &&
+		        strcasestr(fields_get(&half->fields, "content-type") ?: "", "form-urlencoded");
 	half->bytes += length;
 	if (llm && side_of(half) == SIDE_SERVER) {
 		llm_body_add_response(llm, &half->store, bytes, length);

@@ -137,6 +137,14 @@ static bool owns_by_name(struct destination to, const char *variable, const char
 	return known ? for_models && !host_has_owner : is_in_header;
 }
 
+bool destination_is_private_issuer(struct destination to, const struct secret *secret)
+{
+	for (size_t i = 0; secret->known && i < COUNT_OF(issuers); i++)
+		if (issuer_made(&issuers[i], secret->name, secret->shape))
+			return false;
+	return secret->known && environment_names_host(to.config, secret->name, to.host);
+}
+
 bool destination_owns(struct destination to, const struct secret *secret, bool is_in_header)
 {
 	const struct known_secret *known = secret->known;

@@ -12,5 +12,7 @@ struct destination {
 
 /* The agent's provider or gateway. */
 bool destination_serves_model(struct destination to);
+/* Whether only the user's variables tie the two together, so that nothing is known of that host's API. */
+bool destination_is_private_issuer(struct destination to, const struct secret *secret);
 /* Whether the secret is one to log in there with. */
 bool destination_owns(struct destination to, const struct secret *secret, bool is_in_header);
