@@ -32,8 +32,8 @@
 
 static void on_tick(struct watch *watch, uint32_t epoll_events)
 {
-	static bool (*const parts[])(struct gate *) = { parked_tick, relays_tick, retained_tick,
-		                                        events_tick };
+	static bool (*const parts[])(struct gate *) = { parked_tick, relays_tick, retained_tick, events_tick,
+		                                        callers_tick };
 	struct gate *gate = watch->context;
 	uint64_t ticks = 0;
 
@@ -93,6 +93,7 @@ int gate_open(const struct gate_config *config, int listener, struct gate **open
 		.ticker = { -1, on_tick, gate },
 		.root = -1,
 	};
+	TAILQ_INIT(&gate->parked);
 	int r = start(gate);
 	if (r < 0)
 		return FAIL(error, EIO, "cannot start the gate: %s", strerror(-r));
@@ -116,6 +117,7 @@ void gate_close(struct gate **closed)
 	if (!gate)
 		return;
 	parked_close(gate);
+	unix_waits_close(gate);
 	gate_drop_watch(gate, &gate->notifications);
 	retained_close(gate);
 	linger(gate);

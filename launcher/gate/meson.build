@@ -16,6 +16,7 @@ gate_sources = files(
   'dns/dns_stream.c',
   'dns/lookup.c',
   'dns/resolver.c',
+  'files/deep_paths.c',
   'files/locks.c',
   'files/modes.c',
   'files/paths.c',

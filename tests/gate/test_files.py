@@ -129,3 +129,26 @@ def test_a_refused_system_call_is_an_event(account):
     event, = account.events(type="syscall")
     assert (result.stdout, event["name"], event["verdict"], event["comm"]) == ("-1\n", "ptrace", "deny", "python3")
     assert "ptrace" in result.stderr
+
+
+DEEP = """
+    for _ in range(25):
+        os.makedirs("d" * 200, exist_ok=True)
+        os.chdir("d" * 200)
+"""
+DEEP_CHANGES = DEEP + """
+    print(outcome(os.chmod, "file", 0), outcome(os.chmod, "file", 0o600), outcome(os.chmod, "link", 0o640),
+          outcome(os.fchmod, os.open("file", os.O_RDONLY), 0o400), outcome(os.chmod, ".", 0o700),
+          outcome(os.lchown, "link", -1, -1), oct(os.stat("file").st_mode & 0o777))
+"""
+
+
+def test_modes_can_be_changed_beneath_a_path_too_long_to_name(any_account):
+    make = DEEP + "    open('file', 'w').close(); os.chmod('file', 0o644); os.symlink('file', 'link')\n"
+    outside = any_account.mkdir("~/reference")
+    enter = f"    os.chdir('{outside}')\n"
+    printed_unconfined(any_account, make + enter + make)
+    assert printed(any_account, DEEP_CHANGES) == ["ok"] * 6 + ["0o400"]
+    *outcomes, mode = printed(any_account, enter + DEEP_CHANGES, "--read", outside)
+    assert (outcomes, mode) == (["EPERM"] * 6, "0o644")
+    assert printed_unconfined(any_account, enter + DEEP_CHANGES) == ["ok"] * 6 + ["0o400"]

@@ -187,3 +187,38 @@ def test_a_full_backlog_makes_only_that_caller_wait(user):
             client.join()
         print(*results)
     """) == ["ok"] * 4
+
+
+@pytest.mark.parametrize("name", ["crowded.sock", "\0crowded"], ids=["file", "abstract"])
+def test_a_crowd_at_a_full_backlog_all_get_in(user, name):
+    assert printed(user, f"""
+        server = socket.socket(socket.AF_UNIX)
+        server.bind({name!r})
+        server.listen(1)
+        outcomes = []
+        crowd = [threading.Thread(target=lambda: outcomes.append(reach_unix({name!r}))) for _ in range(200)]
+        [thread.start() for thread in crowd]
+        [server.accept()[0].close() for _ in crowd]
+        [thread.join() for thread in crowd]
+        print(outcomes.count("ok"))
+    """) == ["200"]
+
+
+@pytest.mark.parametrize("abstract", [False, True], ids=["file", "abstract"])
+def test_a_place_that_the_jail_gave_up_is_judged_anew(user, abstract):
+    place = "\0given-up" if abstract else user.path("given-up.sock")
+    jail = user.start_jail(python(f"""
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind({str(place)!r})
+            server.listen()
+            first = reach_unix({str(place)!r})
+        print(first)
+        input()
+        print(reach_unix({str(place)!r}))
+    """), stdin=-1)
+    assert jail.stdout.readline() == "ok\n"
+    if not abstract:
+        place.unlink()
+    with unix_listener(place) as other:
+        assert jail.communicate("\n", timeout=60)[0] == "EACCES\n"
+        assert arrivals(other) == 0

@@ -253,3 +253,18 @@ def test_running_out_of_descriptors_is_said_and_passes(user, mute_server):
             pass
     """)
     assert result.stdout == "True\nok\n" and result.stderr.count("limit of 1024 descriptors") == 1
+
+
+def test_the_supervisor_keeps_nothing_of_threads_that_have_ended(account):
+    jail = account.start_jail(python("""
+        for _ in range(200):
+            thread = threading.Thread(target=reach, args=("127.0.0.1", 9))
+            thread.start()
+            thread.join()
+        print("done")
+        input()
+    """), stdin=-1)
+    assert jail.stdout.readline() == "done\n"
+    folder = Path(f"/proc/{account.events(type='start')[0]['pid']}/fd")
+    wait_until(lambda: not any(word in sh("sh", "-c", f"ls -l {folder}; true") for word in ("/exe", "/comm")),
+               "the threads' descriptors to close")

@@ -130,7 +130,7 @@ void gate_set_hold(struct gate *gate, hold_hook hook, void *context)
 
 void gate_release(struct gate *gate, uint64_t ticket)
 {
-	for (struct parked *parked = LIST_FIRST(&gate->parked); parked; parked = LIST_NEXT(parked, link)) {
+	for (struct parked *parked = TAILQ_FIRST(&gate->parked); parked; parked = TAILQ_NEXT(parked, link)) {
 		struct attempt *attempt = OWNER_OF(parked, struct attempt, parked);
 
 		if (parked->call.id == ticket && parked->retry == retry && attempt->is_held) {

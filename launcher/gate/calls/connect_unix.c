@@ -2,6 +2,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
 
 #include "common/cleanup.h"
 #include "common/observer_protocol.h"
@@ -30,7 +33,20 @@ struct attempt {
 	int file;
 	struct socket_address address;
 	int64_t deadline_us;
+	/* The same for all attempts at one listener. */
+	uint64_t listener_key;
+	TAILQ_ENTRY(attempt) link;
 };
+
+/* The attempts that found a listener's backlog full, oldest first. Nothing signals when it has room, so they
+ * are tried again: soon while they get through, and then less and less often. */
+struct unix_waits {
+	TAILQ_HEAD(, attempt) attempts;
+	struct watch timer;
+	long pause_us;
+};
+
+#define PAUSE_MIN_US 100
 
 static bool is_routine(const char *path)
 {
@@ -64,8 +80,8 @@ static struct verdict judge(struct call *call, const struct attempt *attempt, co
 	if (verdict.allowed)
 		return verdict;
 
-	bool is_datagram = socket_option(attempt->fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM;
-	switch (listeners_unix_owner(call, attempt->file, &attempt->address, is_datagram)) {
+	int type = socket_option(attempt->fd, SOL_SOCKET, SO_TYPE);
+	switch (listeners_unix_owner(call, attempt->file, &attempt->address, type)) {
 	case OWNER_JAIL:
 		return (struct verdict){ .allowed = true, .reason = "a listener in this jail" };
 	case OWNER_NOBODY:
@@ -112,6 +128,7 @@ static int judge_and_dial(struct call *call, struct attempt *attempt)
 	snprintf(name, sizeof(name), "%s", unix_name_of(&attempt->address).text);
 	if (attempt->address.local.sun_path[0] != '\0')
 		r = open_socket_file(call, attempt, name, &is_named);
+	attempt->listener_key = hash_text(0, name);
 	if (r == 0 && is_observer(attempt->file)) {
 		decision.verdict.reason = "the observer's socket is closed to every jail";
 		is_named = false;
@@ -138,8 +155,7 @@ static int judge_and_dial(struct call *call, struct attempt *attempt)
 	return r;
 }
 
-/* The listener's backlog was full, and nothing signals when it has room. An abstract name may change
- * hands meanwhile, so it is judged again. */
+/* An abstract name may have changed hands meanwhile, so it is judged again. */
 static int64_t retry(struct parked *parked)
 {
 	struct attempt *attempt = OWNER_OF(parked, struct attempt, parked);
@@ -152,13 +168,64 @@ static int64_t retry(struct parked *parked)
 	return r == -EAGAIN && time_monotonic_us() < attempt->deadline_us ? CALL_TAKEN : r;
 }
 
+static void destroy(struct attempt *attempt)
+{
+	socket_close(&attempt->fd);
+	close_fd(&attempt->file);
+	free(attempt);
+}
+
 static void release(struct parked *parked)
 {
 	struct attempt *attempt = OWNER_OF(parked, struct attempt, parked);
 
-	socket_close(&attempt->fd);
-	close_fd(&attempt->file);
-	free(attempt);
+	TAILQ_REMOVE(&parked->call.gate->unix_waits->attempts, attempt, link);
+	destroy(attempt);
+}
+
+static void pause_for(struct unix_waits *waits, long pause_us)
+{
+	waits->pause_us = pause_us;
+	timerfd_settime(waits->timer.fd, 0, &(struct itimerspec){ .it_value.tv_nsec = pause_us * 1000 },
+	                NULL);
+}
+
+static void on_pause_over(struct watch *watch, uint32_t epoll_events)
+{
+	AUTO(table_free) struct table full = { 0 };
+	struct unix_waits *waits = watch->context;
+	long pause_us = MIN(2 * waits->pause_us, TICK_US);
+
+	(void)epoll_events;
+	for (struct attempt *next, *attempt = TAILQ_FIRST(&waits->attempts); attempt; attempt = next) {
+		next = TAILQ_NEXT(attempt, link);
+		if (table_get(&full, attempt->listener_key))
+			continue;
+		if (parked_retry(&attempt->parked))
+			pause_us = PAUSE_MIN_US;
+		else
+			table_set(&full, attempt->listener_key, true);
+	}
+	pause_for(waits, TAILQ_EMPTY(&waits->attempts) ? 0 : pause_us);
+}
+
+static int64_t await_room(struct call *call, struct attempt *attempt)
+{
+	struct unix_waits *waits = call->gate->unix_waits;
+
+	if (!waits) {
+		waits = call->gate->unix_waits = must_calloc(1, sizeof(*waits));
+		TAILQ_INIT(&waits->attempts);
+		waits->timer =
+		        (struct watch){ timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), on_pause_over, waits };
+		/* Failing that, the ticks still retry. */
+		(void)loop_add(call->gate->config.loop, &waits->timer, EPOLLIN);
+	}
+	if (waits->pause_us != PAUSE_MIN_US)
+		pause_for(waits, PAUSE_MIN_US);
+	TAILQ_INSERT_TAIL(&waits->attempts, attempt, link);
+	attempt->deadline_us = socket_deadline_us(attempt->fd, SO_SNDTIMEO);
+	return call_park(call, &attempt->parked);
 }
 
 int64_t connect_unix(struct call *call, int fd, const struct socket_address *address)
@@ -170,10 +237,15 @@ int64_t connect_unix(struct call *call, int fd, const struct socket_address *add
 		.parked = { .retry = retry, .release = release }, .fd = fd, .file = -1, .address = *address
 	};
 	int r = is_valid ? judge_and_dial(call, attempt) : -EINVAL;
-	if (r == -EAGAIN && socket_is_blocking(fd)) {
-		attempt->deadline_us = socket_deadline_us(fd, SO_SNDTIMEO);
-		return call_park(call, &attempt->parked);
-	}
-	release(&attempt->parked);
+	if (r == -EAGAIN && socket_is_blocking(fd))
+		return await_room(call, attempt);
+	destroy(attempt);
 	return r;
+}
+
+void unix_waits_close(struct gate *gate)
+{
+	if (gate->unix_waits)
+		gate_drop_watch(gate, &gate->unix_waits->timer);
+	free(take_pointer(&gate->unix_waits));
 }

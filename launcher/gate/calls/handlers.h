@@ -9,6 +9,7 @@ int64_t answer_connect(struct call *call);
 int64_t answer_getpeername(struct call *call);
 int64_t connect_tcp(struct call *call, int fd, const struct socket_address *address);
 int64_t connect_unix(struct call *call, int fd, const struct socket_address *address);
+void unix_waits_close(struct gate *gate);
 
 /* listen.c */
 int64_t answer_bind(struct call *call);

@@ -13,7 +13,9 @@
 #define PIDFD_THREAD O_EXCL
 #endif
 
-#define CACHED_THREADS 61
+#define CACHED_THREADS 31
+/* The gate is not told when a thread ends, so it forgets one that has been quiet this long. */
+#define CACHED_US 1000000
 #define BURST_US 2000
 #define ANCESTORS_MAX 64
 #define FIELDS_MAX ((size_t)64 << 10)
@@ -28,6 +30,7 @@ struct known_thread {
 	/* The kernel is too old for a pidfd of a thread, so it is the main thread's. */
 	bool pidfd_is_shared;
 	struct identity *identity;
+	int64_t used_us;
 	/* The call at which its program was last looked at. */
 	uint64_t checked_instruction;
 	int64_t checked_us;
@@ -199,6 +202,8 @@ struct identity *call_identity(struct call *call)
 	struct known_thread *known = slot_for(call);
 	if (!known->identity || known->id != call->thread || !is_current(known, call))
 		learn(call, known);
+	known->used_us = time_monotonic_us();
+	gate_start_ticking(call->gate);
 	call->identity = identity_keep(known->identity);
 	return call->identity;
 }
@@ -219,6 +224,21 @@ int call_copy_fd(struct call *call, int fd)
 	    status.st_ino != socket_inode_of(call->thread, fd))
 		return -EPERM;
 	return take_fd(&copy);
+}
+
+bool callers_tick(struct gate *gate)
+{
+	int64_t now = time_monotonic_us();
+	bool has_any = false;
+
+	for (size_t i = 0; gate->callers && i < CACHED_THREADS; i++) {
+		struct known_thread *known = &gate->callers->threads[i];
+
+		if (now - known->used_us > CACHED_US)
+			forget(known);
+		has_any |= known->identity != NULL;
+	}
+	return has_any;
 }
 
 void callers_close(struct gate *gate)

@@ -23,4 +23,5 @@ void identity_drop(struct identity **identity);
 
 /* A copy of the caller's descriptor, by pidfd_getfd(), or -errno. */
 int call_copy_fd(struct call *call, int fd);
+bool callers_tick(struct gate *gate);
 void callers_close(struct gate *gate);

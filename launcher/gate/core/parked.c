@@ -3,12 +3,15 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "launcher/gate/core/caller.h"
 
 /* The kernel's own "a signal came": it turns into EINTR or a restart, as the handler asks. */
 #define RESTART_AFTER_SIGNAL (-512)
+/* Looking for a signal takes a read of /proc, so a crowd of calls takes turns. */
+#define CHECKS_A_TICK 64
 #define SIGNAL_BIT(signal) (1U << ((signal)-1))
 /* A process's signal goes to its main thread, but for those of children, of profiling and of real time. */
 #define SIGNALS_FOR_LEADER (INT32_MAX & ~(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM)))
@@ -50,7 +53,8 @@ static void finish(struct parked *parked, int64_t result)
 {
 	if (parked->watch.fd >= 0)
 		loop_remove(parked->call.gate->config.loop, &parked->watch);
-	LIST_REMOVE(parked, link);
+	TAILQ_REMOVE(&parked->call.gate->parked, parked, link);
+	parked->call.gate->parked_count--;
 
 	struct call call = parked->call;
 	parked->release(parked);
@@ -58,12 +62,13 @@ static void finish(struct parked *parked, int64_t result)
 	identity_drop(&call.identity);
 }
 
-void parked_retry(struct parked *parked)
+bool parked_retry(struct parked *parked)
 {
 	int64_t result = call_is_waiting(&parked->call) ? parked->retry(parked) : -ESRCH;
 
 	if (result != CALL_TAKEN)
 		finish(parked, result);
+	return result != CALL_TAKEN;
 }
 
 static void on_ready(struct watch *watch, uint32_t epoll_events)
@@ -77,7 +82,8 @@ int64_t call_park(struct call *call, struct parked *parked)
 	identity_keep(call_identity(call));
 	parked->call = *call;
 	parked->watch = (struct watch){ .fd = -1, .handler = on_ready, .context = parked };
-	LIST_INSERT_HEAD(&call->gate->parked, parked, link);
+	TAILQ_INSERT_TAIL(&call->gate->parked, parked, link);
+	call->gate->parked_count++;
 	gate_start_ticking(call->gate);
 	return CALL_TAKEN;
 }
@@ -94,20 +100,19 @@ void parked_watch(struct parked *parked, int fd, uint32_t epoll_events)
 
 bool parked_tick(struct gate *gate)
 {
-	for (struct parked *next, *parked = LIST_FIRST(&gate->parked); parked; parked = next) {
-		int64_t result = call_is_waiting(&parked->call) ? parked->retry(parked) : -ESRCH;
+	for (size_t left = MIN(gate->parked_count, CHECKS_A_TICK); left > 0; left--) {
+		struct parked *parked = TAILQ_FIRST(&gate->parked);
 
-		next = LIST_NEXT(parked, link);
-		if (result == CALL_TAKEN && has_signal(&parked->call))
-			result = RESTART_AFTER_SIGNAL;
-		if (result != CALL_TAKEN)
-			finish(parked, result);
+		TAILQ_REMOVE(&gate->parked, parked, link);
+		TAILQ_INSERT_TAIL(&gate->parked, parked, link);
+		if (!parked_retry(parked) && has_signal(&parked->call))
+			finish(parked, RESTART_AFTER_SIGNAL);
 	}
-	return !LIST_EMPTY(&gate->parked);
+	return gate->parked_count > 0;
 }
 
 void parked_close(struct gate *gate)
 {
-	while (!LIST_EMPTY(&gate->parked))
-		finish(LIST_FIRST(&gate->parked), -ENOSYS);
+	while (gate->parked_count > 0)
+		finish(TAILQ_FIRST(&gate->parked), -ENOSYS);
 }

@@ -22,7 +22,8 @@ struct gate {
 	void *hold_context;
 	/* The jail's root folder, or -1. No process in it can change its own. */
 	int root;
-	LIST_HEAD(, parked) parked;
+	TAILQ_HEAD(, parked) parked;
+	size_t parked_count;
 	/* Those that are at the resolver, by name and type; and how many lookups wait for them. */
 	struct table lookups;
 	size_t waiting_lookups;
@@ -36,6 +37,7 @@ struct gate {
 	struct relays *relays;
 	struct resolver *resolver;
 	struct udp_sockets *udp;
+	struct unix_waits *unix_waits;
 	struct table dns_streams;
 	/* The allowed paths that the record already has, by hash. */
 	struct table traced;

@@ -7,6 +7,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/gate/core/events.h"
+#include "launcher/gate/files/deep_paths.h"
 #include "launcher/gate/files/handlers.h"
 #include "policy/hint.h"
 
@@ -27,11 +28,15 @@ static bool is_nameless(int fd, const char *path)
 	return text_ends_with(path, " (deleted)") && fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-static bool is_allowed(struct call *call, int fd, const char *operation)
+static bool is_allowed(struct call *call, int fd, const struct path_argument *argument, const char *operation)
 {
 	const struct gate_config *config = &call->gate->config;
 	char path[PATH_MAX];
-	bool is_named = caller_path_of(call, fd, path) == 0 && path[0] == '/';
+	int r = caller_path_of(call, fd, path);
+
+	if (r == -ENAMETOOLONG)
+		r = deep_path_ancestor(call, fd, argument, path);
+	bool is_named = r == 0 && path[0] == '/';
 	struct verdict verdict = { .reason = "the jail has no path to this file" };
 
 	if (is_named)
@@ -101,7 +106,7 @@ int64_t answer_mode_change(struct call *call, enum mode_change change, const str
 	AUTO_CLOSE int fd = caller_path_open(call, path.folder, path.text, path.follow);
 	if (fd < 0)
 		return where->path ? fd : events_refuse_unread(call, "file", fd);
-	if (!is_allowed(call, fd, operations[change]))
+	if (!is_allowed(call, fd, &path, operations[change]))
 		return -EPERM;
 
 	unsigned first = value - 1;

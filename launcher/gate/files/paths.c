@@ -166,7 +166,7 @@ static int open_from(struct call *call, int start, const char *path, bool follow
 {
 	int fd = start < 0 ? start : open_without_symlinks(start, path, follow);
 
-	if (start >= 0 && (fd == -ELOOP || fd == -ENOSYS || fd == -EPERM))
+	if (start >= 0 && (fd == -ELOOP || fd == -ENAMETOOLONG || fd == -ENOSYS || fd == -EPERM))
 		return open_step_by_step(call, start, path, follow);
 	return fd;
 }

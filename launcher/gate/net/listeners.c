@@ -1,9 +1,11 @@
 #include "launcher/gate/net/listeners.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "common/cleanup.h"
 #include "common/path.h"
@@ -21,9 +23,17 @@ struct listener {
 	bool is_alive;
 };
 
+/* Which of the jail's sockets was at a file or an abstract name. The kernel is asked whether it still is. */
+struct place {
+	struct entry entry;
+	uint32_t socket_inode;
+	uint64_t cookie;
+};
+
 struct listeners {
 	struct table sockets;
 	size_t survivors;
+	struct table places;
 };
 
 static struct listener *find(const struct gate *gate, uint64_t cookie)
@@ -31,12 +41,42 @@ static struct listener *find(const struct gate *gate, uint64_t cookie)
 	return gate->listeners ? (struct listener *)table_find(&gate->listeners->sockets, cookie) : NULL;
 }
 
+static uint64_t name_key(int type, const char *name, size_t length)
+{
+	return hash_bytes(hash_number(0, (uint64_t)type), name, length);
+}
+
+static uint64_t file_key(dev_t device, uint64_t inode)
+{
+	return hash_number(hash_number(0, device), inode);
+}
+
+static void set_place(struct gate *gate, uint64_t key, uint32_t socket_inode, uint64_t cookie)
+{
+	struct table *places = &gate->listeners->places;
+	struct place *place = table_find(places, key) ?: table_add_new(places, key, sizeof(*place));
+
+	place->socket_inode = socket_inode;
+	place->cookie = cookie;
+}
+
+static void note_place(const struct listed_socket *socket, void *gate)
+{
+	if (socket->name_length > 0)
+		set_place(gate,
+		          socket->device ? file_key(socket->device, socket->inode)
+		                         : name_key(socket->type, socket->name, socket->name_length),
+		          socket->socket_inode, socket->cookie);
+}
+
 static void mark_alive(const struct listed_socket *socket, void *gate)
 {
 	struct listener *listener = find(gate, socket->cookie);
 
-	if (listener)
-		listener->is_alive = true;
+	if (!listener)
+		return;
+	listener->is_alive = true;
+	note_place(socket, gate);
 }
 
 /* The gate is not told when a listener closes. */
@@ -45,6 +85,7 @@ static void prune(struct gate *gate)
 	static const int families[] = { AF_INET, AF_INET6, AF_UNIX };
 	struct table *sockets = &gate->listeners->sockets;
 
+	table_free(&gate->listeners->places);
 	for (size_t i = 0; i < COUNT_OF(families); i++)
 		if (netlink_list_sockets(gate, families[i], families[i] == AF_UNIX, mark_alive, gate) ==
 		    -ENOLINK)
@@ -73,9 +114,10 @@ void listeners_add(struct gate *gate, int fd)
 	if (gate->listeners->sockets.count >= 2 * gate->listeners->survivors + PRUNE_MIN)
 		prune(gate);
 
-	struct listener *listener = must_calloc(1, sizeof(*listener));
-	*listener = (struct listener){ .entry.key = cookie, .inode = socket_inode(fd) };
-	table_add(&gate->listeners->sockets, &listener->entry);
+	struct listener *listener = table_add_new(&gate->listeners->sockets, cookie, sizeof(*listener));
+	listener->inode = socket_inode(fd);
+	if (socket_option(fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX)
+		(void)netlink_unix_socket(gate, (uint32_t)listener->inode, cookie, note_place, gate);
 }
 
 bool listeners_have_inode(const struct gate *gate, uint64_t inode)
@@ -111,6 +153,8 @@ struct unix_search {
 	/* NULL for an abstract name. */
 	const struct statx *file;
 	enum owner owner;
+	uint32_t socket_inode;
+	uint64_t cookie;
 };
 
 /* On btrfs and overlayfs, stat() reports another device than the superblock's. */
@@ -147,8 +191,11 @@ static void compare_unix(const struct listed_socket *socket, void *context)
 {
 	struct unix_search *search = context;
 
-	if (socket->receives && search->owner != OWNER_STRANGER && is_sought(search, socket))
-		search->owner = find(search->call->gate, socket->cookie) ? OWNER_JAIL : OWNER_STRANGER;
+	if (!socket->receives || search->owner == OWNER_STRANGER || !is_sought(search, socket))
+		return;
+	search->owner = find(search->call->gate, socket->cookie) ? OWNER_JAIL : OWNER_STRANGER;
+	search->socket_inode = socket->socket_inode;
+	search->cookie = socket->cookie;
 }
 
 /* Sockets of other network namespaces are not listed. A datagram connect finds them, and they notice nothing.
@@ -162,16 +209,42 @@ static bool file_is_stale(int file)
 	return connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 && errno == ECONNREFUSED;
 }
 
-enum owner listeners_unix_owner(const struct call *call, int file, const struct socket_address *address,
-                                bool is_datagram)
+/* The kernel tells only the low half of a socket file's inode, and on btrfs not its subvolume. Where two
+ * files could look alike, the key is one that note_place() never sets: only a whole listing, in which no
+ * stranger matched, does. */
+static uint64_t place_key(int file, const struct statx *status)
 {
+	uint64_t key = file_key(makedev(status->stx_dev_major, status->stx_dev_minor), status->stx_ino);
+	struct statfs file_system;
+	bool has_short_inodes = fstatfs(file, &file_system) == 0 &&
+	                        (file_system.f_type == EXT4_SUPER_MAGIC || file_system.f_type == TMPFS_MAGIC);
+
+	return has_short_inodes ? key : hash_number(key, 1);
+}
+
+enum owner listeners_unix_owner(const struct call *call, int file, const struct socket_address *address,
+                                int type)
+{
+	struct gate *gate = call->gate;
 	struct statx status;
-	struct unix_search search = { call, address, file < 0 ? NULL : &status, OWNER_NOBODY };
+	struct unix_search search = { call, address, file < 0 ? NULL : &status, .owner = OWNER_NOBODY };
 
 	if (file >= 0 && statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0)
 		return OWNER_UNKNOWN;
-	if (netlink_list_sockets(call->gate, AF_UNIX, is_datagram, compare_unix, &search) < 0)
+
+	uint64_t key =
+	        file >= 0 ? place_key(file, &status)
+	                  : name_key(type, address->local.sun_path, address->length - sizeof(sa_family_t));
+	const struct place *known = gate->listeners ? table_find(&gate->listeners->places, key) : NULL;
+	if (known &&
+	    netlink_unix_socket(gate, known->socket_inode, known->cookie, compare_unix, &search) == 0 &&
+	    search.owner == OWNER_JAIL)
+		return OWNER_JAIL;
+
+	if (netlink_list_sockets(gate, AF_UNIX, type == SOCK_DGRAM, compare_unix, &search) < 0)
 		return OWNER_UNKNOWN;
+	if (search.owner == OWNER_JAIL && file >= 0)
+		set_place(gate, key, search.socket_inode, search.cookie);
 	if (search.owner == OWNER_NOBODY && file >= 0 && !file_is_stale(file))
 		return OWNER_STRANGER;
 	return search.owner;
@@ -179,7 +252,9 @@ enum owner listeners_unix_owner(const struct call *call, int file, const struct 
 
 void listeners_close(struct gate *gate)
 {
-	if (gate->listeners)
-		table_free(&gate->listeners->sockets);
+	if (!gate->listeners)
+		return;
+	table_free(&gate->listeners->sockets);
+	table_free(&gate->listeners->places);
 	free(take_pointer(&gate->listeners));
 }

@@ -24,5 +24,5 @@ enum owner listeners_tcp_owner(struct gate *gate, const struct endpoint *at);
 bool listeners_udp_port_is_closed(struct gate *gate, const struct endpoint *at);
 /* `file` is an O_PATH descriptor of a socket file, or -1 for the abstract name in `address`. */
 enum owner listeners_unix_owner(const struct call *call, int file, const struct socket_address *address,
-                                bool is_datagram);
+                                int type);
 void listeners_close(struct gate *gate);

@@ -165,6 +165,8 @@ static void read_unix_socket(struct cursor answer, void *context)
 		return;
 	struct listed_socket listed = {
 		.cookie = join_cookie(message->udiag_cookie),
+		.socket_inode = message->udiag_ino,
+		.type = message->udiag_type,
 		.receives = message->udiag_state == TCP_LISTEN || message->udiag_type == SOCK_DGRAM,
 		.name = (const char *)name.next,
 		.name_length = name.left,
@@ -244,6 +246,19 @@ int netlink_list_sockets(struct gate *gate, int family, bool any_state, socket_v
 		question.read_answer = read_unix_socket;
 	}
 	return ask(gate, &question);
+}
+
+int netlink_unix_socket(struct gate *gate, uint32_t socket_inode, uint64_t cookie, socket_visitor visit,
+                        void *context)
+{
+	struct unix_diag_req request = { .sdiag_family = AF_UNIX,
+		                         .udiag_ino = socket_inode,
+		                         .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS,
+		                         .udiag_cookie = { (uint32_t)cookie, (uint32_t)(cookie >> 32) } };
+
+	return ask(gate,
+	           &(struct question){ NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, 0, &request, sizeof(request),
+	                               read_unix_socket, &(struct listing){ visit, context } });
 }
 
 void netlink_close(struct gate *gate)

@@ -21,6 +21,8 @@ int netlink_receiver(struct gate *gate, int protocol, const struct endpoint *at,
 struct listed_socket {
 	uint64_t cookie;
 	/* The rest is for unix sockets. A file has the low half of its inode, and its superblock's device. */
+	uint32_t socket_inode;
+	int type;
 	bool receives;
 	uint32_t inode;
 	dev_t device;
@@ -32,6 +34,9 @@ typedef void (*socket_visitor)(const struct listed_socket *socket, void *context
 
 /* Visits the listening sockets of a family; with `any_state`, the others too. */
 int netlink_list_sockets(struct gate *gate, int family, bool any_state, socket_visitor visit, void *context);
+/* Visits one unix socket, if it still exists. That costs far less than a listing. */
+int netlink_unix_socket(struct gate *gate, uint32_t socket_inode, uint64_t cookie, socket_visitor visit,
+                        void *context);
 void netlink_close(struct gate *gate);
 
 /* The same in every network namespace. */
