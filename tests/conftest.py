@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from harness import authority, lived_in
 from harness.account import Account
 from harness.internet import Internet
 from harness.machine import private_machine
@@ -47,6 +48,19 @@ def account(new_account):
 def any_account(request, new_account):
     """Runs the test twice: with user namespaces, and on a host that refuses them."""
     return new_account(host=request.param)
+
+
+@pytest.fixture
+def live_in(scratch):
+    """live_in(account) gives it a developer's dotfiles, toolchains and tokens: see harness/lived_in.py."""
+    with contextlib.ExitStack() as stack:
+        def move_in(account):
+            authority.trusted_key(scratch)
+            stack.enter_context(lived_in.home_in_passwd(account))
+            lived_in.write_settings(account)
+            lived_in.install_toolchains(account)
+            return account
+        yield move_in
 
 
 @pytest.fixture
