@@ -31,8 +31,8 @@ _agentjail_offer_profiles() {
 		_filedir ini
 		return
 	fi
-	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh ipc offline opencode proxy \
-		readonly registries toolchains workspace
+	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
+		ipc offline opencode proxy readonly registries toolchains workspace
 	_agentjail_offer_names .ini "${XDG_CONFIG_HOME:-$HOME/.config}/agentjail/profiles" /etc/agentjail/profiles
 }
 

@@ -29,8 +29,8 @@ function __agentjail_profiles
     set -q XDG_CONFIG_HOME; and set config $XDG_CONFIG_HOME
     set -l files {$config,/etc}/agentjail/profiles/*.ini
     string replace -r '.*/(.*)\.ini' '$1' -- $files
-    printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh ipc offline opencode proxy \
-        readonly registries toolchains workspace
+    printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
+        ipc offline opencode proxy readonly registries toolchains workspace
     string match -q '*/*' -- (commandline -ct); and __fish_complete_suffix .ini
 end
 

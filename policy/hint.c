@@ -9,6 +9,10 @@
 #include "common/text.h"
 #include "policy/keys.h"
 
+/* It serves everyone's buckets, so it has an add-on of its own, whose text says so. */
+#define STORAGE_HOST "storage.googleapis.com"
+#define STORAGE_HINT "--profile go-storage"
+
 char *shell_quote(const char *word)
 {
 	static const char plain[] =
@@ -56,7 +60,7 @@ char *hint_for_peer(const struct policy *policy, const struct peer *peer)
 		pattern.port = peer->port;
 
 	AUTO_FREE char *text = host_pattern_format(&pattern);
-	return flag_with("allow-host", text);
+	return text_equals(text, STORAGE_HOST) ? must_strdup(STORAGE_HINT) : flag_with("allow-host", text);
 }
 
 char *hint_for_port(uint16_t port)
@@ -106,6 +110,9 @@ char *hint_parse(const char *hint, enum key *key)
 {
 	AUTO_FREE char *value = strchr(hint, ' ') ? shell_unquote(strchr(hint, ' ') + 1) : NULL;
 
+	*key = KEY_HOST;
+	if (text_equals(hint, STORAGE_HINT))
+		return must_strdup(STORAGE_HOST);
 	for (*key = 0; value && *key < KEY_COUNT; (*key)++) {
 		AUTO_FREE char *again = key_table[*key].flag ? flag_with(key_table[*key].flag, value) : NULL;
 

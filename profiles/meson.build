@@ -9,6 +9,7 @@ profile_files = files(
   'gateway.ini',
   'gemini.ini',
   'git-ssh.ini',
+  'go-storage.ini',
   'ipc.ini',
   'offline.ini',
   'opencode.ini',
