@@ -60,6 +60,9 @@ enum file_attempt {
 	TRIED_LINK,
 	TRIED_CHMOD,
 	TRIED_CHOWN,
+	/* Only Landlock refuses these. */
+	TRIED_IOCTL,
+	TRIED_UNKNOWN,
 	FILE_ATTEMPTS,
 };
 

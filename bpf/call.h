@@ -20,18 +20,27 @@ struct call {
 	__u64 arguments[6];
 };
 
+static __always_inline __u64 call_number(const struct pt_regs *registers)
+{
+#ifdef __TARGET_ARCH_arm64
+	return registers->syscallno;
+#else
+	return registers->orig_rax;
+#endif
+}
+
 /* False for a 32-bit call, whose numbers mean other things. A jail refuses those. */
 static __always_inline bool call_read(struct call *call, const struct pt_regs *registers)
 {
 #ifdef __TARGET_ARCH_arm64
-	*call = (struct call){ registers->syscallno,
+	*call = (struct call){ call_number(registers),
 		               { registers->orig_x0, registers->regs[1], registers->regs[2],
 		                 registers->regs[3], registers->regs[4], registers->regs[5] } };
 	return !(registers->pstate & PSR_MODE32_BIT);
 #else
 	const struct task_struct *task = bpf_get_current_task_btf();
 
-	*call = (struct call){ registers->orig_rax,
+	*call = (struct call){ call_number(registers),
 		               { registers->rdi, registers->rsi, registers->rdx, registers->r10,
 		                 registers->r8, registers->r9 } };
 	return !(task->thread_info.status & TS_COMPAT);
@@ -61,39 +70,39 @@ struct named_path {
 };
 
 struct path_call {
-	__u8 operation;
-	/* The entry that changes, and for a rename the one that it comes from. */
+	__u8 use;
+	/* The entry that is used, and for a rename the one that it comes from. */
 	struct named_path target, source;
 };
 
 static const struct path_call path_calls[] = {
-	[__NR_openat] = { FILE_WRITE, { 1, 2 } },
-	[__NR_openat2] = { FILE_WRITE, { 1, 2 } },
-	[__NR_truncate] = { FILE_WRITE, { 0, 1 } },
-	[__NR_mkdirat] = { FILE_CREATE, { 1, 2 } },
-	[__NR_mknodat] = { FILE_CREATE, { 1, 2 } },
-	[__NR_linkat] = { FILE_CREATE, { 3, 4 } },
-	[__NR_symlinkat] = { FILE_CREATE, { 2, 3 } },
-	[__NR_unlinkat] = { FILE_REMOVE, { 1, 2 } },
-	[__NR_renameat] = { FILE_RENAME, { 3, 4 }, { 1, 2 } },
-	[__NR_renameat2] = { FILE_RENAME, { 3, 4 }, { 1, 2 } },
+	[__NR_openat] = { USE_TO_OPEN, { 1, 2 } },
+	[__NR_openat2] = { USE_TO_OPEN, { 1, 2 } },
+	[__NR_truncate] = { USE_TO_TRUNCATE, { 0, 1 } },
+	[__NR_execve] = { USE_TO_EXEC, { 0, 1 } },
+	[__NR_execveat] = { USE_TO_EXEC, { 1, 2 } },
+	[__NR_mkdirat] = { USE_TO_MKDIR, { 1, 2 } },
+	[__NR_mknodat] = { USE_TO_CREATE, { 1, 2 } },
+	[__NR_linkat] = { USE_TO_CREATE, { 3, 4 } },
+	[__NR_symlinkat] = { USE_TO_CREATE, { 2, 3 } },
+	[__NR_unlinkat] = { USE_TO_REMOVE, { 1, 2 } },
+	[__NR_renameat] = { USE_TO_RENAME, { 3, 4 }, { 1, 2 } },
+	[__NR_renameat2] = { USE_TO_RENAME, { 3, 4 }, { 1, 2 } },
 #ifdef __NR_open
-	[__NR_open] = { FILE_WRITE, { 0, 1 } },
-	[__NR_creat] = { FILE_WRITE, { 0, 1 } },
-	[__NR_mkdir] = { FILE_CREATE, { 0, 1 } },
-	[__NR_mknod] = { FILE_CREATE, { 0, 1 } },
-	[__NR_link] = { FILE_CREATE, { 0, 2 } },
-	[__NR_symlink] = { FILE_CREATE, { 0, 2 } },
-	[__NR_unlink] = { FILE_REMOVE, { 0, 1 } },
-	[__NR_rmdir] = { FILE_REMOVE, { 0, 1 } },
-	[__NR_rename] = { FILE_RENAME, { 0, 2 }, { 0, 1 } },
+	[__NR_open] = { USE_TO_OPEN, { 0, 1 } },
+	[__NR_creat] = { USE_TO_OPEN, { 0, 1 } },
+	[__NR_mkdir] = { USE_TO_MKDIR, { 0, 1 } },
+	[__NR_mknod] = { USE_TO_CREATE, { 0, 1 } },
+	[__NR_link] = { USE_TO_CREATE, { 0, 2 } },
+	[__NR_symlink] = { USE_TO_CREATE, { 0, 2 } },
+	[__NR_unlink] = { USE_TO_REMOVE, { 0, 1 } },
+	[__NR_rmdir] = { USE_TO_RMDIR, { 0, 1 } },
+	[__NR_rename] = { USE_TO_RENAME, { 0, 2 }, { 0, 1 } },
 #endif
 };
 
-static __always_inline const struct path_call *path_call_of(const struct call *call)
+static __always_inline const struct path_call *path_call_of(__u64 number)
 {
-	__u64 number = call->number;
-
 	barrier_var(number);
 	if (number >= sizeof(path_calls) / sizeof(path_calls[0]) || !path_calls[number].target.name)
 		return NULL;

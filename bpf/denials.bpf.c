@@ -92,7 +92,7 @@ static __always_inline void add_entry_name(struct draft *draft, __u64 rights)
 
 	if (rights & (ACCESS_REMOVE | ACCESS_MAKE | ACCESS_REFER) &&
 	    call_read(&call, (void *)bpf_task_pt_regs(bpf_get_current_task_btf()))) {
-		const struct path_call *kind = path_call_of(&call);
+		const struct path_call *kind = path_call_of(call.number);
 
 		if (kind) {
 			__u8 name = kind->source.name && !(rights & ACCESS_MAKE) ? kind->source.name

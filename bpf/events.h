@@ -28,6 +28,7 @@ enum event_kind {
 	EVENT_ANCESTRY,
 	EVENT_CGROUP,
 	EVENT_REFUSAL,
+	EVENT_FAILED_CALL,
 	EVENT_KINDS,
 };
 
@@ -138,6 +139,27 @@ enum file_operation {
 struct file_event {
 	struct event_header header;
 	__u64 operation;
+};
+
+enum path_use {
+	USE_TO_OPEN = 1,
+	USE_TO_TRUNCATE,
+	USE_TO_EXEC,
+	USE_TO_CREATE,
+	USE_TO_MKDIR,
+	USE_TO_REMOVE,
+	USE_TO_RMDIR,
+	USE_TO_RENAME,
+	PATH_USES,
+};
+
+/* A call that failed as it would at a mount that hides or protects. The texts are those of a file_event. */
+struct failed_call_event {
+	struct event_header header;
+	__u16 use;
+	__u16 error;
+	/* Those of open(2). */
+	__u32 flags;
 };
 
 enum denial_kind {

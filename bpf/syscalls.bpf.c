@@ -5,28 +5,36 @@
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_return, struct pt_regs *registers, long result)
 {
-	struct run_state *run = current_run();
+	__u64 number = call_number(registers);
+	const struct transfer_call *transfer_call = transfer_call_of(number);
+	const struct path_call *path_call = path_call_of(number);
 	struct call call;
 
+	/* The whole machine pays for this program, and finding the run costs more than these tests. */
+	if (transfer_call ? result < 0
+	    : path_call   ? result < 0 && !is_error_of_a_mount(result)
+	                  : number != __NR_connect && number != __NR_mmap)
+		return 0;
+	struct run_state *run = current_run();
 	if (!run || !call_read(&call, registers))
 		return 0;
-	const struct transfer_call *transfer_call = transfer_call_of(&call);
 	if (transfer_call) {
-		if (result >= 0 && transfer_call->direction == CHUNK_SENT)
+		if (transfer_call->direction == CHUNK_SENT)
 			note_destination(run, &call);
 		if (result > 0)
 			note_transfer(run, &call, transfer_call, result);
-		return 0;
-	}
-	const struct path_call *path_call = path_call_of(&call);
-	if (call.number == __NR_connect)
+	} else if (number == __NR_connect) {
 		note_connect(run, &call, result);
-	else if (run->flags & RUN_METADATA_ONLY)
+	} else if (run->flags & RUN_METADATA_ONLY) {
 		return 0;
-	else if (path_call)
-		note_path_call(run, &call, path_call, result);
-	else if (call.number == __NR_mmap && call.arguments[2] & PROT_EXEC && !(run->flags & RUN_HAS_GATE))
-		note_mapping(run, file_of_fd(call.arguments[4]));
+	} else if (!path_call) {
+		if (call.arguments[2] & PROT_EXEC && !(run->flags & RUN_HAS_GATE))
+			note_mapping(run, file_of_fd(call.arguments[4]));
+	} else if (result >= 0) {
+		note_change(run, &call, path_call, result);
+	} else if (!(run->flags & RUN_ATTACHED)) {
+		note_failure(run, &call, path_call, result);
+	}
 	return 0;
 }
 

@@ -79,10 +79,8 @@ struct transfer {
 	__u32 direction;
 };
 
-static __always_inline const struct transfer_call *transfer_call_of(const struct call *call)
+static __always_inline const struct transfer_call *transfer_call_of(__u64 number)
 {
-	__u64 number = call->number;
-
 	barrier_var(number);
 	if (number >= sizeof(transfer_calls) / sizeof(transfer_calls[0]) || !transfer_calls[number].shape)
 		return NULL;

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#define MESSAGE_FDS_MAX 4
+#define MESSAGE_FDS_MAX 5
 
 /* Sends the whole message or nothing. Raises no SIGPIPE. */
 int message_send(int socket, const void *bytes, size_t size, const int *fds, size_t fd_count);

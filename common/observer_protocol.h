@@ -5,7 +5,6 @@
  *   to the worker   START + the run folder, its events file and the settings
  *   from the worker a reply
  *   to the worker   CONNECT, for each TCP connect that the gate holds; each gets PROBED, in order
- *   from the worker REFUSAL, for each of Landlock's that belongs in the summary at exit
  *   to the core     FINISH, once the jail is empty
  *   from the worker DONE, once all is in the record
  *
@@ -13,6 +12,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
+
+#include "common/memory.h"
 
 #define OBSERVER_SOCKET "/run/agentjail/observer.sock"
 #define OBSERVER_SOCKET_VARIABLE "AGENTJAIL_OBSERVER"
@@ -38,7 +40,8 @@ struct observer_request {
 struct observer_reply {
 	/* 0 or -errno. */
 	int32_t result;
-	/* After a failure, why. From the core after a success, the run's cgroup, as in /proc/PID/cgroup. */
+	/* After a failure, why. After a success: from the core, the run's cgroup, as in /proc/PID/cgroup;
+	 * from the worker, its pid. */
 	char text[4096];
 };
 
@@ -52,7 +55,7 @@ enum observer_setting {
 	SETTING_SECRET = 's',
 	/* A rule of the policy: section, key, value and origin. */
 	SETTING_RULE = 'r',
-	/* Of an attached cgroup: a name and a value. observer/worker/attached.h has the names. */
+	/* Of an attached cgroup: a name and a value. observer/shared/attach_facts.h has the names. */
 	SETTING_FACT = 'f',
 };
 
@@ -63,6 +66,7 @@ enum worker_message_kind {
 	WORKER_CONNECT,
 	WORKER_PROBED,
 	WORKER_DONE,
+	/* Workers of release 0.1.0 send this. It is ignored. */
 	WORKER_REFUSAL,
 };
 
@@ -84,6 +88,16 @@ struct worker_message {
 	uint8_t address[16];
 	uint16_t port;
 	uint16_t relayed;
-	/* Each ends with a NUL. In CONNECT, the peer's name. In REFUSAL, the arguments of refusals_add(). */
+	/* Each ends with a NUL. In CONNECT, the names that led to the peer, the latest first. In DONE, why
+	 * the record is not whole, if it is not. */
 	char texts[1020];
 };
+
+/* As many as fit. The message's texts start out zeroed. */
+static inline void worker_message_set_names(struct worker_message *message, const struct strings *names)
+{
+	char *next = message->texts, *end = message->texts + sizeof(message->texts);
+
+	for (size_t i = 0; i < names->count && strlen(names->items[i]) < (size_t)(end - next); i++)
+		next = stpcpy(next, names->items[i]) + 1;
+}

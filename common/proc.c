@@ -38,7 +38,7 @@ int process_read_status(pid_t pid, struct process_status *status)
 	if (!rest || !rest[1])
 		return r < 0 ? r : -ESRCH;
 	const char *name = text.data + strcspn(text.data, "(") + 1;
-	*status = (struct process_status){ .is_zombie = rest[2] == 'Z' };
+	*status = (struct process_status){ .state = rest[2] };
 	snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(rest - name), name);
 	rest += 2;
 	for (int field = FIELD_STATE; field <= FIELD_RESIDENT; field++) {

@@ -11,7 +11,8 @@
 
 struct process_status {
 	char comm[COMM_SIZE];
-	bool is_zombie;
+	/* A letter, as in proc(5): R for running, T for stopped, Z for a zombie. */
+	char state;
 	pid_t parent;
 	/* With the pid, this tells a process from a later one of the same number. */
 	int64_t start_ticks;

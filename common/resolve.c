@@ -47,7 +47,7 @@ static void replace(char **text, char *replacement)
 	*text = replacement;
 }
 
-static void walk(struct resolved *resolved, const char *path)
+static void walk(struct resolved *resolved, int root, const char *path)
 {
 	AUTO_FREE char *copy = must_strdup(path);
 
@@ -62,7 +62,9 @@ static void walk(struct resolved *resolved, const char *path)
 			continue;
 
 		char *next = path_join(resolved->path, name);
-		ssize_t length = resolved->missing ? -1 : readlink(next, target, sizeof(target) - 1);
+		ssize_t length = resolved->missing ? -1
+		                                   : readlinkat(root, root == AT_FDCWD ? next : next + 1,
+		                                                target, sizeof(target) - 1);
 		if (length < 0 && !resolved->missing && errno != EINVAL)
 			resolved->missing = errno;
 		if (length >= 0 && resolved->links.count / 2 == SYMLINK_HOPS_MAX)
@@ -74,7 +76,7 @@ static void walk(struct resolved *resolved, const char *path)
 		target[length] = '\0';
 		strings_add_owned(&resolved->links, next);
 		strings_add(&resolved->links, target);
-		walk(resolved, target);
+		walk(resolved, root, target);
 	}
 }
 
@@ -96,9 +98,17 @@ struct resolved resolve_path(const char *path)
 	AUTO_CLOSE int fd = is_tidy(path) ? open_resolved(path, O_PATH) : -ELOOP;
 
 	if (fd == -ELOOP)
-		walk(&resolved, path);
+		walk(&resolved, AT_FDCWD, path);
 	else if (fd < 0)
 		resolved.missing = -fd;
+	return resolved;
+}
+
+struct resolved resolve_path_under(int root, const char *path)
+{
+	struct resolved resolved = { .path = must_strdup(path) };
+
+	walk(&resolved, root, path);
 	return resolved;
 }
 

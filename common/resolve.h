@@ -14,6 +14,8 @@ struct resolved {
 
 /* `path` is absolute. */
 struct resolved resolve_path(const char *path);
+/* As a process whose root folder that is would follow it. It opens nothing. */
+struct resolved resolve_path_under(int root, const char *path);
 void resolved_free(struct resolved *resolved);
 /* The same, when only the path matters. */
 char *resolve_to_text(const char *path);

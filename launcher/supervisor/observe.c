@@ -13,16 +13,23 @@
 #include "common/file.h"
 #include "common/message.h"
 #include "common/observer_protocol.h"
+#include "common/proc.h"
 #include "policy/worker_settings.h"
 
 /* Long enough for an observer that systemd has only just started. */
 #define REPLY_WAIT_MS 60000
+/* At exit, a worker may take this long over its backlog, but may stand still for only so much of it. */
 #define FINISH_WAIT_MS 15000
+#define FINISH_IDLE_MS 1500
+#define FINISH_STEP_MS 100
 #define HELD_CONNECTS_MAX 1024
 
 struct observation {
 	int core;
 	struct watch worker;
+	pid_t worker_pid;
+	/* Why the record is not whole, or empty. */
+	struct error shortfall;
 	struct observe_config config;
 	struct gate *gate;
 	/* The connects that the worker has yet to answer, oldest first, and when it last answered one. */
@@ -52,6 +59,13 @@ static int explain_absence(const char *path, struct error *error)
 	return FAIL_ERRNO(error, "--observe: cannot reach the observer at %s", path);
 }
 
+static bool has_state(pid_t pid, const char *letters)
+{
+	struct process_status status;
+
+	return process_read_status(pid, &status) == 0 && strchr(letters, status.state);
+}
+
 int observe_connect(struct observation **observation, struct error *error)
 {
 	const char *chosen = getenv(OBSERVER_SOCKET_VARIABLE);
@@ -70,6 +84,9 @@ int observe_connect(struct observation **observation, struct error *error)
 	/* Whoever listens there is about to be given the run folder and the agent's secrets. */
 	if (getsockopt(core, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != 0)
 		return FAIL(error, EPERM, "--observe: what listens on %s is not root's", path);
+	if (has_state(peer.pid, "T"))
+		return FAIL(error, EAGAIN,
+		            "--observe: the observer is stopped; `sudo kill -CONT %d` resumes it", peer.pid);
 	*observation = must_calloc(1, sizeof(**observation));
 	(*observation)->core = take_fd(&core);
 	(*observation)->worker.fd = -1;
@@ -128,7 +145,7 @@ static int make_settings(const struct plan *plan)
 	return r < 0 ? r : take_fd(&file);
 }
 
-static int start_worker(const struct observation *observation, int settings, struct error *error)
+static int start_worker(struct observation *observation, int settings, struct error *error)
 {
 	const struct worker_message start = { .kind = WORKER_START, .pid = getpid() };
 	const int fds[START_FDS] = {
@@ -139,14 +156,17 @@ static int start_worker(const struct observation *observation, int settings, str
 	int worker = observation->worker.fd;
 	struct observer_reply reply;
 
-	return await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL,
-	                   error);
+	int r = await_reply(worker, message_send(worker, &start, sizeof(start), fds, START_FDS), &reply, NULL,
+	                    error);
+	observation->worker_pid = r == 0 ? (pid_t)strtol(reply.text, NULL, 10) : 0;
+	return r;
 }
 
-static void record_gap(const struct observation *observation, const char *reason)
+static void record_gap(struct observation *observation, const char *reason)
 {
 	struct json_writer gap = event_begin(NULL, time_now_us(), "gap", "launcher");
 
+	error_set(&observation->shortfall, "%s", reason);
 	json_put_string(&gap, "what", "observer");
 	json_put_string(&gap, "reason", reason);
 	(void)record_write(&observation->config.folder->record, &gap);
@@ -181,43 +201,31 @@ static void part_with_worker(struct observation *observation, const char *gap)
 		release_oldest(observation);
 }
 
-static void tally_refusal(const struct observe_config *config, struct worker_message *message)
-{
-	const char *texts[5];
-	struct cursor rest = CURSOR_OVER(message->texts, sizeof(message->texts));
-
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		texts[i] = cursor_text(&rest);
-	/* Under --trace the gate has foreseen it. */
-	if (!config->plan->options->trace)
-		refusals_add(config->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
-		             texts[4], false);
-}
-
-static void hear_worker(struct observation *observation, int timeout_ms)
+/* Returns false if nothing came in time. */
+static bool hear_worker(struct observation *observation, int timeout_ms)
 {
 	struct worker_message message;
 	int r = message_await(observation->worker.fd, timeout_ms, &message, sizeof(message), NULL, 0);
 
-	if (r == -ETIMEDOUT && timeout_ms > 0)
-		part_with_worker(observation,
-		                 "the observer had not finished the record when agentjail exited");
-	else if (r == 0 && message.kind == WORKER_DONE)
+	if (r == -ETIMEDOUT)
+		return false;
+	if (r == 0 && message.kind == WORKER_DONE) {
+		error_set(&observation->shortfall, "%.*s", (int)sizeof(message.texts), message.texts);
 		part_with_worker(observation, NULL);
-	else if (r == 0 && message.kind == WORKER_PROBED && observation->answered < observation->sent)
+	} else if (r == 0 && message.kind == WORKER_PROBED && observation->answered < observation->sent) {
 		release_oldest(observation);
-	else if (r == 0 && message.kind == WORKER_REFUSAL)
-		tally_refusal(&observation->config, &message);
-	else if (r != -ETIMEDOUT)
+	} else if (r < 0 || message.kind != WORKER_REFUSAL) {
 		part_with_worker(observation, "the observer's worker ended before the run did");
+	}
 	if (observation->worker.fd >= 0)
 		send_connects(observation);
+	return true;
 }
 
 static void on_worker(struct watch *watch, uint32_t epoll_events)
 {
 	(void)epoll_events;
-	hear_worker(watch->context, 0);
+	(void)hear_worker(watch->context, 0);
 }
 
 static bool hold_connect(void *context, const struct held_connect *connect)
@@ -281,6 +289,16 @@ void observe_finish(struct observation *observation)
 	/* The gate may be gone by now, and nothing is left for it to release. */
 	observation->gate = NULL;
 	(void)message_send(observation->core, &request, sizeof(request), NULL, 0);
-	while (observation->worker.fd >= 0)
-		hear_worker(observation, FINISH_WAIT_MS);
+	for (int waited = 0, idle = 0; observation->worker.fd >= 0;) {
+		if (hear_worker(observation, FINISH_STEP_MS))
+			continue;
+		waited += FINISH_STEP_MS;
+		idle += has_state(observation->worker_pid, "RD") ? 0 : FINISH_STEP_MS;
+		if (waited >= FINISH_WAIT_MS || idle >= FINISH_IDLE_MS)
+			part_with_worker(observation,
+			                 "the observer had not finished the record when agentjail exited");
+	}
+	if (observation->shortfall.text[0])
+		say("warning: %s, so part of this run is missing from the record",
+		    observation->shortfall.text);
 }

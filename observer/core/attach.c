@@ -163,6 +163,7 @@ static int open_run(struct attachment *attachment, struct error *error)
 		         (attachment->options->metadata_only ? RUN_METADATA_ONLY : 0),
 		.ring_size = attachment->options->ring_size,
 		.cache = users_cache(attachment->terms.uid),
+		.root = -1,
 	};
 
 	if (terms.cache < 0 ||
@@ -203,16 +204,12 @@ static int start_worker(struct attachment *attachment, struct error *error)
 	return reply.result < 0 ? FAIL(error, EIO, "%.*s", (int)sizeof(error->text) - 1, reply.text) : 0;
 }
 
-/* Passes over the refusals that the worker sends for a launcher's summary. */
 static int await_worker(const struct attachment *attachment, enum worker_message_kind kind)
 {
 	struct worker_message message;
-	int r;
+	int r = message_await(attachment->worker, WORKER_WAIT_MS, &message, sizeof(message), NULL, 0);
 
-	do
-		r = message_await(attachment->worker, WORKER_WAIT_MS, &message, sizeof(message), NULL, 0);
-	while (r == 0 && message.kind != kind);
-	return r;
+	return r == 0 && message.kind != kind ? -EPROTO : r;
 }
 
 /* Each process is probed as if a gate held its connect, so that all is in place when the user is told so. */

@@ -1,5 +1,6 @@
 #include "observer/core/client.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -92,6 +93,7 @@ static int admit_run(const struct client *client, struct cgroup *cgroup, struct 
 		.flags = request.flags & OBSERVER_HAS_GATE ? RUN_HAS_GATE : 0,
 		.ring_size = client->ring_size,
 		.cache = users_cache(client->peer.uid),
+		.root = openat(process.folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC),
 	};
 	return terms->cache < 0
 	               ? FAIL(error, -terms->cache, "cannot make a cache: %s", strerror(-terms->cache))
@@ -101,9 +103,10 @@ static int admit_run(const struct client *client, struct cgroup *cgroup, struct 
 static void serve_client(const struct client *client)
 {
 	AUTO(cgroup_close) struct cgroup cgroup = NO_CGROUP;
-	struct run_terms terms;
+	struct run_terms terms = { .root = -1 };
 	struct error error;
 	int r = admit_run(client, &cgroup, &terms, &error);
+	AUTO_CLOSE int root = terms.root;
 
 	if (r < 0) {
 		reply(client->socket, r, error.text, -1);
@@ -111,6 +114,7 @@ static void serve_client(const struct client *client)
 	}
 	struct run run;
 	int worker = run_open(&run, &terms, &error);
+	close_fd(&root);
 	if (worker < 0) {
 		reply(client->socket, worker, error.text, -1);
 	} else {

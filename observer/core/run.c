@@ -124,12 +124,12 @@ static int start_worker(struct run *run)
 		snprintf(welcome.denials_missing, sizeof(welcome.denials_missing), "%s",
 		         hooks_denials_missing());
 	const int fds[WELCOME_FDS] = {
-		[WELCOME_RING] = run->maps.ring,
-		[WELCOME_NOTICES] = notices,
-		[WELCOME_LAUNCHER] = worker_end,
-		[WELCOME_CACHE] = run->terms.cache,
+		[WELCOME_RING] = run->maps.ring,  [WELCOME_NOTICES] = notices,
+		[WELCOME_LAUNCHER] = worker_end,  [WELCOME_CACHE] = run->terms.cache,
+		[WELCOME_ROOT] = run->terms.root,
 	};
-	r = message_send(run->requests, &welcome, sizeof(welcome), fds, WELCOME_FDS);
+	r = message_send(run->requests, &welcome, sizeof(welcome), fds,
+	                 run->terms.root < 0 ? WELCOME_ROOT : WELCOME_FDS);
 	return r < 0 ? r : take_fd(&client_end);
 }
 

@@ -15,8 +15,8 @@ struct run_terms {
 	enum run_flags flags;
 	/* The size that run_maps_prepare() was given. */
 	uint32_t ring_size;
-	/* See WELCOME_CACHE. */
-	int cache;
+	/* See WELCOME_CACHE and WELCOME_ROOT. Only run_open() uses them. */
+	int cache, root;
 };
 
 struct run {

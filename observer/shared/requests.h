@@ -75,5 +75,7 @@ enum {
 	WELCOME_LAUNCHER,
 	/* Memory that the workers of one user share, and that the core never reads. */
 	WELCOME_CACHE,
+	/* The jail's root folder, to follow the paths of refused calls. An attached cgroup has none. */
+	WELCOME_ROOT,
 	WELCOME_FDS,
 };

@@ -77,7 +77,7 @@ static void take_fact(struct recording *recording, const char *name, const char 
 		cgroup_places_add(&recording->places, id, second + 1);
 		recording->top_cgroup = recording->top_cgroup ?: id;
 	} else if (text_equals(name, FACT_HOST) && second && address_parse(first, &address)) {
-		if (!host_names_find(&recording->names, &address))
+		if (host_names_find(&recording->names, &address)->count == 0)
 			host_names_add(&recording->names, &address, second + 1);
 	} else if (text_equals(name, FACT_PORT) || text_equals(name, FACT_NETWORK)) {
 		(void)policy_add(&recording->filters, text_equals(name, FACT_PORT) ? KEY_PORT : KEY_HOST,
@@ -182,7 +182,7 @@ static void announce(struct recording *recording, const struct connection_event 
 	if (!read_inet_address(&event->peer, &address, &word.port))
 		return;
 	memcpy(word.address, address.bytes, sizeof(word.address));
-	snprintf(word.texts, sizeof(word.texts), "%s", host_names_find(&recording->names, &address) ?: "");
+	worker_message_set_names(&word, host_names_find(&recording->names, &address));
 	connections_announce(&recording->recorder->connections, &word);
 }
 

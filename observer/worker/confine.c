@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/cleanup.h"
 #include "common/sandbox.h"
 
 #define HEAP_MAX ((rlim_t)2 << 30)
@@ -22,11 +23,11 @@ int confine_worker(int run_folder, struct error *error)
 {
 	const struct sandbox_path folder = { .fd = run_folder,
 		                             .rights = RIGHT_WRITE_FILE | RIGHT_MAKE_REG | RIGHT_MAKE_DIR };
-	const int make_folder = SCMP_SYS(mkdirat);
+	const int calls[] = { SCMP_SYS(mkdirat), SCMP_SYS(readlinkat) };
 	const struct sandbox sandbox = { .paths = &folder,
 		                         .path_count = 1,
-		                         .calls = &make_folder,
-		                         .call_count = 1,
+		                         .calls = calls,
+		                         .call_count = COUNT_OF(calls),
 		                         .add_rules = allow_appending };
 
 	if (setrlimit(RLIMIT_DATA, &(struct rlimit){ HEAP_MAX, HEAP_MAX }) < 0 && errno != EPERM)

@@ -26,7 +26,7 @@ struct dialled {
 	struct address address;
 	uint16_t port;
 	bool is_relayed;
-	char *host;
+	struct strings names;
 
 	/* Plain HTTP. */
 	struct connection *plain;
@@ -54,8 +54,8 @@ static void take_announcement(const struct connections *connections, struct dial
 		dialled->address = word->address;
 		dialled->port = word->port;
 		dialled->is_relayed = word->relayed;
-		if (word->host[0])
-			dialled->host = must_strdup(word->host);
+		for (size_t i = 0; i < word->names.count; i++)
+			strings_add(&dialled->names, word->names.items[i]);
 		return;
 	}
 }
@@ -63,15 +63,18 @@ static void take_announcement(const struct connections *connections, struct dial
 void connections_announce(struct connections *connections, const struct worker_message *message)
 {
 	struct announcement *word = &connections->announcements[connections->announced++ % ANNOUNCEMENTS_MAX];
+	struct cursor texts = CURSOR_OVER(message->texts, sizeof(message->texts));
 
+	strings_free(&word->names);
 	*word = (struct announcement){ .conn = message->conn,
 		                       .port = message->port,
 		                       .relayed = message->relayed };
 	memcpy(word->address.bytes, message->address, sizeof(message->address));
-	memcpy(word->host, message->texts, sizeof(word->host) - 1);
+	for (const char *name; *(name = cursor_text(&texts));)
+		strings_add(&word->names, name);
 	/* A connect that had waited too long went on without us. */
 	struct dialled *dialled = table_find(&connections->open, message->conn);
-	if (dialled && !dialled->host)
+	if (dialled && dialled->names.count == 0)
 		take_announcement(connections, dialled);
 }
 
@@ -125,7 +128,9 @@ static struct connection *open_decoder(const struct connections *connections, co
 		.source = is_tls ? "uprobe" : "kernel",
 		.tls = is_tls,
 		.sni = is_tls ? dialled->sni : NULL,
-		.host = dialled->host || !dialled->has_peer ? dialled->host : address,
+		.host = dialled->names.count ? dialled->names.items[0]
+		        : dialled->has_peer  ? address
+		                             : NULL,
 	};
 	return connection_open(connections->decoder, &origin);
 }
@@ -304,8 +309,10 @@ static void put_ends(struct json_writer *event, const struct dialled *dialled)
 		json_put_string(event, "path", path);
 		return;
 	}
-	if (dialled->sni || dialled->host)
-		json_put_string(event, "host", dialled->sni ? dialled->sni : dialled->host);
+	if (dialled->sni)
+		json_put_string(event, "host", dialled->sni);
+	else
+		event_put_host(event, &dialled->names);
 	put_peer(event, dialled);
 	if (dialled->is_relayed)
 		json_put_bool(event, "relayed", true);
@@ -350,7 +357,7 @@ static void finish(struct connections *connections, struct dialled *dialled, int
 		connection_close(dialled->plain, time_us);
 	record_connection(connections, dialled);
 	buffer_free(&dialled->hello);
-	free(dialled->host);
+	strings_free(&dialled->names);
 	free(dialled->sni);
 	table_delete(&connections->open, dialled);
 }
@@ -372,4 +379,6 @@ void connections_free(struct connections *connections)
 	for (struct dialled *dialled; (dialled = table_any(&connections->open));)
 		finish(connections, dialled, time_now_us());
 	table_free(&connections->open);
+	for (size_t i = 0; i < ANNOUNCEMENTS_MAX; i++)
+		strings_free(&connections->announcements[i].names);
 }

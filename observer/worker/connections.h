@@ -5,14 +5,13 @@
 #include "common/table.h"
 #include "observer/worker/output.h"
 #include "observer/worker/tls_capture.h"
-#include "policy/host.h"
 
 struct announcement {
 	uint64_t conn;
 	struct address address;
 	uint16_t port;
 	bool relayed;
-	char host[HOST_NAME_SIZE];
+	struct strings names;
 };
 
 /* How many connects may be under way between the gate's word and the kernel's. */

@@ -1,19 +1,19 @@
 #include "observer/worker/denials.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/message.h"
-#include "common/observer_protocol.h"
 #include "common/path.h"
+#include "common/resolve.h"
+#include "observer/worker/decision.h"
 #include "observer/worker/texts.h"
 #include "policy/hint.h"
 
-#define SUMMARY_TEXT_MAX 320
-
 #define RIGHT(bit) (UINT64_C(1) << (bit))
 #define RESOLVE_UNIX RIGHT(16)
+/* bind() and ioctl(), whose failures the kernel side does not report. */
+#define RIGHTS_OF_OTHER_CALLS (RIGHT(9) | RIGHT(15) | RESOLVE_UNIX)
 /* Of the network rights, the even bits are for binding, and the first two are for TCP. */
 #define BIND_RIGHTS (RIGHT(0) | RIGHT(2))
 #define TCP_RIGHTS (RIGHT(0) | RIGHT(1))
@@ -22,37 +22,29 @@
 static const struct file_right {
 	uint64_t bit;
 	const char *name;
-	const char *operation;
-	enum access access;
+	enum file_attempt attempt;
 } file_rights[] = {
-	{ RIGHT(13), "refer", "rename", ACCESS_WRITE },
-	{ RIGHT(8), "make_reg", "create", ACCESS_WRITE },
-	{ RIGHT(7), "make_dir", "create", ACCESS_MKDIR },
-	{ RIGHT(12), "make_sym", "create", ACCESS_WRITE },
-	{ RIGHT(10), "make_fifo", "create", ACCESS_WRITE },
-	{ RIGHT(9), "make_sock", "create", ACCESS_WRITE },
-	{ RIGHT(6), "make_char", "create", ACCESS_WRITE },
-	{ RIGHT(11), "make_block", "create", ACCESS_WRITE },
-	{ RIGHT(5), "remove_file", "remove", ACCESS_WRITE },
-	{ RIGHT(4), "remove_dir", "remove", ACCESS_MKDIR },
-	{ RIGHT(1), "write_file", "write", ACCESS_WRITE },
-	{ RIGHT(14), "truncate", "write", ACCESS_WRITE },
-	{ RIGHT(15), "ioctl_dev", "ioctl", ACCESS_WRITE },
-	{ RIGHT(0), "execute", "exec", ACCESS_EXEC },
-	{ RIGHT(2), "read_file", "read", ACCESS_READ },
-	{ RIGHT(3), "read_dir", "read", ACCESS_READ },
+	{ RIGHT(13), "refer", TRIED_RENAME },      { RIGHT(8), "make_reg", TRIED_CREATE },
+	{ RIGHT(7), "make_dir", TRIED_MKDIR },     { RIGHT(12), "make_sym", TRIED_CREATE },
+	{ RIGHT(10), "make_fifo", TRIED_CREATE },  { RIGHT(9), "make_sock", TRIED_CREATE },
+	{ RIGHT(6), "make_char", TRIED_CREATE },   { RIGHT(11), "make_block", TRIED_CREATE },
+	{ RIGHT(5), "remove_file", TRIED_REMOVE }, { RIGHT(4), "remove_dir", TRIED_RMDIR },
+	{ RIGHT(1), "write_file", TRIED_WRITE },   { RIGHT(14), "truncate", TRIED_WRITE },
+	{ RIGHT(15), "ioctl_dev", TRIED_IOCTL },   { RIGHT(0), "execute", TRIED_EXEC },
+	{ RIGHT(2), "read_file", TRIED_READ },     { RIGHT(3), "read_dir", TRIED_READ },
 };
-
-static const struct file_right unknown_right = { 0, "unknown", "access", ACCESS_WRITE };
 
 struct refusal {
-	const struct run_settings *settings;
+	struct path_judge judge;
 	const struct denial_event *denial;
 	struct output *output;
-	int launcher;
 	struct json_writer event;
-	bool is_credential;
 };
+
+static struct path_judge judge_of(const struct denials *denials)
+{
+	return (struct path_judge){ .policy = &denials->settings->policy, .home = denials->settings->home };
+}
 
 static struct json_writer *begin_refusal(struct refusal *refusal, const char *type)
 {
@@ -61,78 +53,30 @@ static struct json_writer *begin_refusal(struct refusal *refusal, const char *ty
 	return &refusal->event;
 }
 
-static void tell_launcher(const struct refusal *refusal, const char *action, const char *target,
-                          const char *hint, const char *note)
+static enum file_attempt put_rights(struct json_writer *event, uint64_t rights)
 {
-	struct worker_message message = { .kind = WORKER_REFUSAL };
-	/* Half a hint would allow something else. */
-	bool hint_fits = hint && strlen(hint) < SUMMARY_TEXT_MAX;
-
-	if (refusal->launcher < 0)
-		return;
-	snprintf(message.texts, sizeof(message.texts), "%.*s%c%s%c%.*s%c%s%c%.*s", COMM_SIZE,
-	         refusal->denial->header.process.comm, 0, action, 0, SUMMARY_TEXT_MAX, target, 0,
-	         hint_fits ? hint : "", 0, SUMMARY_TEXT_MAX, note);
-	(void)message_send(refusal->launcher, &message, sizeof(message), NULL, 0);
-}
-
-/* The kernel does not say which rule it lacked, so the policy is asked. This frees the hint. */
-static void explain(struct refusal *refusal, const char *action, const char *target, struct verdict verdict,
-                    char *hint)
-{
-	AUTO_FREE char *rule = verdict.allowed ? must_strdup("Landlock") : verdict_describe(&verdict);
-	const char *remedy = !verdict.allowed && verdict_is_grantable(&verdict) ? hint : NULL;
-
-	json_put_string(&refusal->event, "rule", rule);
-	if (remedy)
-		json_put_string(&refusal->event, "hint", remedy);
-	if (refusal->is_credential)
-		json_put_bool(&refusal->event, "credential", true);
-	tell_launcher(refusal, action, target, remedy, refusal->is_credential ? "a credential" : rule);
-	free(hint);
-}
-
-static const struct file_right *put_rights(struct json_writer *event, uint64_t rights)
-{
-	const struct file_right *first = NULL;
+	enum file_attempt first = TRIED_UNKNOWN;
 
 	json_open_array(event, "rights");
 	for (size_t i = 0; i < COUNT_OF(file_rights); i++) {
 		if (!(rights & file_rights[i].bit))
 			continue;
 		json_put_string(event, NULL, file_rights[i].name);
-		first = first ? first : &file_rights[i];
+		first = first == TRIED_UNKNOWN ? file_rights[i].attempt : first;
 	}
 	json_close_array(event);
-	return first ? first : &unknown_right;
-}
-
-static void explain_path(struct refusal *refusal, const char *action, enum access access, const char *path)
-{
-	const struct run_settings *settings = refusal->settings;
-
-	if (path[0] != '/') {
-		json_put_string(&refusal->event, "rule", "Landlock");
-		return;
-	}
-	AUTO_FREE char *shown = path_abbreviate(path, settings->home);
-	refusal->is_credential = path_is_credential(path, settings->home);
-	explain(refusal, action, shown, policy_judge_path(&settings->policy, access, path),
-	        hint_for_path(access, path, settings->home));
+	return first;
 }
 
 static void describe_socket(struct refusal *refusal, const char *path)
 {
-	struct json_writer *event = begin_refusal(refusal, "connect");
-
-	json_put_string(event, "proto", "unix");
-	json_put_string(event, "path", path);
-	explain(refusal, "connect", path, policy_judge_socket(&refusal->settings->policy, path),
-	        hint_for_socket(path));
+	decision_put_socket(begin_refusal(refusal, "connect"), refusal->judge.policy, path, "Landlock");
 }
 
 static void describe_file(struct refusal *refusal, struct cursor texts)
 {
+	AUTO_FREE char *from =
+	        refusal->denial->kind == DENIAL_RENAME ? take_named_path(&texts, entry_in) : NULL;
 	AUTO_FREE char *path = take_named_path(&texts, entry_in);
 
 	if (refusal->denial->rights & RESOLVE_UNIX) {
@@ -140,30 +84,14 @@ static void describe_file(struct refusal *refusal, struct cursor texts)
 		return;
 	}
 	struct json_writer *event = begin_refusal(refusal, "file");
-	const struct file_right *right = put_rights(event, refusal->denial->rights);
-	json_put_string(event, "op", right->operation);
-	json_put_string(event, "path", path);
-	explain_path(refusal, right->operation, right->access, path);
-}
-
-static void describe_rename(struct refusal *refusal, struct cursor texts)
-{
-	AUTO_FREE char *from = take_named_path(&texts, entry_in);
-	AUTO_FREE char *path = take_named_path(&texts, entry_in);
-	struct json_writer *event = begin_refusal(refusal, "file");
-	bool may_leave =
-	        from[0] != '/' || policy_judge_path(&refusal->settings->policy, ACCESS_WRITE, from).allowed;
-
-	put_rights(event, refusal->denial->rights);
-	json_put_string(event, "op", "rename");
-	json_put_string(event, "path", path);
-	json_put_string(event, "from", from);
-	explain_path(refusal, "rename", ACCESS_WRITE, may_leave ? path : from);
+	enum file_attempt attempt = put_rights(event, refusal->denial->rights);
+	decision_put_path(event, &refusal->judge,
+	                  &(struct refused_path){ from ? TRIED_RENAME : attempt, path, from }, "Landlock");
 }
 
 static void describe_network(struct refusal *refusal)
 {
-	const struct policy *policy = &refusal->settings->policy;
+	const struct policy *policy = refusal->judge.policy;
 	uint64_t rights = refusal->denial->rights;
 	struct json_writer *event = begin_refusal(refusal, rights & BIND_RIGHTS ? "listen" : "connect");
 	struct address address;
@@ -173,13 +101,12 @@ static void describe_network(struct refusal *refusal)
 	if (read_inet_address(&refusal->denial->address, &address, &port))
 		event_put_address(event, "addr", &address);
 	json_put_int(event, "port", port);
-	AUTO_FREE char *shown = must_format("port %u", port);
 	if (!(rights & TCP_RIGHTS))
 		json_put_string(event, "rule", "UDP is refused");
 	else if (rights & BIND_RIGHTS)
-		explain(refusal, "listen", shown, policy_judge_listen(policy, port), hint_for_listen(port));
+		decision_put(event, policy_judge_listen(policy, port), "Landlock", hint_for_listen(port));
 	else
-		explain(refusal, "connect", shown, policy_judge_port(policy, port), hint_for_port(port));
+		decision_put(event, policy_judge_port(policy, port), "Landlock", hint_for_port(port));
 }
 
 static void describe_reach(struct refusal *refusal)
@@ -206,20 +133,17 @@ static void describe_mount(struct refusal *refusal, struct cursor texts)
 	json_put_string(event, "rule", "Landlock");
 }
 
-void record_denial(struct output *output, const struct run_settings *settings, int launcher,
-                   const struct denial_event *denial, struct cursor texts)
+void record_denial(struct denials *denials, const struct denial_event *denial, struct cursor texts)
 {
-	struct refusal refusal = {
-		.settings = settings, .denial = denial, .output = output, .launcher = launcher
-	};
+	struct refusal refusal = { .judge = judge_of(denials), .denial = denial, .output = denials->output };
 	AUTO_FREE char *name = NULL;
 
 	switch (denial->kind) {
 	case DENIAL_FILE:
-		describe_file(&refusal, texts);
-		break;
 	case DENIAL_RENAME:
-		describe_rename(&refusal, texts);
+		if (!(denial->rights & RIGHTS_OF_OTHER_CALLS))
+			denials->denied_threads[denial->header.tid % DENIED_THREADS] = denial->header.tid;
+		describe_file(&refusal, texts);
 		break;
 	case DENIAL_NETWORK:
 		describe_network(&refusal);
@@ -238,5 +162,75 @@ void record_denial(struct output *output, const struct run_settings *settings, i
 	default:
 		return;
 	}
-	output_event(output, &refusal.event);
+	output_event(denials->output, &refusal.event);
+}
+
+/* The kernel gives only the name that the caller did. Past a folder that is closed, the rest stays text. */
+static struct resolved take_and_follow(const struct denials *denials, struct cursor *texts, bool follows_last)
+{
+	AUTO_FREE char *named = take_named_path(texts, path_from), *folder = path_parent(named);
+	struct resolved resolved = resolve_path_under(denials->root, named);
+
+	if (!follows_last) {
+		int missing = resolved.missing;
+
+		resolved_free(&resolved);
+		resolved = resolve_path_under(denials->root, folder);
+		AUTO_FREE char *real_folder = resolved.path;
+		resolved.path = path_from(real_folder, path_name(named));
+		resolved.missing = missing;
+	}
+	/* From here, /proc/self leads to the worker. */
+	bool is_sound = named[0] == '/';
+	for (size_t i = 0; i < resolved.links.count; i += 2)
+		is_sound &= !path_is_beneath(resolved.links.items[i], "/proc");
+	if (is_sound)
+		return resolved;
+	resolved_free(&resolved);
+	return (struct resolved){ .path = take_pointer(&named) };
+}
+
+static enum file_attempt attempt_of(const struct failed_call_event *call, bool is_known_to_exist)
+{
+	static const enum file_attempt by_use[PATH_USES] = {
+		[USE_TO_TRUNCATE] = TRIED_WRITE, [USE_TO_EXEC] = TRIED_EXEC,
+		[USE_TO_CREATE] = TRIED_CREATE,  [USE_TO_MKDIR] = TRIED_MKDIR,
+		[USE_TO_REMOVE] = TRIED_REMOVE,  [USE_TO_RMDIR] = TRIED_RMDIR,
+		[USE_TO_RENAME] = TRIED_RENAME,
+	};
+
+	if (call->use != USE_TO_OPEN)
+		return by_use[call->use % PATH_USES];
+	if (call->flags & O_CREAT && !is_known_to_exist)
+		return TRIED_CREATE;
+	return call->flags & (O_ACCMODE | O_TRUNC) ? TRIED_WRITE : TRIED_READ;
+}
+
+void record_failed_call(struct denials *denials, const struct failed_call_event *call, struct cursor texts)
+{
+	uint32_t *denied = &denials->denied_threads[call->header.tid % DENIED_THREADS];
+
+	if (*denied == call->header.tid) {
+		*denied = 0;
+		if (call->error == EACCES || call->error == EXDEV)
+			return;
+	}
+	bool follows = call->use == USE_TO_OPEN ? !(call->flags & O_NOFOLLOW)
+	                                        : call->use == USE_TO_TRUNCATE || call->use == USE_TO_EXEC;
+	AUTO(resolved_free)
+	struct resolved from =
+	        call->use == USE_TO_RENAME ? take_and_follow(denials, &texts, false) : (struct resolved){ 0 };
+	AUTO(resolved_free) struct resolved target = take_and_follow(denials, &texts, follows);
+	const struct refused_path refused = { attempt_of(call, !target.missing), target.path, from.path };
+	const struct path_judge judge = judge_of(denials);
+
+	/* `rm -f` meets a read-only mount before it learns that there is nothing to remove. */
+	if (decision_judge_path(&judge, &refused).allowed ||
+	    (target.missing == ENOENT && (call->use == USE_TO_REMOVE || call->use == USE_TO_RMDIR)))
+		return;
+	struct json_writer event = output_begin(denials->output, &call->header, "file", "kernel");
+	json_put_string(&event, "verdict", "deny");
+	json_put_string(&event, "error", strerror(call->error));
+	decision_put_path(&event, &judge, &refused, "");
+	output_event(denials->output, &event);
 }

@@ -4,17 +4,25 @@
 
 #include "common/cleanup.h"
 #include "common/dns.h"
+#include "common/text.h"
 #include "policy/host.h"
 
+#define CANDIDATES_MAX 8
+
 struct named_address {
-	struct entry entry;
-	struct address address;
-	char name[HOST_NAME_SIZE];
+	struct entry by_address;
+	struct strings names;
 };
 
 static uint64_t key_of(const struct address *address)
 {
 	return hash_bytes(0, address, sizeof(*address));
+}
+
+static void forget(struct host_names *names, struct named_address *entry)
+{
+	strings_free(&entry->names);
+	table_delete(&names->by_address, entry);
 }
 
 void host_names_add(struct host_names *names, const struct address *address, const char *name)
@@ -25,18 +33,24 @@ void host_names_add(struct host_names *names, const struct address *address, con
 		return;
 	struct named_address *entry = table_find(&names->by_address, key_of(address));
 	if (!entry && names->by_address.count == HOST_NAMES_MAX)
-		table_delete(&names->by_address, table_any(&names->by_address));
+		forget(names, table_any(&names->by_address));
 	if (!entry)
 		entry = table_add_new(&names->by_address, key_of(address), sizeof(*entry));
-	entry->address = *address;
-	memcpy(entry->name, normal, strlen(normal) + 1);
+
+	AUTO(strings_free) struct strings earlier = entry->names;
+	entry->names = (struct strings){ 0 };
+	strings_add(&entry->names, normal);
+	for (size_t i = 0; i < earlier.count && entry->names.count < CANDIDATES_MAX; i++)
+		if (!text_equals(earlier.items[i], normal))
+			strings_add(&entry->names, earlier.items[i]);
 }
 
-const char *host_names_find(const struct host_names *names, const struct address *address)
+const struct strings *host_names_find(const struct host_names *names, const struct address *address)
 {
+	static const struct strings none;
 	const struct named_address *entry = table_find(&names->by_address, key_of(address));
 
-	return entry && address_equals(&entry->address, address) ? entry->name : NULL;
+	return entry ? &entry->names : &none;
 }
 
 struct answer_reading {
@@ -86,5 +100,7 @@ void host_names_take_answer(struct host_names *names, struct output *output,
 
 void host_names_free(struct host_names *names)
 {
+	FOR_EACH_ENTRY(entry, &names->by_address)
+		forget(names, (struct named_address *)entry);
 	table_free(&names->by_address);
 }

@@ -1,4 +1,4 @@
-/* `dns` events for the answers that a workload reads, and the name that last led to each address. */
+/* `dns` events for the answers that a workload reads, and the names that led to each address. */
 #pragma once
 
 #include "common/table.h"
@@ -11,8 +11,8 @@ struct host_names {
 };
 
 void host_names_add(struct host_names *names, const struct address *address, const char *name);
-/* NULL if none did. */
-const char *host_names_find(const struct host_names *names, const struct address *address);
+/* The latest few, the last first. */
+const struct strings *host_names_find(const struct host_names *names, const struct address *address);
 /* One whole message. With no `output`, it is only learnt from. */
 void host_names_take_answer(struct host_names *names, struct output *output,
                             const struct event_header *header, const void *bytes, size_t length);

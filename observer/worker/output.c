@@ -73,6 +73,16 @@ void output_close(struct output *output)
 	free(take_pointer(&output->body_name));
 }
 
+void event_put_host(struct json_writer *event, const struct strings *names)
+{
+	if (names->count > 0)
+		json_put_string(event, "host", names->items[0]);
+	if (names->count > 1) {
+		json_put_bool(event, "host_inferred", true);
+		json_put_strings(event, "host_candidates", names->items);
+	}
+}
+
 void output_event(struct output *output, struct json_writer *event)
 {
 	if (output->annotate)

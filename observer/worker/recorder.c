@@ -1,7 +1,6 @@
 #include "observer/worker/recorder.h"
 
 #include "bpf/attached_events.h"
-#include "observer/worker/denials.h"
 #include "observer/worker/files.h"
 
 /* For each kind of event: its fixed size, and the `what` of the gap that its loss makes. */
@@ -24,6 +23,7 @@ static const struct event_type {
 	[EVENT_ANCESTRY] = { sizeof(struct ancestry_event), "ancestry" },
 	[EVENT_CGROUP] = { sizeof(struct cgroup_event), "cgroup" },
 	[EVENT_REFUSAL] = { sizeof(struct refusal_event), "denial" },
+	[EVENT_FAILED_CALL] = { sizeof(struct failed_call_event), "denial" },
 };
 
 void recorder_open(struct recorder *recorder, const struct recorder_terms *terms)
@@ -32,7 +32,8 @@ void recorder_open(struct recorder *recorder, const struct recorder_terms *terms
 	struct connections *connections = &recorder->connections;
 
 	recorder->settings = settings;
-	recorder->launcher = terms->launcher;
+	recorder->denials =
+	        (struct denials){ .output = &recorder->output, .settings = settings, .root = terms->root };
 	output_open(&recorder->output, terms->folder, terms->events, &settings->redactor);
 	recorder->processes = (struct processes){
 		.output = &recorder->output,
@@ -101,7 +102,11 @@ void recorder_take(struct recorder *recorder, const void *event, size_t size)
 		break;
 	case EVENT_DENIAL:
 		processes_note(&recorder->processes, &header->process);
-		record_denial(&recorder->output, recorder->settings, recorder->launcher, event, rest);
+		record_denial(&recorder->denials, event, rest);
+		break;
+	case EVENT_FAILED_CALL:
+		processes_note(&recorder->processes, &header->process);
+		record_failed_call(&recorder->denials, event, rest);
 		break;
 	case EVENT_CONNECT:
 		processes_note(&recorder->processes, &header->process);

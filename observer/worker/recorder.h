@@ -2,14 +2,15 @@
 #pragma once
 
 #include "observer/worker/connections.h"
+#include "observer/worker/denials.h"
 #include "observer/worker/processes.h"
 #include "observer/worker/settings.h"
 
 /* It must stay in place. */
 struct recorder {
 	const struct run_settings *settings;
-	int launcher;
 	struct output output;
+	struct denials denials;
 	struct processes processes;
 	struct connections connections;
 	uint64_t lost[EVENT_KINDS];
@@ -22,8 +23,8 @@ struct recorder_terms {
 	int events;
 	int core;
 	int cache;
-	/* Negative if there is none. */
-	int launcher;
+	/* Negative for an attached cgroup. */
+	int root;
 	pid_t supervisor;
 	bool has_gate;
 };

@@ -3,22 +3,11 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "observer/worker/decision.h"
 #include "observer/worker/texts.h"
 #include "policy/hint.h"
 
-static const struct {
-	const char *operation;
-	enum access access;
-} attempts[FILE_ATTEMPTS] = {
-	[TRIED_READ] = { "read", ACCESS_READ },     [TRIED_WRITE] = { "write", ACCESS_WRITE },
-	[TRIED_EXEC] = { "exec", ACCESS_EXEC },     [TRIED_CREATE] = { "create", ACCESS_WRITE },
-	[TRIED_MKDIR] = { "create", ACCESS_MKDIR }, [TRIED_REMOVE] = { "remove", ACCESS_WRITE },
-	[TRIED_RMDIR] = { "remove", ACCESS_MKDIR }, [TRIED_RENAME] = { "rename", ACCESS_WRITE },
-	[TRIED_LINK] = { "link", ACCESS_WRITE },    [TRIED_CHMOD] = { "chmod", ACCESS_WRITE },
-	[TRIED_CHOWN] = { "chown", ACCESS_WRITE },
-};
-
-struct telling {
+struct draft {
 	const struct refusal_context *context;
 	const struct policy *policy;
 	const struct refusal_event *refusal;
@@ -27,57 +16,46 @@ struct telling {
 	struct json_writer event;
 };
 
-/* `otherwise` is for when the rules allow it, and the kernel had a reason of its own. Frees the hint. */
-static void put_rule(struct json_writer *event, struct verdict verdict, const char *otherwise, char *hint)
-{
-	AUTO_FREE char *rule = verdict.allowed ? must_strdup(otherwise) : verdict_describe(&verdict);
-
-	json_put_string(event, "rule", rule);
-	if (hint && !verdict.allowed && verdict_is_grantable(&verdict))
-		json_put_string(event, "hint", hint);
-	free(hint);
-}
-
 static void put_peer(struct json_writer *event, const char *protocol, const struct peer *peer)
 {
 	json_put_string(event, "proto", protocol);
-	if (peer->name)
-		json_put_string(event, "host", peer->name);
 	event_put_address(event, "addr", peer->address);
 	json_put_int(event, "port", peer->port);
 }
 
-static struct peer peer_of(const struct telling *telling)
+static struct peer describe_peer(struct draft *draft, const char *protocol)
 {
-	return (struct peer){ .name = host_names_find(telling->context->names, &telling->address),
-		              .address = &telling->address,
-		              .port = telling->refusal->port };
+	const struct strings *names = host_names_find(draft->context->names, &draft->address);
+	const struct peer peer = { .name = names->count ? names->items[0] : NULL,
+		                   .address = &draft->address,
+		                   .port = draft->refusal->port };
+
+	event_put_host(&draft->event, names);
+	put_peer(&draft->event, protocol, &peer);
+	return peer;
 }
 
-static void tell_connect(struct telling *telling)
+static void describe_connect(struct draft *draft)
 {
-	const struct peer peer = peer_of(telling);
+	const struct peer peer = describe_peer(draft, "tcp");
 
-	event_put_conn(&telling->event, telling->refusal->conn);
-	put_peer(&telling->event, "tcp", &peer);
-	if (telling->refusal->kind == REFUSED_OPEN_CONNECTION)
-		json_put_string(&telling->event, "op", "cut");
-	put_rule(&telling->event, policy_judge_peer(telling->policy, &peer),
-	         "the address is this machine's own, or no answer of the resolver's over UDP gave it",
-	         hint_for_peer(telling->policy, &peer));
+	event_put_conn(&draft->event, draft->refusal->conn);
+	if (draft->refusal->kind == REFUSED_OPEN_CONNECTION)
+		json_put_string(&draft->event, "op", "cut");
+	decision_put(&draft->event, policy_judge_peer(draft->policy, &peer),
+	             "the address is this machine's own, or no answer of the resolver's over UDP gave it",
+	             hint_for_peer(draft->policy, &peer));
 }
 
-static void tell_datagram(struct telling *telling)
+static void describe_datagram(struct draft *draft)
 {
-	const struct peer peer = peer_of(telling);
-
-	put_peer(&telling->event, "udp", &peer);
-	json_put_string(&telling->event, "rule", "UDP is refused");
+	(void)describe_peer(draft, "udp");
+	json_put_string(&draft->event, "rule", "UDP is refused");
 }
 
-static void tell_lookup(struct telling *telling)
+static void describe_lookup(struct draft *draft)
 {
-	AUTO_FREE char *name = must_strdup(cursor_text(&telling->texts));
+	AUTO_FREE char *name = must_strdup(cursor_text(&draft->texts));
 
 	for (size_t first = 0, last = strlen(name); first + 1 < last; first++, last--) {
 		char byte = name[first];
@@ -85,81 +63,59 @@ static void tell_lookup(struct telling *telling)
 		name[first] = name[last - 1];
 		name[last - 1] = byte;
 	}
-	json_put_string(&telling->event, "host", name);
-	event_put_query_type(&telling->event, (uint16_t)telling->refusal->detail);
-	put_rule(&telling->event, policy_judge_lookup(telling->policy, name),
-	         "not a query for one plain name",
-	         *name ? hint_for_peer(telling->policy, &(struct peer){ .name = name, .port = 443 }) : NULL);
+	json_put_string(&draft->event, "host", name);
+	event_put_query_type(&draft->event, (uint16_t)draft->refusal->detail);
+	decision_put(
+	        &draft->event, policy_judge_lookup(draft->policy, name), "not a query for one plain name",
+	        *name ? hint_for_peer(draft->policy, &(struct peer){ .name = name, .port = 443 }) : NULL);
 }
 
-static void tell_inbound(struct telling *telling)
+static void describe_inbound(struct draft *draft)
 {
-	uint16_t port = telling->refusal->port;
+	uint16_t port = draft->refusal->port;
 
-	json_put_string(&telling->event, "proto", "tcp");
-	json_put_int(&telling->event, "port", port);
-	event_put_address(&telling->event, "client", &telling->address);
-	put_rule(&telling->event, policy_judge_listen(telling->policy, port), "", hint_for_listen(port));
+	json_put_string(&draft->event, "proto", "tcp");
+	json_put_int(&draft->event, "port", port);
+	event_put_address(&draft->event, "client", &draft->address);
+	decision_put(&draft->event, policy_judge_listen(draft->policy, port), "", hint_for_listen(port));
 }
 
-static struct verdict judge_file(const struct telling *telling, enum file_attempt tried, const char *path)
+static void describe_file(struct draft *draft)
 {
-	if (path[0] != '/')
-		return (struct verdict){ .reason = "the path is too long to say which rule" };
-	if (tried == TRIED_CHMOD || tried == TRIED_CHOWN)
-		return policy_judge_mode_change(telling->policy, path);
-	return policy_judge_path(telling->policy, attempts[tried].access, path);
-}
-
-static void tell_file(struct telling *telling)
-{
-	enum file_attempt tried = telling->refusal->detail % FILE_ATTEMPTS;
+	enum file_attempt tried = draft->refusal->detail % FILE_ATTEMPTS;
 	bool moves = tried == TRIED_RENAME || tried == TRIED_LINK;
-	AUTO_FREE char *path = take_path(&telling->texts), *from = moves ? take_path(&telling->texts) : NULL;
-	const char *culprit = from && !judge_file(telling, tried, from).allowed ? from : path;
-	const char *home = telling->context->settings->home;
-	bool is_whole = culprit[0] == '/';
-	/* Never with "~", which the shell that it is pasted into would take for root's home. */
-	AUTO_FREE char *hint = is_whole ? hint_for_path(attempts[tried].access, culprit, home) : NULL;
+	AUTO_FREE char *path = take_path(&draft->texts), *from = moves ? take_path(&draft->texts) : NULL;
+	const struct path_judge judge = { draft->policy, draft->context->settings->home,
+		                          .hints_for_root = true };
 
-	json_put_string(&telling->event, "op", attempts[tried].operation);
-	json_put_string(&telling->event, "path", path);
-	if (from)
-		json_put_string(&telling->event, "from", from);
-	if (is_whole && path_is_credential(culprit, home))
-		json_put_bool(&telling->event, "credential", true);
-	put_rule(&telling->event, judge_file(telling, tried, culprit),
-	         moves || tried == TRIED_CREATE ? "a hidden or protected path lies beneath it"
-	                                        : "it lies outside the process's mount namespace",
-	         hint ? hint_for_path(attempts[tried].access, culprit, NULL) : NULL);
+	decision_put_path(&draft->event, &judge, &(struct refused_path){ tried, path, from },
+	                  moves || tried == TRIED_CREATE ? "a hidden or protected path lies beneath it"
+	                                                 : "it lies outside the process's mount namespace");
 }
 
-static void tell_unix_socket(struct telling *telling)
+static void describe_unix_socket(struct draft *draft)
 {
-	AUTO_FREE char *path = telling->refusal->kind == REFUSED_ABSTRACT_SOCKET
-	                               ? must_format("@%s", cursor_text(&telling->texts))
-	                               : take_path(&telling->texts);
+	AUTO_FREE char *path = draft->refusal->kind == REFUSED_ABSTRACT_SOCKET
+	                               ? must_format("@%s", cursor_text(&draft->texts))
+	                               : take_path(&draft->texts);
 
-	json_put_string(&telling->event, "proto", "unix");
-	json_put_string(&telling->event, "path", path);
-	put_rule(&telling->event, policy_judge_socket(telling->policy, path), "no rule allows this socket",
-	         hint_for_socket(path));
+	decision_put_socket(&draft->event, draft->policy, path, "no rule allows this socket");
 }
 
 static const struct {
 	const char *type;
-	void (*tell)(struct telling *telling);
+	void (*describe)(struct draft *draft);
 	/* Of a system call that no rule allows. */
 	const char *name, *rule;
 } kinds[REFUSAL_KINDS] = {
-	[REFUSED_CONNECT] = { .type = "connect", .tell = tell_connect },
-	[REFUSED_OPEN_CONNECTION] = { .type = "connect", .tell = tell_connect },
-	[REFUSED_DATAGRAM] = { .type = "connect", .tell = tell_datagram },
-	[REFUSED_LOOKUP] = { .type = "dns", .tell = tell_lookup },
-	[REFUSED_INBOUND] = { .type = "listen", .tell = tell_inbound },
-	[REFUSED_FILE] = { .type = "file", .tell = tell_file },
-	[REFUSED_UNIX_SOCKET] = { .type = "connect", .tell = tell_unix_socket },
-	[REFUSED_ABSTRACT_SOCKET] = { .type = "connect", .tell = tell_unix_socket },
+	[REFUSED_CONNECT] = { .type = "connect", .describe = describe_connect },
+	[REFUSED_OPEN_CONNECTION] = { .type = "connect", .describe = describe_connect },
+	[REFUSED_DATAGRAM] = { .type = "connect", .describe = describe_datagram },
+	[REFUSED_LOOKUP] = { .type = "dns", .describe = describe_lookup },
+	[REFUSED_INBOUND] = { .type = "listen", .describe = describe_inbound },
+	[REFUSED_FILE] = { .type = "file", .describe = describe_file },
+	[REFUSED_UNIX_SOCKET] = { .type = "connect", .describe = describe_unix_socket },
+	[REFUSED_ABSTRACT_SOCKET] = { .type = "connect", .describe = describe_unix_socket },
 	[REFUSED_SOCKET] = { "syscall", NULL, "socket", "only plain TCP, UDP, unix and netlink are allowed" },
 	[REFUSED_MOUNT] = { "syscall", NULL, "mount", "file rules go by path, so mounts may not change" },
 	[REFUSED_PTRACE] = { "syscall", NULL, "ptrace", "the process is outside the cgroup" },
@@ -168,7 +124,7 @@ static const struct {
 void record_refusal(const struct refusal_context *context, const struct refusal_event *refusal,
                     struct cursor texts)
 {
-	struct telling telling = {
+	struct draft draft = {
 		.context = context, .policy = &context->settings->policy, .refusal = refusal, .texts = texts
 	};
 	const struct event_header *header = &refusal->header;
@@ -177,21 +133,21 @@ void record_refusal(const struct refusal_context *context, const struct refusal_
 	if (refusal->kind >= REFUSAL_KINDS)
 		return;
 	const char *type = kinds[refusal->kind].type;
-	memcpy(telling.address.bytes, refusal->address, sizeof(telling.address.bytes));
-	telling.event = header->process.pid
-	                        ? output_begin(output, header, type, "kernel")
-	                        : event_begin(output->record.redactor,
-	                                      output_time_us(output, header->time_ns), type, "kernel");
-	json_put_string(&telling.event, "verdict", refusal->is_enforced ? "deny" : "would-deny");
-	if (kinds[refusal->kind].tell) {
-		kinds[refusal->kind].tell(&telling);
+	memcpy(draft.address.bytes, refusal->address, sizeof(draft.address.bytes));
+	draft.event = header->process.pid
+	                      ? output_begin(output, header, type, "kernel")
+	                      : event_begin(output->record.redactor, output_time_us(output, header->time_ns),
+	                                    type, "kernel");
+	json_put_string(&draft.event, "verdict", refusal->is_enforced ? "deny" : "would-deny");
+	if (kinds[refusal->kind].describe) {
+		kinds[refusal->kind].describe(&draft);
 	} else {
-		json_put_string(&telling.event, "name", kinds[refusal->kind].name);
-		json_put_string(&telling.event, "rule", kinds[refusal->kind].rule);
+		json_put_string(&draft.event, "name", kinds[refusal->kind].name);
+		json_put_string(&draft.event, "rule", kinds[refusal->kind].rule);
 	}
 	if (refusal->kind == REFUSED_PTRACE)
-		json_put_int(&telling.event, "target_pid", refusal->detail);
-	output_event(output, &telling.event);
+		json_put_int(&draft.event, "target_pid", refusal->detail);
+	output_event(output, &draft.event);
 }
 
 void record_refused_sni(const struct refusal_context *context, const struct event_header *header,
@@ -209,7 +165,8 @@ void record_refused_sni(const struct refusal_context *context, const struct even
 	struct json_writer event = output_begin(context->output, header, "connect", "predicted");
 	json_put_string(&event, "verdict", "would-deny");
 	event_put_conn(&event, conn);
+	json_put_string(&event, "host", name);
 	put_peer(&event, "tcp", &peer);
-	put_rule(&event, verdict, "", hint_for_peer(&context->settings->policy, &peer));
+	decision_put(&event, verdict, "", hint_for_peer(&context->settings->policy, &peer));
 	output_event(context->output, &event);
 }

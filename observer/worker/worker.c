@@ -16,6 +16,7 @@
 #include "observer/worker/recorder.h"
 #include "observer/worker/ring.h"
 
+#define CORE_LOST "the observer ended before the run did"
 #define START_WAIT_MS 30000
 #define LOOK_EVERY_MS 100
 /* Between batches, the worker answers the gate. */
@@ -33,6 +34,7 @@ struct worker {
 	/* For an attached cgroup, it stands before the recorder. */
 	struct recording *attached;
 	bool is_over;
+	bool has_lost_core;
 };
 
 static int check_events_file(int folder, int events, struct error *error)
@@ -85,7 +87,7 @@ static int start(struct worker *worker, const struct welcome *welcome, const int
 		.events = given[START_EVENTS],
 		.core = worker->core,
 		.cache = from_core[WELCOME_CACHE],
-		.launcher = worker->launcher,
+		.root = from_core[WELCOME_ROOT],
 		.supervisor = message.pid,
 		.has_gate = welcome->run_flags & RUN_HAS_GATE,
 	};
@@ -127,7 +129,6 @@ static void answer_launcher(struct worker *worker)
 			return;
 		if (r < 0 || message.kind != WORKER_CONNECT) {
 			close_fd(&worker->launcher);
-			worker->recorder.launcher = -1;
 			return;
 		}
 		recorder_prepare_connect(&worker->recorder, &message);
@@ -141,8 +142,8 @@ static void read_notice(struct worker *worker)
 	struct notice notice;
 
 	if (message_receive(worker->notices, &notice, sizeof(notice), NULL, 0) < 0) {
-		output_gap(&worker->recorder.output, "observer", 0, "the observer ended before the run did");
-		worker->is_over = true;
+		output_gap(&worker->recorder.output, "observer", 0, CORE_LOST);
+		worker->is_over = worker->has_lost_core = true;
 		return;
 	}
 	recorder_note_losses(&worker->recorder, notice.lost);
@@ -179,8 +180,9 @@ static void work(struct worker *worker)
 
 static void finish(struct worker *worker)
 {
-	const struct worker_message done = { .kind = WORKER_DONE };
+	struct worker_message done = { .kind = WORKER_DONE };
 
+	snprintf(done.texts, sizeof(done.texts), "%s", worker->has_lost_core ? CORE_LOST : "");
 	for (int waits = 0; !take_batch(worker, SIZE_MAX) && waits < LAST_EVENT_WAIT_MS; waits++)
 		poll(NULL, 0, 1);
 	recording_free(worker->attached);
@@ -218,6 +220,8 @@ int worker_main(int core)
 	reply.result = start(&worker, &welcome, from_core, &error);
 	if (reply.result < 0)
 		snprintf(reply.text, sizeof(reply.text), "%s", error.text);
+	else
+		snprintf(reply.text, sizeof(reply.text), "%d", getpid());
 	if (message_send(worker.launcher, &reply, sizeof(reply), NULL, 0) < 0 || reply.result < 0)
 		return EXIT_OWN_FAILURE;
 	work(&worker);

@@ -190,7 +190,7 @@ bool run_has_supervisor(const struct run *run)
 	/* The FIFO is known across pid namespaces; the pid, from another state folder. */
 	return store_has_supervisor(run->id) ||
 	       (pid > 0 && pid <= INT32_MAX && process_read_status((pid_t)pid, &task) == 0 &&
-	        !task.is_zombie && task.start_ticks == field_number(run->start, "pid_start"));
+	        task.state != 'Z' && task.start_ticks == field_number(run->start, "pid_start"));
 }
 
 int run_catch_up(struct run *run, struct error *error)

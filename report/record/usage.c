@@ -34,7 +34,7 @@ struct usage usage_under(pid_t supervisor)
 		add_children(pids.items[i], &pids);
 		usage.cpu_us += (uint64_t)(task.cpu_ticks * 1000000 / sysconf(_SC_CLK_TCK));
 		/* The janitor is the supervisor's first child, and no part of the jail. */
-		if (i > 0 && !task.is_zombie && !(i == 1 && text_equals(task.comm, "agentjail-clean"))) {
+		if (i > 0 && task.state != 'Z' && !(i == 1 && text_equals(task.comm, "agentjail-clean"))) {
 			usage.memory += (uint64_t)(task.resident_pages * sysconf(_SC_PAGESIZE));
 			usage.processes++;
 		}

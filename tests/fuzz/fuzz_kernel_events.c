@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	                                                  .folder = -1,
 	                                                  .events = nowhere,
 	                                                  .core = -1,
-	                                                  .launcher = -1,
+	                                                  .root = -1,
+
 	                                                  .cache = -1 });
 	/* Inputs of an odd length are of an attached cgroup. */
 	struct recording *attached = length % 2 ? recording_new(recorder, -1, RUN_ATTACHED) : NULL;

@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import time
 import socket
 
 import pytest
@@ -53,6 +54,25 @@ def test_a_jail_without_a_cgroup_gets_one_for_the_time_of_the_run(account, obser
     wait_until(lambda: not made.exists(), "the observer to remove its cgroup")
 
 
+def warnings(errors):
+    return [line for line in errors.splitlines() if "missing from the record" in line]
+
+
+@pytest.mark.parametrize("victim", ["worker", "core"])
+def test_an_observer_that_is_stopped_is_not_waited_for(account, new_observer, victim):
+    observer = new_observer()
+    jail = Stepped(account, observer, "--quiet")
+    with observer.paused(jail.worker if victim == "worker" else observer.pid):
+        started = time.monotonic()
+        assert "had not finished the record" in only(warnings(jail.end()))
+        # It gives up after 1.5 s. A worker that was busy would get 15 s.
+        assert time.monotonic() - started < 12 * PATIENCE
+        if victim == "core":
+            assert "the observer is stopped" in account.jail("true", "--observe", status=125).stderr
+    assert only(jail.events(type="gap"))["what"] == "observer"
+    assert warnings(observed(account, "true").stderr) == []
+
+
 @pytest.mark.parametrize("victim, how", [("worker", signal.SIGKILL), ("pid", signal.SIGKILL),
                                          ("pid", signal.SIGTERM), ("spawner", signal.SIGKILL)])
 def test_the_agent_outlives_the_observer_confined_and_the_record_says_so(account, internet, new_observer, victim,
@@ -67,7 +87,7 @@ def test_the_agent_outlives_the_observer_confined_and_the_record_says_so(account
     jail.wait_for(type="gap")
     assert jail.run("curl -sS https://secure.test/") == "answer"
     assert "Permission denied" in jail.run(f"cat {key} 2>&1")
-    jail.end()
+    assert only(jail.events(type="gap"))["reason"] in only(warnings(jail.end()))
     assert only(jail.events(type="gap"))["what"] == "observer"
     assert jail.events(type="exec", comm="curl") == [] and only(jail.events(type="end"))["status"] == 0
     if victim == "worker":

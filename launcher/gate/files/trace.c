@@ -5,6 +5,7 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/gate/core/events.h"
 #include "launcher/gate/files/handlers.h"
@@ -82,6 +83,22 @@ static void predict_for_new(struct call *call, const char *operation, enum acces
 	}
 }
 
+/* The path leads into a folder that cannot be searched, such as the stand-in for a hidden one. */
+static void predict_behind_closed_folder(struct call *call, const char *operation, enum access access,
+                                         const struct path_argument *path)
+{
+	AUTO_CLOSE int root = caller_path_open(call, AT_FDCWD, "/", true);
+	AUTO_CLOSE int start = path->text[0] == '/' ? -1 : caller_path_open(call, path->folder, "", true);
+	char place[PATH_MAX] = "/";
+
+	if (root < 0 || (path->text[0] != '/' && (start < 0 || caller_path_of(call, start, place) < 0)))
+		return;
+	AUTO_FREE char *whole = path_join(place, path->text);
+	AUTO(resolved_free) struct resolved resolved = resolve_path_under(root, whole);
+	if (resolved.missing == EACCES)
+		predict(call, operation, access, resolved.path);
+}
+
 static void trace_open(struct call *call, struct path_argument *path, int flags)
 {
 	if (flags & O_PATH)
@@ -92,12 +109,14 @@ static void trace_open(struct call *call, struct path_argument *path, int flags)
 	        caller_path_open(call, path->folder, path->text, !(flags & O_NOFOLLOW) && !must_be_new);
 	if (fd == -ENOENT && flags & O_CREAT)
 		predict_for_new(call, "create", ACCESS_WRITE, path);
-	if (fd < 0 || must_be_new)
-		return;
-	if ((flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC)
-		predict_for_file(call, "write", ACCESS_WRITE, fd);
-	else
-		predict_for_file(call, "read", ACCESS_READ, fd);
+	bool writes = (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+	const char *operation = writes ? "write" : "read";
+	if (fd == -EACCES && flags & O_CREAT)
+		predict_behind_closed_folder(call, "create", ACCESS_WRITE, path);
+	else if (fd == -EACCES)
+		predict_behind_closed_folder(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, path);
+	else if (fd >= 0 && !must_be_new)
+		predict_for_file(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, fd);
 }
 
 /* What a call needs if its path exists, and if it does not. With NULL, it fails before Landlock is asked. */
@@ -135,4 +154,7 @@ void trace_path(struct call *call, enum path_use use, const struct path_argument
 		predict_for_file(call, needs[use].if_present, needs[use].access, fd);
 	else if (fd == -ENOENT && needs[use].if_absent)
 		predict_for_new(call, needs[use].if_absent, needs[use].access, &path);
+	else if (fd == -EACCES)
+		predict_behind_closed_folder(call, needs[use].if_present ?: needs[use].if_absent,
+		                             needs[use].access, &path);
 }
