@@ -3,7 +3,7 @@
  *   decoder.c         tells the protocol, and which side is the client
  *   http1.c, http2.c  cut the streams into requests and responses; websocket.c into messages
  *   exchange.c        pairs them, decompresses, and writes the `http` event
- *   llm_body.c        reads what is a model call, through sse.c and llm.c
+ *   llm_body.c        reads what is a model call, through aws_frames.c, sse.c and llm.c
  *   store.c           redacts, and hands the result to the sink */
 #pragma once
 

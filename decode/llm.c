@@ -1,8 +1,10 @@
 #include "decode/llm.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/text.h"
 #include "decode/llm_prompt.h"
 #include "decode/shell_tools.h"
 
@@ -15,10 +17,30 @@ enum {
 	CHANNEL_THOUGHT = -3,
 };
 
-static const struct llm_api *const apis[] = { &llm_responses, &llm_chat, &llm_anthropic, &llm_gemini };
+static const struct llm_api *const apis[] = { &llm_responses, &llm_chat, &llm_anthropic, &llm_gemini,
+	                                      &llm_converse };
 
-static const char *const side_services[] = { "count_tokens", "countTokens", "count-tokens", "input_tokens",
-	                                     "embed",        "moderations", "/audio/",      "tokenize" };
+static const char *const side_services[] = { "count_tokens", "countTokens", "count-tokens",
+	                                     "input_tokens", "embed",       "moderations",
+	                                     "/audio/",      "tokenize",    "rerank" };
+
+/* An id or an ARN, with its colons and slashes escaped, and then the operation. */
+static void read_bedrock_model(struct llm_call *call, const char *model)
+{
+	const char *end = strrchr(model, '/');
+
+	if (!end || (!text_after(end, "/invoke") && !text_after(end, "/converse")))
+		return;
+	for (; model < end; model++) {
+		bool is_escape =
+		        model[0] == '%' && isxdigit((uint8_t)model[1]) && isxdigit((uint8_t)model[2]);
+
+		buffer_append_char(&call->model,
+		                   is_escape ? (char)strtol((char[]){ model[1], model[2], '\0' }, NULL, 16)
+		                             : *model);
+		model += is_escape ? 2 : 0;
+	}
+}
 
 static void read_path(struct llm_call *call, const char *path)
 {
@@ -33,6 +55,8 @@ static void read_path(struct llm_call *call, const char *path)
 	if (model) {
 		model += strlen("/models/");
 		buffer_append(&call->model, model, strcspn(model, ":/"));
+	} else if ((model = strstr(bare, "/model/"))) {
+		read_bedrock_model(call, model + strlen("/model/"));
 	}
 	call->stream = strstr(bare, ":stream") != NULL;
 }
@@ -116,6 +140,11 @@ static void read_members(struct llm_call *call, struct view request, struct view
 			call->stream = view_is_true(entry.value);
 		else if (view_is(entry.key, "generate"))
 			call->warm_up = !view_is_true(entry.value);
+		else if (view_is(entry.key, "prompt"))
+			call->has_prompt = view_is_string(entry.value);
+		/* Bedrock and Vertex have their own paths for it. */
+		else if (view_is(entry.key, "anthropic_version"))
+			call->expected = &llm_anthropic;
 		else if (view_is(entry.key, "request"))
 			*wrapped = entry.value;
 		else

@@ -26,6 +26,8 @@ struct llm_call {
 	/* The API that the request suggests, and the one that the answer proved. Either may be NULL. */
 	const struct llm_api *expected, *api;
 	bool has_conversation;
+	/* One text in place of a conversation. No API that takes that is read. */
+	bool has_prompt;
 	bool request_cut;
 	/* The path is that of a service that takes a conversation and answers none. */
 	bool side_service;
@@ -65,7 +67,7 @@ struct llm_api {
 	bool has_no_last_event;
 };
 
-extern const struct llm_api llm_anthropic, llm_chat, llm_responses, llm_gemini;
+extern const struct llm_api llm_anthropic, llm_chat, llm_responses, llm_gemini, llm_converse;
 
 /* `held` is where the caller keeps the answer's messages: see deltas.h. */
 struct llm_call *llm_call_new(struct connection *connection, const char *http_id, const char *host,
@@ -75,7 +77,8 @@ void llm_read_request(struct llm_call *call, struct view request);
 void llm_read_message(struct llm_call *call, struct view message);
 /* Call it before the held messages are stored. */
 void llm_blot_secrets(struct llm_call *call, bool whole);
-/* Writes the event, if this was a model call. `status` is HTTP's or 0; `cut` says why the answer stops short.
+/* Writes the event, if this was a model call, or a `gap` if its answer was not understood. `status` is HTTP's
+ * or 0; `cut` says why the answer stops short.
  */
 void llm_report(struct llm_call *call, int status, const char *cut);
 /* Writes a `tool_result` event. The context is the call whose request carries it. */

@@ -1,5 +1,10 @@
 /* Anthropic's Messages API. */
+#include <sys/param.h>
+
 #include "decode/llm.h"
+
+/* As for one count, so that no sum overflows. */
+#define COUNT_MAX INT64_C(999999999999999)
 
 static bool recognises(struct view message)
 {
@@ -9,12 +14,28 @@ static bool recognises(struct view message)
 	       (view_is(type, "message") && view_is(view_get(message, "role"), "assistant"));
 }
 
+/* The outer counts leave out a compaction and an advisor's turns. All that is billed is in the iterations. */
+static void read_count(int64_t *count, struct view usage, const char *name)
+{
+	struct view iterations = view_get(usage, "iterations");
+	int64_t sum = -1;
+
+	for (struct view_entry iteration = { 0 }; view_next(iterations, &iteration);) {
+		int64_t part = view_count(view_get(iteration.value, name));
+
+		if (part >= 0)
+			sum = MIN(MAX(sum, 0) + part, COUNT_MAX);
+	}
+	llm_set_count(count, view_get(usage, name));
+	*count = MAX(*count, sum);
+}
+
 static void read_usage(struct llm_call *call, struct view usage)
 {
-	llm_set_count(&call->usage.input, view_get(usage, "input_tokens"));
-	llm_set_count(&call->usage.output, view_get(usage, "output_tokens"));
-	llm_set_count(&call->usage.cached, view_get(usage, "cache_read_input_tokens"));
-	llm_set_count(&call->usage.cache_written, view_get(usage, "cache_creation_input_tokens"));
+	read_count(&call->usage.input, usage, "input_tokens");
+	read_count(&call->usage.output, usage, "output_tokens");
+	read_count(&call->usage.cached, usage, "cache_read_input_tokens");
+	read_count(&call->usage.cache_written, usage, "cache_creation_input_tokens");
 }
 
 static void start_block(struct llm_call *call, int64_t index, struct view block)

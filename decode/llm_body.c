@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "decode/aws_frames.h"
 #include "decode/llm.h"
 #include "decode/sse.h"
 
@@ -20,6 +21,9 @@ struct llm_body {
 	struct buffer request, response;
 	enum format request_format, response_format;
 	struct sse sse;
+	/* While the response may be in frames, and if it is: what has come of the next one. */
+	struct buffer frame;
+	enum likeness is_framed;
 	bool reported;
 };
 
@@ -30,6 +34,8 @@ struct llm_body *llm_body_new(struct connection *connection, const char *http_id
 
 	body->request = BUFFER_UP_TO(MESSAGE_BYTES_MAX);
 	body->response = BUFFER_UP_TO(MESSAGE_BYTES_MAX);
+	body->frame = BUFFER_UP_TO(2 * MESSAGE_BYTES_MAX);
+	body->is_framed = LIKENESS_MAYBE;
 	body->sse = SSE_READER(MESSAGE_BYTES_MAX);
 	body->call = llm_call_new(connection, http_id, target->host.name, target->path ? target->path : "",
 	                          started_us, &body->response);
@@ -47,6 +53,7 @@ void llm_body_free(struct llm_body *body)
 		return;
 	budget_release(memory_of(body), &body->request);
 	budget_release(memory_of(body), &body->response);
+	budget_release(memory_of(body), &body->frame);
 	sse_free(&body->sse);
 	llm_call_free(body->call);
 	free(body);
@@ -132,16 +139,17 @@ static void read_json(struct llm_body *body)
 		llm_read_message(body->call, item.value);
 }
 
-void llm_body_add_response(struct llm_body *body, struct store *store, const char *bytes, size_t length)
+static bool may_be_a_call(const struct llm_call *call)
+{
+	return call->has_conversation || call->has_prompt || call->request_cut || call->expected;
+}
+
+static void add_text(struct llm_body *body, struct store *store, const char *bytes, size_t length)
 {
 	struct llm_call *call = body->call;
 
-	call->answered_us = call->connection->now_us;
-	if (body->response_format == FORMAT_UNDECIDED) {
-		bool possible = call->has_conversation || call->request_cut || call->expected;
-
-		body->response_format = possible ? format_of(bytes, length) : FORMAT_OTHER;
-	}
+	if (body->response_format == FORMAT_UNDECIDED)
+		body->response_format = may_be_a_call(call) ? format_of(bytes, length) : FORMAT_OTHER;
 	if (body->response_format != FORMAT_OTHER &&
 	    !budget_append(memory_of(body), &body->response, bytes, length)) {
 		call->cut = body->response.overflowed ? CUT_BY_MESSAGE_LIMIT : CUT_BY_MEMORY_LIMIT;
@@ -153,11 +161,65 @@ void llm_body_add_response(struct llm_body *body, struct store *store, const cha
 		read_events(body, store, false);
 }
 
+/* It was no frame after all. */
+static void release_frame(struct llm_body *body, struct store *store)
+{
+	body->is_framed = LIKENESS_NO;
+	if (body->frame.length > 0)
+		add_text(body, store, body->frame.data, body->frame.length);
+	budget_release(memory_of(body), &body->frame);
+}
+
+static void read_frames(struct llm_body *body, struct store *store)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(4 * MESSAGE_BYTES_MAX);
+	size_t taken = 0, whole_text = 0;
+	int64_t size;
+
+	for (; (size = aws_frames_take(body->frame.data + taken, body->frame.length - taken, &text)) > 0;
+	     whole_text = text.length)
+		taken += (size_t)size;
+	buffer_consume(&body->frame, taken);
+	if (whole_text > 0)
+		add_text(body, store, text.data, whole_text);
+	if (size < 0)
+		body->call->cut = store->cut = "a frame of the event stream is damaged";
+}
+
+void llm_body_add_response(struct llm_body *body, struct store *store, const char *bytes, size_t length)
+{
+	struct llm_call *call = body->call;
+
+	call->answered_us = call->connection->now_us;
+	if (length == 0)
+		return;
+	/* A frame starts with its length, which is under 16 MiB. */
+	if (body->is_framed == LIKENESS_MAYBE && body->frame.length == 0 &&
+	    (bytes[0] != '\0' || !may_be_a_call(call)))
+		body->is_framed = LIKENESS_NO;
+	if (body->is_framed == LIKENESS_NO) {
+		add_text(body, store, bytes, length);
+		return;
+	}
+	if (call->cut || !budget_append(memory_of(body), &body->frame, bytes, length)) {
+		call->cut = store->cut = call->cut ?: CUT_BY_MEMORY_LIMIT;
+		return;
+	}
+	if (body->is_framed == LIKENESS_MAYBE)
+		body->is_framed = aws_frames_likeness(body->frame.data, body->frame.length);
+	if (body->is_framed == LIKENESS_YES)
+		read_frames(body, store);
+	else if (body->is_framed == LIKENESS_NO)
+		release_frame(body, store);
+}
+
 bool llm_body_end_response(struct llm_body *body, struct store *store, int status, const char *cut)
 {
 	struct llm_call *call = body->call;
-	bool streamed = body->response_format == FORMAT_EVENTS;
 
+	if (body->is_framed == LIKENESS_MAYBE)
+		release_frame(body, store);
+	bool streamed = body->response_format == FORMAT_EVENTS;
 	llm_body_end_request(body, false);
 	if (streamed)
 		read_events(body, store, true);

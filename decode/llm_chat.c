@@ -92,6 +92,8 @@ static void read_usage(struct llm_call *call, struct view usage)
 	llm_set_count(&call->usage.output, view_get(usage, "completion_tokens"));
 	llm_set_count(&call->usage.cached, view_either(view_get(usage, "prompt_tokens_details.cached_tokens"),
 	                                               view_get(usage, "prompt_cache_hit_tokens")));
+	llm_set_count(&call->usage.cache_written,
+	              view_get(usage, "prompt_tokens_details.cache_write_tokens"));
 }
 
 static void read_message(struct llm_call *call, struct view message)

@@ -89,6 +89,22 @@ static const char *why_incomplete(const struct llm_call *call, int status, const
 	return hit_text_limit(call) ? CUT_BY_TEXT_LIMIT : NULL;
 }
 
+/* A model was asked and has answered, in a form that no API here reads. Its tokens and tool calls are
+ * missing. */
+static void report_undecoded(const struct llm_call *call, int status)
+{
+	if ((!call->has_conversation && !call->has_prompt) || call->model.length == 0 || call->side_service ||
+	    !call->answered_us || status >= 300)
+		return;
+	struct json_writer gap = connection_event(call->connection, call->started_us, "gap");
+	json_put_string(&gap, "what", "llm");
+	json_put_string(&gap, "reason", "a model answered in a form that is not decoded");
+	json_put_string(&gap, "http", call->http.text);
+	json_put_string(&gap, "host", call->host);
+	put_text(&gap, "model", &call->model, true);
+	connection_emit(call->connection, &gap);
+}
+
 void llm_report(struct llm_call *call, int status, const char *cut)
 {
 	struct connection *connection = call->connection;
@@ -96,8 +112,10 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 	const char *incomplete = why_incomplete(call, status, cut);
 	bool with_content = !connection->decoder->config.metadata_only;
 
-	if (!api)
+	if (!api) {
+		report_undecoded(call, status);
 		return;
+	}
 	if (status >= 400 && call->error.length == 0)
 		buffer_printf(&call->error, "HTTP status %d", status);
 	struct json_writer event = connection_event(connection, call->started_us, "llm");

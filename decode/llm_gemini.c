@@ -38,8 +38,11 @@ static void read_usage(struct llm_call *call, struct view usage)
 {
 	int64_t answer = view_count(view_get(usage, "candidatesTokenCount"));
 	int64_t thoughts = view_count(view_get(usage, "thoughtsTokenCount"));
+	int64_t prompt = view_count(view_get(usage, "promptTokenCount"));
 
-	llm_set_count(&call->usage.input, view_get(usage, "promptTokenCount"));
+	/* What built-in tools gave back to the model is input too, and is counted apart. */
+	if (prompt >= 0)
+		call->usage.input = prompt + MAX(view_count(view_get(usage, "toolUsePromptTokenCount")), 0);
 	llm_set_count(&call->usage.cached, view_get(usage, "cachedContentTokenCount"));
 	/* The other APIs count reasoning as output, and all of them bill it so. */
 	if (answer >= 0 || thoughts >= 0)

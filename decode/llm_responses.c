@@ -4,7 +4,8 @@
 static bool recognises(struct view message)
 {
 	return view_starts_with(view_get(message, "type"), "response.") ||
-	       view_is(view_get(message, "object"), "response");
+	       view_is(view_get(message, "object"), "response") ||
+	       view_is(view_get(message, "object"), "response.compaction");
 }
 
 /* Items are found by their id, since not every server numbers them. */
@@ -52,6 +53,7 @@ static void read_whole(struct llm_call *call, struct view response)
 	llm_set_count(&call->usage.input, view_get(usage, "input_tokens"));
 	llm_set_count(&call->usage.output, view_get(usage, "output_tokens"));
 	llm_set_count(&call->usage.cached, view_get(usage, "input_tokens_details.cached_tokens"));
+	llm_set_count(&call->usage.cache_written, view_get(usage, "input_tokens_details.cache_write_tokens"));
 	/* A stream's last event may repeat every item, or leave them all out. */
 	call->reply_was_streamed = call->reply.length > 0;
 	for (struct view_entry item = { 0 }; view_next(output, &item);)

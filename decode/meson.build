@@ -2,6 +2,7 @@
 decode_dependencies = [
   common_dep,
   cc.find_library('http_parser', has_headers: 'http_parser.h', required: wanted, disabler: true),
+  cc.find_library('resolv'),
   dependency('libbrotlidec', required: wanted, disabler: true),
   dependency('libnghttp2', required: wanted, disabler: true),
   dependency('libzstd', required: wanted, disabler: true),
@@ -10,6 +11,7 @@ decode_dependencies = [
 decode_library = static_library('decode',
   files(
     'alerts.c',
+    'aws_frames.c',
     'budget.c',
     'connection.c',
     'decoder.c',
@@ -25,6 +27,7 @@ decode_library = static_library('decode',
     'llm_anthropic.c',
     'llm_body.c',
     'llm_chat.c',
+    'llm_converse.c',
     'llm_event.c',
     'llm_gemini.c',
     'llm_prompt.c',

@@ -52,6 +52,7 @@ if have_observer
     'decode_alerts': [decoding_dep],
     'decode_http': [decoding_dep],
     'decode_llm': [decoding_dep],
+    'decode_providers': [decoding_dep],
     'decode_websocket': [decoding_dep],
     'linker': [decode_dep],
   }
