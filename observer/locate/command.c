@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "observer/locate/locate.h"
+#include "observer/locate/script.h"
 #include "observer/shared/read_only.h"
 
 static const char *const hook_names[HOOK_COUNT] = {
@@ -32,12 +33,17 @@ static const char *const hook_names[HOOK_COUNT] = {
 	[HOOK_GO_READ_END] = "read-return",
 };
 
-static void print_plan(const char *path, const struct probe_plan *plan)
+static void print_heading(const char *path, const char *ending)
 {
 	AUTO(buffer_free) struct buffer shown = BUFFER_UP_TO(1 << 16);
 
 	text_append_visible(&shown, path, strlen(path));
-	printf("%s:\n", buffer_text(&shown));
+	printf("%s%s\n", buffer_text(&shown), ending);
+}
+
+static void print_plan(const char *path, const struct probe_plan *plan)
+{
+	print_heading(path, ":");
 	for (size_t i = 0; i < plan->count; i++)
 		printf("  %-10s %-15s 0x%" PRIx64 "\n", tls_stack_name(plan->probes[i].stack),
 		       hook_names[plan->probes[i].hook], plan->probes[i].offset);
@@ -47,7 +53,7 @@ static void print_plan(const char *path, const struct probe_plan *plan)
 		printf("  not probed: it holds no known TLS stack (a library that it loads may)\n");
 }
 
-static int locate_one(const char *path)
+static int locate_file(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct probe_plan plan;
@@ -61,6 +67,26 @@ static int locate_one(const char *path)
 	}
 	print_plan(path, &plan);
 	return plan.count ? 0 : 1;
+}
+
+/* Of a script's programs, one with something to probe is enough. */
+static int locate_one(const char *path)
+{
+	AUTO(strings_free) struct strings programs = { 0 };
+	int best = EXIT_OWN_FAILURE;
+
+	if (!script_find_programs(path, &programs))
+		return locate_file(path);
+	if (programs.count == 0)
+		say("%s: a script whose interpreter is not on PATH", path);
+	else
+		print_heading(path, " is a script, which leads to:");
+	for (size_t i = 0; i < programs.count; i++) {
+		int status = locate_file(programs.items[i]);
+
+		best = status < best ? status : best;
+	}
+	return best;
 }
 
 int locate_command(int argc, char **argv)

@@ -1,5 +1,6 @@
 locate_dependencies = [
   observer_shared_dep,
+  plan_dep,
   dependency('libelf', required: wanted, disabler: true),
   dependency('capstone', include_type: 'system', required: wanted, disabler: true),
 ]
@@ -17,6 +18,7 @@ locate_library = static_library('locate',
     'openssl_stripped.c',
     'rustls.c',
     'rustls_aead.c',
+    'script.c',
     'x86.c',
   ),
   dependencies: locate_dependencies)

@@ -137,11 +137,36 @@ def test_a_program_without_tls_says_so(locate):
     assert "no known TLS stack" in locate(shutil.which("true"), 1)[1]
 
 
+def programs_named(output):
+    return re.findall(r"^(/\S+):$", output, re.MULTILINE)
+
+
+def test_codex_is_followed_from_its_script_to_its_program(account):
+    if reason := CODEX.missing():
+        pytest.skip(reason)
+    CODEX.set_up(account)
+    output = account.run('agentjail-observer locate "$(command -v codex)"', status=0).stdout
+    native, node = programs_named(output)
+    assert native.endswith("-musl/bin/codex") and node.endswith("/node")
+    assert re.search(r"^  rustls ", output.partition(f"{node}:")[0], re.MULTILINE)
+
+
+def test_wrappers_are_followed_and_a_circle_of_them_ends(account):
+    inner = account.write("inner", '#!/usr/bin/env bash\r\n  exec env A=b "/usr/bin/true" "$@"\n', 0o755)
+    account.write("outer", f'#!/bin/sh\nexec 2>&1\nexec "$basedir/{inner.name}" "$@"\n')
+    account.write("opaque", '#!/bin/sh\nexec "$TOOL"\n')
+    account.write("circle", "#!/bin/sh\nexec ./circle\n", 0o755)
+    for name, program in ("outer", "/usr/bin/true"), ("opaque", "/bin/sh"):
+        assert programs_named(account.run(["agentjail-observer", "locate", name], status=1).stdout) == [program]
+    account.run(["agentjail-observer", "locate", "circle"], status=125)
+
+
 def test_bad_files_are_errors(account):
-    account.write("script", "#!/bin/sh\n" * 20)
+    account.write("text", "plain words\n" * 20)
+    account.write("script", "#!/usr/bin/env absent\n")
     account.write("empty", "")
     os.mkfifo(account.path("fifo"))
-    for name, words in [("script", "not an ELF"), ("empty", "not an ELF"), ("fifo", "not an ELF"),
-                        (".", "not an ELF"), ("absent", "No such file")]:
+    for name, words in [("text", "not an ELF"), ("empty", "not an ELF"), ("fifo", "not an ELF"),
+                        (".", "not an ELF"), ("absent", "No such file"), ("script", "interpreter is not on PATH")]:
         assert words in account.run(["agentjail-observer", "locate", name], status=125).stderr
     assert "usage" in account.run(["agentjail-observer", "locate"], status=125).stderr
