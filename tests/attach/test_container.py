@@ -92,7 +92,7 @@ def check_observation(run, box):
     assert KEY not in (run.record / "events.jsonl").read_text()
     old, *new = run.events(type="tls")
     assert old["late"] and old["unprobed_bytes"] > 0 and run.events(type="connect", conn=old["conn"], existing=True)
-    assert all(event["decoded"] and not event["late"] and "unprobed_bytes" not in event for event in new)
+    assert [(event["decoded"], event["late"], "unprobed_bytes" in event) for event in new] == [(True, False, False)] * 4
 
     first, = run.events(type="exec", pid=box.pid)
     assert first["existing"] and first["argv"][:2] == ["/usr/bin/python3", "-S"] and first["cwd"] == "/app"

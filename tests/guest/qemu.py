@@ -142,6 +142,7 @@ class Guest:
             cwd=shlex.quote(str(SOURCE)), command=shlex.join(map(str, argv)),
             variables=shlex.join(f"{name}={value}" for name, value in variables.items())))
         (self.exchange / "modules").write_text(str(next(self.files.glob("lib/modules/*"))))
+        (self.exchange / "shared").write_text("".join(f"{folder}\n" for folder in sorted((SOURCE, BUILD, CACHE))))
         (self.exchange / "output").touch()
         (self.exchange / "status").touch()
         if self.systemd:

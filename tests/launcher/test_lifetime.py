@@ -64,10 +64,10 @@ def test_nothing_outlives_the_run(any_account, has_cgroup):
     assert (account.events(type="start")[0]["cgroup"] is not None) == has_cgroup
 
 
-def test_the_callers_own_children_are_left_alone(account):
-    jail = " ".join(account.agentjail_argv("--", "true"))
-    result = account.run(f"sleep 600 >/dev/null 2>&1 & echo $!; exec {jail}", status=0)
-    assert is_running(int(result.stdout)) or account.host
+def test_the_callers_own_children_are_left_alone(any_account):
+    jail = " ".join(any_account.agentjail_argv("--", "true"))
+    result = any_account.run(f"sleep 600 >/dev/null 2>&1 & echo $!; exec {jail}", status=0)
+    assert is_running(int(result.stdout))
 
 
 def test_killing_the_supervisor_ends_the_jail_and_removes_its_cgroup(any_account):
