@@ -193,6 +193,10 @@ static __always_inline bool describe_connection(struct connection *connection, c
 	event->error = opening->error ?: BPF_CORE_READ(sock, sk_err);
 	if (protocol != PROTOCOL_UNIX)
 		read_local_end(event, sock);
+	/* A gate acts only for a process under a seccomp filter. */
+	const struct task_struct *task = bpf_get_current_task_btf();
+	if (protocol == PROTOCOL_TCP && task->seccomp.mode)
+		__builtin_memcpy(event->requested, event->peer.bytes, sizeof(event->requested));
 	if (protocol != PROTOCOL_UNIX && !opening->unconnected)
 		read_inet_peer(&event->peer, sock);
 	return true;
@@ -233,6 +237,22 @@ static __noinline void open_connection(struct run_state *run, const struct openi
 	emit_event(run, &connection->event, sizeof(connection->event), !(run->flags & RUN_HAS_GATE));
 }
 
+/* If a jail's gate is in the attached cgroup too, its connect() on the jail's socket was seen first. */
+static __always_inline void hand_to_caller(struct run_state *run, struct connection *connection,
+                                           struct user_address address)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct connection_event *event = &connection->event;
+
+	if (!task->seccomp.mode || event->header.process.pid == (__u32)task->tgid ||
+	    event->offsets[CHUNK_SENT])
+		return;
+	fill_header(&event->header, EVENT_CONNECT);
+	bpf_probe_read_user(event->requested, address.length < 28 ? 16 : 28, address.bytes);
+	emit_ancestry(run, task);
+	emit_event(run, event, sizeof(*event), true);
+}
+
 static __always_inline void note_connect(struct run_state *run, const struct call *call, long result)
 {
 	struct opening opening = { .address = { (void *)call->arguments[1], call->arguments[2] } };
@@ -241,8 +261,11 @@ static __always_inline void note_connect(struct run_state *run, const struct cal
 		return;
 	const struct sock *sock = opening.socket.sock;
 	bool is_tcp = protocol_of(sock) == PROTOCOL_TCP;
+	struct connection *known = is_tcp ? find_connection(run, &opening.socket) : NULL;
+	if (known && run->flags & RUN_ATTACHED && (result == 0 || result == -EINPROGRESS))
+		hand_to_caller(run, known, opening.address);
 	/* A program may call connect() again to learn how the first one went. */
-	if (is_tcp && find_connection(run, &opening.socket))
+	if (known)
 		return;
 	/* An interrupted TCP connect goes on in the background. */
 	bool under_way = result == -EINPROGRESS ||

@@ -61,7 +61,8 @@ struct run_state {
 struct switches {
 	/* Bit N is set if some run's cgroup lies at level N. */
 	__u32 levels;
-	__u32 unused;
+	/* Some run has RUN_ANY_TASK. Otherwise only a task with no_new_privs can belong to one. */
+	__u32 takes_any_task;
 };
 
 struct process_identity {
@@ -229,4 +230,7 @@ struct connection_event {
 	/* IPv4 is mapped into IPv6. */
 	__u8 local_address[16];
 	struct socket_address peer;
+	/* The start of the address that connect() was given. It is not the peer if a jail's gate has
+	 * connected the socket to its relay. */
+	__u8 requested[32];
 };

@@ -149,6 +149,10 @@ struct pt_regs {
 };
 #endif
 
+struct seccomp {
+	int mode;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	int pid, tgid;
@@ -164,6 +168,7 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	struct nsproxy *nsproxy;
+	struct seccomp seccomp;
 };
 
 struct linux_binprm {

@@ -42,8 +42,9 @@ static __always_inline struct run_state *run_of_cgroup(void)
 {
 	const __u32 zero = 0;
 	const struct switches *now = bpf_map_lookup_elem(&switches, &zero);
+	const struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!now)
+	if (!now || !(now->takes_any_task || task->atomic_flags & PFA_NO_NEW_PRIVS))
 		return NULL;
 	__u32 levels = now->levels;
 	for (int level = 1; level <= CGROUP_LEVEL_MAX && levels >> level; level++) {

@@ -240,7 +240,10 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 	};
 
 	memcpy(message.address, connect->peer->address->bytes, sizeof(message.address));
-	snprintf(message.texts, sizeof(message.texts), "%s", connect->peer->name ? connect->peer->name : "");
+	if (connect->candidates->count > 0)
+		worker_message_set_names(&message, connect->candidates);
+	else if (connect->peer->name)
+		snprintf(message.texts, sizeof(message.texts), "%s", connect->peer->name);
 	if (observation->worker.fd < 0 || observation->added - observation->answered == HELD_CONNECTS_MAX)
 		return false;
 	if (observation->answered == observation->added)

@@ -32,10 +32,13 @@ int runs_prepare(struct error *error)
 
 static void publish_levels(void)
 {
-	uint32_t levels = 0;
+	uint32_t levels = 0, flags = 0;
 
-	for (const struct run *run = runs; run; run = run->next)
+	for (const struct run *run = runs; run; run = run->next) {
 		levels |= 1U << run->terms.cgroup->level;
+		flags |= run->terms.flags;
+	}
+	switches->takes_any_task = flags & RUN_ANY_TASK;
 	switches->levels = levels;
 }
 

@@ -132,13 +132,35 @@ static void take_present(struct recording *recording, const struct exec_event *f
 	processes_exec(processes, &exec, texts);
 }
 
+/* The cgroup may hold jails, whose gates connect a socket to
+ * a relay on loopback: the peer is then what the process asked for. */
+static bool read_peer(const struct connection_event *event, struct address *address, uint16_t *port,
+                      bool *is_relayed)
+{
+	struct socket_address requested = { .length = sizeof(event->requested) };
+	struct address wanted;
+	uint16_t wanted_port;
+
+	memcpy(requested.bytes, event->requested, sizeof(event->requested));
+	if (!read_inet_address(&event->peer, address, port))
+		return false;
+	*is_relayed = address_kind(address) == ADDRESS_LOOPBACK &&
+	              read_inet_address(&requested, &wanted, &wanted_port) && wanted_port != *port;
+	if (*is_relayed) {
+		*address = wanted;
+		*port = wanted_port;
+	}
+	return true;
+}
+
 static bool passes_filters(const struct policy *filters, const struct connection_event *event)
 {
 	const struct rule *rule;
 	struct address address;
 	uint16_t port;
+	bool is_relayed;
 
-	if (!read_inet_address(&event->peer, &address, &port))
+	if (!read_peer(event, &address, &port, &is_relayed))
 		return filters->count == 0;
 	if (policy_find(filters, KEY_PORT) && !policy_judge_port(filters, port).allowed)
 		return false;
@@ -178,12 +200,24 @@ static void announce(struct recording *recording, const struct connection_event 
 {
 	struct worker_message word = { .conn = event->conn };
 	struct address address;
+	bool is_relayed;
 
-	if (!read_inet_address(&event->peer, &address, &word.port))
+	if (!read_peer(event, &address, &word.port, &is_relayed))
 		return;
+	word.relayed = is_relayed;
 	memcpy(word.address, address.bytes, sizeof(word.address));
 	worker_message_set_names(&word, host_names_find(&recording->names, &address));
 	connections_announce(&recording->recorder->connections, &word);
+}
+
+/* Going by the name, so this only puts its event off: until it is handed to a jail's process, or closes. */
+static bool may_be_for_a_relay(const struct connection_event *event)
+{
+	struct address address;
+	uint16_t port;
+
+	return strncmp(event->header.process.comm, "agentjail", COMM_SIZE) == 0 &&
+	       read_inet_address(&event->peer, &address, &port) && address_kind(&address) == ADDRESS_LOOPBACK;
 }
 
 /* TCP is recorded at once, since a connection may last for days. Resolvers connect UDP sockets to addresses
@@ -191,13 +225,17 @@ static void announce(struct recording *recording, const struct connection_event 
 static void take_connect(struct recording *recording, const struct connection_event *event, size_t size)
 {
 	struct recorder *recorder = recording->recorder;
-	struct dial *dial = find_or_add_dial(recording, event);
+	struct dial *dial = table_find(&recording->dials, event->conn);
 
+	/* It has passed from a gate to the process that it was connected for. */
+	if (dial)
+		forget_dial(recording, dial);
+	dial = find_or_add_dial(recording, event);
 	dial->is_judged |= event->conn == recording->last_refused_conn;
 	/* A lookup comes just before a connect, so it is a chance to probe in time. */
 	if (event->content == CONTENT_DNS)
 		recorder_probe(recorder, &event->header);
-	if (!dial->is_wanted || event->protocol == PROTOCOL_UDP)
+	if (!dial->is_wanted || event->protocol == PROTOCOL_UDP || may_be_for_a_relay(event))
 		return;
 	announce(recording, event);
 	recorder_take(recorder, event, size);

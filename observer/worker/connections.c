@@ -312,7 +312,7 @@ static void put_ends(struct json_writer *event, const struct dialled *dialled)
 	if (dialled->sni)
 		json_put_string(event, "host", dialled->sni);
 	else
-		event_put_host(event, &dialled->names);
+		event_put_names(event, &dialled->names);
 	put_peer(event, dialled);
 	if (dialled->is_relayed)
 		json_put_bool(event, "relayed", true);

@@ -73,7 +73,7 @@ void output_close(struct output *output)
 	free(take_pointer(&output->body_name));
 }
 
-void event_put_host(struct json_writer *event, const struct strings *names)
+void event_put_names(struct json_writer *event, const struct strings *names)
 {
 	if (names->count > 0)
 		json_put_string(event, "host", names->items[0]);

@@ -42,7 +42,7 @@ void event_put_comm(struct json_writer *event, const struct process_identity *pr
 void event_put_ancestry(struct json_writer *event, const struct process_identity *ancestors, size_t count);
 void event_put_address(struct json_writer *event, const char *key, const struct address *address);
 /* The names that led to a peer, the latest first. Of several, that one is only a guess. */
-void event_put_host(struct json_writer *event, const struct strings *names);
+void event_put_names(struct json_writer *event, const struct strings *names);
 /* Finishes and frees the event. */
 void output_event(struct output *output, struct json_writer *event);
 /* `count` is 0 if nobody knows it. */

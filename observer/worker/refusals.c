@@ -30,7 +30,7 @@ static struct peer describe_peer(struct draft *draft, const char *protocol)
 		                   .address = &draft->address,
 		                   .port = draft->refusal->port };
 
-	event_put_host(&draft->event, names);
+	event_put_names(&draft->event, names);
 	put_peer(&draft->event, protocol, &peer);
 	return peer;
 }

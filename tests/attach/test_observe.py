@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from attach.workload import listed, name_of, observer
-from harness.machine import remove_cgroup, wait_until
+from harness.machine import BIN, remove_cgroup, sh, wait_until
 from harness.observer import children_of, needs_admin, status_of
 
 
@@ -53,6 +53,31 @@ def test_names_come_from_answers_over_tcp_and_from_the_sni(site, internet):
     assert {event["proto"] for event in run.events(type="connect", port=53)} == {"tcp"}
     assert {event["host"] for event in run.events(type="connect", port=7)} == {"stream.example.com"}
     assert run.events(type="connect", port=443)[-1]["host"] == "unasked.example.com"
+
+
+def test_names_that_share_an_address_are_all_given(site, internet):
+    internet.tcp(["first.example.com", "second.example.com"], 8443)
+    agent = site.agent()
+    run = site.attach("--pid", agent.pid)
+    for name in "first.example.com", "second.example.com":
+        assert agent(f"dial('{name}', 8443)") == "ping"
+    run.stop()
+    alone, shared = [event for event in run.events(type="connect", port=8443) if "bytes_sent" not in event]
+    assert alone["host"] == "first.example.com" and "host_inferred" not in alone
+    assert shared["host_inferred"] and shared["host_candidates"] == ["second.example.com", "first.example.com"]
+
+
+def test_a_jail_in_the_cgroup_is_seen_to_reach_the_real_host_and_not_its_relay(site, internet, account):
+    servers = internet.http("plain.example.com"), internet.https("secure.example.com")
+    run = site.attach("--cgroup", account.cgroup)
+    account.jail("curl -4 http://plain.example.com/ https://secure.example.com/", "--allow-host", "*.example.com",
+                 status=0)
+    run.stop()
+    events = [event for event in run.events(type="connect", comm="curl", proto="tcp") if "bytes_sent" in event]
+    assert sorted((event["host"], event["addr"], event["port"], event["relayed"]) for event in events) == [
+        ("plain.example.com", servers[0].address, 80, True), ("secure.example.com", servers[1].address, 443, True)]
+    report = sh(BIN / "agentjail-report", "report", run.record)
+    assert "secure.example.com" in report and "plain.example.com" in report and "127.0.0.1" not in report
 
 
 def test_tls_says_what_was_missed(site, internet):

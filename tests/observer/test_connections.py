@@ -206,3 +206,11 @@ def test_a_profile_can_keep_metadata_only(account, internet):
     event = only(account.events(type="http"))
     assert (event["path"], event["status"], event["request_bytes"]) == ("/path", 200, 16)
     assert not any(b"private " in file.read_bytes() for file in account.last_run().rglob("*") if file.is_file())
+
+
+def test_names_that_share_an_address_are_all_given(account, internet):
+    internet.tcp(["first.example.test", "second.example.test"], 8443)
+    observed(account, "getent ahosts first.example.test; : 3<>/dev/tcp/second.example.test/8443",
+             "--allow-host", "*.example.test:8443")
+    event = only(account.events(type="connect", source="kernel", port=8443))
+    assert event["host_inferred"] and event["host_candidates"] == ["second.example.test", "first.example.test"]
