@@ -172,14 +172,11 @@ int64_t connect_tcp(struct call *call, int fd, const struct socket_address *addr
 	attempt->fd = fd;
 	attempt->family = address->any.sa_family;
 
-	/* Once for all the steps, each of which would otherwise change the signal mask twice. */
-	watchdog_arm();
 	int r = begin(call, attempt, address);
-	if (r != CALL_TAKEN)
+	if (r != CALL_TAKEN) {
 		release(&attempt->parked);
-	watchdog_disarm();
-	if (r != CALL_TAKEN)
 		return r;
+	}
 	call_park(call, &attempt->parked);
 	if (!attempt->is_held)
 		parked_watch(&attempt->parked, fd, EPOLLOUT);

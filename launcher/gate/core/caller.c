@@ -16,7 +16,6 @@
 #define CACHED_THREADS 31
 /* The gate is not told when a thread ends, so it forgets one that has been quiet this long. */
 #define CACHED_US 1000000
-#define BURST_US 2000
 #define ANCESTORS_MAX 64
 #define FIELDS_MAX ((size_t)64 << 10)
 
@@ -31,9 +30,6 @@ struct known_thread {
 	bool pidfd_is_shared;
 	struct identity *identity;
 	int64_t used_us;
-	/* The call at which its program was last looked at. */
-	uint64_t checked_instruction;
-	int64_t checked_us;
 };
 
 struct callers {
@@ -114,27 +110,12 @@ static bool read_exe(const struct known_thread *known, char exe[PATH_MAX])
 	return length > 0;
 }
 
-/* A burst of calls from one instruction shares one look, since a new program has new addresses. One that is
- * built to keep the address and the name passes for its predecessor until the burst is over; but that one
- * could as well have run its code without an exec. No verdict rests on the program. */
-static bool has_same_program(struct known_thread *known, uint64_t instruction)
+/* False once the process has a new name or a new program, or the thread has ended. */
+static bool is_current(const struct known_thread *known)
 {
-	int64_t now = time_monotonic_us();
-	char exe[PATH_MAX];
+	char comm[COMM_SIZE + 1], exe[PATH_MAX];
 
-	if (instruction == known->checked_instruction && now - known->checked_us < BURST_US)
-		return true;
-	known->checked_instruction = instruction;
-	known->checked_us = now;
-	return known->identity->exe && read_exe(known, exe) && text_equals(exe, known->identity->exe);
-}
-
-/* False once the process has a new name or, outside a burst, a new program or no such thread. */
-static bool is_current(struct known_thread *known, const struct call *call)
-{
-	char comm[COMM_SIZE + 1];
-
-	if (!has_same_program(known, call->data.instruction_pointer))
+	if (!known->identity->exe || !read_exe(known, exe) || !text_equals(exe, known->identity->exe))
 		return false;
 	ssize_t length = pread(known->comm, comm, sizeof(comm), 0);
 	if (length <= 0)
@@ -155,9 +136,6 @@ static pid_t process_of(pid_t thread)
 {
 	char path[32];
 
-	/* Signal 0 only asks whether the thread leads a process, and is far cheaper than its status. */
-	if (syscall(SYS_tgkill, thread, thread, 0) == 0)
-		return thread;
 	snprintf(path, sizeof(path), "/proc/%d/status", thread);
 	int64_t pid = proc_read_number(path, "Tgid", 10);
 	return pid > 0 ? (pid_t)pid : thread;
@@ -200,7 +178,7 @@ struct identity *call_identity(struct call *call)
 		return call->identity;
 
 	struct known_thread *known = slot_for(call);
-	if (!known->identity || known->id != call->thread || !is_current(known, call))
+	if (!known->identity || known->id != call->thread || !is_current(known))
 		learn(call, known);
 	known->used_us = time_monotonic_us();
 	gate_start_ticking(call->gate);

@@ -14,7 +14,6 @@
 /* A signal handler is the whole process's, so its timer is too. */
 static timer_t watchdog;
 static bool has_watchdog;
-static unsigned watchdog_depth;
 
 int call_read_address_at(const struct call *call, uint64_t place, socklen_t length,
                          struct socket_address *address)
@@ -87,14 +86,12 @@ void watchdog_close(void)
 
 void watchdog_arm(void)
 {
-	if (watchdog_depth++ == 0)
-		mask_watchdog(SIG_UNBLOCK);
+	mask_watchdog(SIG_UNBLOCK);
 }
 
 void watchdog_disarm(void)
 {
-	if (--watchdog_depth == 0)
-		mask_watchdog(SIG_BLOCK);
+	mask_watchdog(SIG_BLOCK);
 }
 
 /* O_NONBLOCK is shared with the jail, which could clear it just before the call: hence the watchdog. */

@@ -20,7 +20,7 @@ int socket_connect(int fd, const struct socket_address *address, struct endpoint
 void socket_close(int *fd);
 /* What another connect() would say: EALREADY during the handshake, then 0 or its error, then EISCONN. */
 int socket_finish_connect(int fd);
-/* Between these two, a system call that sleeps is soon interrupted. They nest. */
+/* Between these two, a system call that sleeps is soon interrupted. */
 void watchdog_arm(void);
 void watchdog_disarm(void);
 int watchdog_open(void);
