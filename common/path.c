@@ -18,6 +18,18 @@ bool path_is_beneath(const char *path, const char *tree)
 	return path_is_within(path, tree) && !text_equals(path, tree);
 }
 
+static int rank_in_path(char byte)
+{
+	return byte == '/' ? 1 : byte ? (unsigned char)byte + 1 : 0;
+}
+
+int path_compare(const char *a, const char *b)
+{
+	while (*a && *a == *b)
+		a++, b++;
+	return rank_in_path(*a) - rank_in_path(*b);
+}
+
 bool path_is_dot_entry(const char *name)
 {
 	return text_equals(name, ".") || text_equals(name, "..");

@@ -7,6 +7,8 @@
 bool path_is_within(const char *path, const char *tree);
 /* The same, but false for the tree itself. */
 bool path_is_beneath(const char *path, const char *tree);
+/* As strcmp(), but all that lies beneath a folder comes straight after it. */
+int path_compare(const char *a, const char *b);
 bool path_is_dot_entry(const char *name);
 /* The last component. */
 const char *path_name(const char *path);

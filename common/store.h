@@ -13,6 +13,8 @@ enum store_part {
 	/* By a workspace's key: the rules of `allow --save`, and its project file as it was trusted. */
 	STORE_SAVED,
 	STORE_TRUSTED,
+	/* A folder for each workspace, by its key, that holds the entries named below. */
+	STORE_HOMES,
 	/* A file whose time says when old runs were last removed. */
 	STORE_PRUNED,
 };
@@ -21,6 +23,15 @@ enum store_part {
 /* What `ps` shows: the supervisor's pid, the start time, then the arguments, each ended by a NUL. */
 #define LIVE_SUMMARY ".summary"
 #define LIVE_REPLY_PREFIX ".reply-"
+
+/* The jail's home. */
+#define HOME_FOLDER "home"
+/* HOME_FORMAT, then the workspace's path. Its time is that of the last run, and each live run holds a shared
+ * lock on the folder that it lies in. */
+#define HOME_LABEL "workspace"
+#define HOME_FORMAT "1\n"
+/* $XDG_CACHE_HOME/agentjail has the workspace's caches under its key, and its copies under this ending. */
+#define CACHE_COPIES_ENDING ".copies"
 
 /* The part's path, or that of `entry` in it unless that is NULL. A new string. */
 char *store_part_path(const struct places *places, enum store_part part, const char *entry);

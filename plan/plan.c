@@ -249,6 +249,7 @@ static int gather_rules(struct plan *plan, const struct plan_request *request, s
 
 	if (r < 0)
 		return r;
+	home_name_folders(plan);
 	repository_find(&plan->repository, plan->workspace, &plan->places);
 	if ((r = merge_all(plan, request, error)) < 0 || (r = agent_adapt(plan, error)) < 0)
 		return r;
@@ -343,6 +344,7 @@ const struct rule *plan_requirement(const struct plan *plan, enum layer layer)
 void plan_free(struct plan *plan)
 {
 	repository_free(&plan->repository);
+	home_free(&plan->home);
 	policy_free(&plan->policy);
 	strings_free(&plan->command);
 	strings_free(&plan->links);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/places.h"
+#include "plan/home.h"
 #include "plan/notes.h"
 #include "plan/options.h"
 #include "plan/repository.h"
@@ -61,6 +62,7 @@ struct plan {
 	/* Whether there is a cgroup is known only to the run. */
 	bool layers[LAYER_COUNT];
 
+	struct home home;
 	struct hidden *hidden;
 	size_t hidden_count;
 	/* The request's, if the run needs it; else NULL. */

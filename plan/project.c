@@ -13,7 +13,7 @@
 #include "policy/profile.h"
 
 /* Why a project file may not hold the entry, or NULL. */
-static const char *objection_to(const struct entry *entry)
+static const char *objection_to(const struct profile_entry *entry)
 {
 	if (entry->key == KEY_EXTENDS && strpbrk(entry->value, "/$~"))
 		return "may extend profiles only by name, since trust covers no other file";

@@ -178,6 +178,8 @@ int plan_settle(struct plan *plan, const struct plan_request *request, struct er
 	if (plan->options->learning)
 		plan_widen_for_learning(plan);
 	settle_private_folders(plan);
+	home_make_private(plan);
+	home_direct_tools(plan);
 	settle_protected(plan);
 	note_overruled_grants(plan);
 	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null"))
@@ -185,7 +187,9 @@ int plan_settle(struct plan *plan, const struct plan_request *request, struct er
 		          "no profile opens /dev/null, so most programs will fail; add -p coding");
 
 	int r = settle_hidden(plan, obstacle, error);
-	if (r >= 0)
-		settle_temporary_folder(plan, request->temporary_folder);
-	return r;
+	if (r < 0)
+		return r;
+	settle_temporary_folder(plan, request->temporary_folder);
+	home_arrange(plan);
+	return 0;
 }

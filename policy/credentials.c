@@ -1,4 +1,5 @@
-/* Where keys and tokens usually lie. This list only shapes advice; it grants and refuses nothing. */
+/* Where keys and tokens usually lie. These lists shape advice, and what the private home refuses rather than
+ * leaves out. They open nothing. */
 #include <fnmatch.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "common/path.h"
 #include "policy/verdict.h"
 
-static const char *const in_home[] = {
+const char *const credential_places[] = {
 	".aws",
 	".azure",
 	".cargo/credentials*",
@@ -44,6 +45,7 @@ static const char *const in_home[] = {
 	".terraform.d",
 	".vault-token",
 	".*_history",
+	NULL,
 };
 
 static const char *const in_system[] = {
@@ -66,22 +68,27 @@ static bool matches_any(const char *const *patterns, size_t count, const char *p
 	return false;
 }
 
+bool name_is_credential(const char *name)
+{
+	return matches_any(by_name, COUNT_OF(by_name), name);
+}
+
 bool path_is_credential(const char *path, const char *home)
 {
 	if (home && path_is_beneath(path, home)) {
 		const char *relative = path + strlen(home);
 
-		if (matches_any(in_home, COUNT_OF(in_home), relative + (*relative == '/')))
+		if (matches_any(credential_places, COUNT_OF(credential_places) - 1,
+		                relative + (*relative == '/')))
 			return true;
 	}
-	return matches_any(in_system, COUNT_OF(in_system), path) ||
-	       matches_any(by_name, COUNT_OF(by_name), path_name(path));
+	return matches_any(in_system, COUNT_OF(in_system), path) || name_is_credential(path_name(path));
 }
 
 bool path_holds_credential_place(const char *folder, const char *home)
 {
-	for (size_t i = 0; i < COUNT_OF(in_home); i++) {
-		AUTO_FREE char *place = path_join(home, in_home[i]);
+	for (size_t i = 0; credential_places[i]; i++) {
+		AUTO_FREE char *place = path_join(home, credential_places[i]);
 
 		if (path_is_beneath(place, folder))
 			return true;

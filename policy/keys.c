@@ -17,7 +17,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_IGNORE_PROJECT] = { "profile", "ignore-project", VALUE_SWITCH,          NULL,           true },
 	[KEY_READ]           = { "fs",      "read",           VALUE_PATH,            "read",         false },
 	[KEY_WRITE]          = { "fs",      "write",          VALUE_PATH,            "write",        false },
-	[KEY_STATE]          = { "fs",      "state",          VALUE_PATH,            NULL,           false },
+	[KEY_STATE]          = { "fs",      "state",          VALUE_PATH,            "state",        false },
 	[KEY_STATE_JSON]     = { "fs",      "state-json",     VALUE_PATH,            NULL,           false },
 	[KEY_DEVICE]         = { "fs",      "device",         VALUE_PATH,            NULL,           false },
 	[KEY_MKDIR]          = { "fs",      "mkdir",          VALUE_PATH,            NULL,           false },
@@ -27,6 +27,8 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_WATCH]          = { "fs",      "watch",          VALUE_PATH,            NULL,           true },
 	[KEY_READONLY]       = { "fs",      "readonly",       VALUE_SWITCH,          NULL,           true },
 	[KEY_PRIVATE]        = { "mounts",  "private",        VALUE_PATH,            NULL,           false },
+	[KEY_CLOSED]         = { "mounts",  "closed",         VALUE_PATH,            NULL,           false },
+	[KEY_COPY]           = { "mounts",  "copy",           VALUE_PATH,            NULL,           true },
 	[KEY_HOST]           = { "net",     "host",           VALUE_HOST,            "allow-host",   false },
 	[KEY_DENY_HOST]      = { "net",     "deny-host",      VALUE_HOST,            "deny-host",    true },
 	[KEY_ONLY_HOST]      = { "net",     "only-host",      VALUE_HOST,            NULL,           true },
@@ -79,6 +81,11 @@ static inline bool same_word(const char *typed, const char *known)
 	return *typed == *known;
 }
 
+static bool is_internal(enum key key)
+{
+	return key >= KEY_PRIVATE && key <= KEY_COPY;
+}
+
 int key_find(const char *section, const char *name, enum key *key, struct error *error)
 {
 	AUTO(buffer_free) struct buffer choices = BUFFER_UP_TO(512);
@@ -86,10 +93,10 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 
 	for (*key = 0; *key < KEY_COUNT; (*key)++)
 		if (same_word(name, key_table[*key].name) && same_word(section, key_table[*key].section) &&
-		    *key != KEY_PRIVATE)
+		    !is_internal(*key))
 			return 0;
 	for (const struct key_info *info = key_table; info < key_table + KEY_COUNT; info++)
-		if (info != &key_table[KEY_PRIVATE] &&
+		if (!is_internal((enum key)(info - key_table)) &&
 		    (same_word(name, info->name) || (info->flag && same_word(name, info->flag))))
 			meant = info;
 	if (meant)
@@ -97,7 +104,7 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 		            *section ? "in [" : "outside any section", section, *section ? "]" : "",
 		            meant->name, meant->section);
 	for (enum key each = 0; each < KEY_COUNT; each++)
-		if (each != KEY_PRIVATE && same_word(section, key_table[each].section))
+		if (!is_internal(each) && same_word(section, key_table[each].section))
 			buffer_printf(&choices, "%s%s", choices.length ? ", " : "", key_table[each].name);
 	if (choices.length == 0)
 		return FAIL(error, EINVAL,

@@ -51,7 +51,7 @@ static int complete_group(struct merger *merger, struct group *group, const char
 	return merge_profile(merger, group->alone, origin, &rest);
 }
 
-static void describe_source(struct rule *rule, const struct merger *merger, const struct entry *entry,
+static void describe_source(struct rule *rule, const struct merger *merger, const struct profile_entry *entry,
                             enum origin_kind kind)
 {
 	rule->origin_kind = kind;
@@ -59,8 +59,8 @@ static void describe_source(struct rule *rule, const struct merger *merger, cons
 	rule->optional = entry->optional;
 }
 
-static int merge_entry(struct merger *merger, const struct profile_text *profile, const struct entry *entry,
-                       struct group *parents)
+static int merge_entry(struct merger *merger, const struct profile_text *profile,
+                       const struct profile_entry *entry, struct group *parents)
 {
 	AUTO_FREE char *origin = must_format("%s:%u", profile->identity, entry->line);
 	AUTO(buffer_free) struct buffer value = BUFFER_UP_TO(VALUE_LENGTH_MAX);

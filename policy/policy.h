@@ -22,8 +22,13 @@ enum key {
 	KEY_PROTECT,
 	KEY_WATCH,
 	KEY_READONLY,
-	/* A folder that the mounts layer replaces with an empty one. Only agentjail adds this. */
+	/* Only agentjail adds these three. A folder that the mounts layer replaces with one of the jail's
+	 * own: */
 	KEY_PRIVATE,
+	/* A path in such a folder that is refused all the same, unless it is granted. */
+	KEY_CLOSED,
+	/* A file in whose place the jail finds a read-only one of agentjail's making. */
+	KEY_COPY,
 	KEY_HOST,
 	KEY_DENY_HOST,
 	KEY_ONLY_HOST,

@@ -76,7 +76,7 @@ static char *find_trailing_comment(char *value)
 	return NULL;
 }
 
-static int take_value(char *text, struct entry *entry, struct error *error)
+static int take_value(char *text, struct profile_entry *entry, struct error *error)
 {
 	enum value_type type = key_table[entry->key].type;
 
@@ -116,7 +116,7 @@ static int add_entry(void *context, const char *section, const char *name, const
 {
 	struct reader *reader = context;
 	struct entries *entries = reader->entries;
-	struct entry entry = { .line = reader->line };
+	struct profile_entry entry = { .line = reader->line };
 
 	(void)empty;
 	if (key_find(section, name, &entry.key, reader->error) < 0 ||

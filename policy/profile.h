@@ -5,7 +5,7 @@
 
 #define PROFILE_SIZE_MAX ((size_t)1 << 20)
 
-struct entry {
+struct profile_entry {
 	enum key key;
 	/* Unquoted, and not yet expanded. */
 	char *value;
@@ -14,7 +14,7 @@ struct entry {
 };
 
 struct entries {
-	struct entry *items;
+	struct profile_entry *items;
 	size_t count;
 };
 

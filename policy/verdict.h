@@ -68,6 +68,10 @@ struct verdict policy_judge_listen(const struct policy *policy, uint16_t port);
 /* A unix socket outside the jail: a path free of symlinks, or "@name" for an abstract one. */
 struct verdict policy_judge_socket(const struct policy *policy, const char *path);
 
+/* Relative to the home, up to a NULL. Only a last name may be a pattern. */
+extern const char *const credential_places[];
+/* Whether a file of this name holds keys or tokens wherever it lies. */
+bool name_is_credential(const char *name);
 /* Whether the path is, or lies in, a well-known place for keys and tokens. `home` may be NULL. */
 bool path_is_credential(const char *path, const char *home);
 /* Whether such a place lies beneath the folder, as ~/.config/gh does beneath ~/.config. */

@@ -30,10 +30,32 @@ const struct rule *policy_find_covering(const struct policy *policy, enum key ke
 	return NULL;
 }
 
+/* The innermost, since a private folder can lie in another. */
+static const struct rule *find_private(const struct policy *policy, const char *path)
+{
+	const struct rule *rule, *found = NULL;
+
+	FOR_EACH_RULE(rule, policy, KEY_PRIVATE)
+		if (path_is_within(path, rule->value) &&
+		    (!found || path_is_within(rule->value, found->value)))
+			found = rule;
+	return found;
+}
+
+static bool is_closed(const struct policy *policy, const struct rule *private, const char *path)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, policy, KEY_CLOSED)
+		if (path_is_within(path, rule->value) && path_is_within(rule->value, private->value))
+			return true;
+	return false;
+}
+
 const struct rule *policy_find_grant(const struct policy *policy, enum access access, const char *path)
 {
 	struct grants grants = policy_grants(policy);
-	const struct rule *private = policy_find_covering(policy, KEY_PRIVATE, path);
+	const struct rule *private = find_private(policy, path);
 	bool carried_in = false;
 
 	for (size_t i = 0; i < policy->count; i++) {
@@ -48,7 +70,9 @@ const struct rule *policy_find_grant(const struct policy *policy, enum access ac
 		carried_in |= private && (granted & ACCESS_BIT(ACCESS_READ)) &&
 		              path_is_within(rule->value, private->value);
 	}
-	return private && !carried_in && (grants.by_key[KEY_PRIVATE] & ACCESS_BIT(access)) ? private : NULL;
+	if (!private || carried_in || is_closed(policy, private, path))
+		return NULL;
+	return grants.by_key[KEY_PRIVATE] & ACCESS_BIT(access) ? private : NULL;
 }
 
 struct verdict policy_judge_path(const struct policy *policy, enum access access, const char *path)
@@ -58,6 +82,8 @@ struct verdict policy_judge_path(const struct policy *policy, enum access access
 
 	if (rule || (changes && (rule = policy_find_covering(policy, KEY_PROTECT, path))))
 		return (struct verdict){ .rule = rule };
+	if ((rule = policy_find_covering(policy, KEY_COPY, path)))
+		return (struct verdict){ .allowed = access == ACCESS_READ, .rule = rule };
 	if ((rule = policy_find_grant(policy, access, path)))
 		return (struct verdict){ .allowed = true, .rule = rule };
 	if (access == ACCESS_MKDIR && text_ends_with(path, LOCK_ENDING) &&

@@ -39,8 +39,10 @@ static int find_same(struct edit *edit, const char *section, struct error *error
 		if (present.items[i].key != wanted.items[0].key ||
 		    !text_equals(present.items[i].value, wanted.items[0].value))
 			continue;
-		edit->same.items = must_grow(edit->same.items, edit->same.count, sizeof(struct entry));
-		edit->same.items[edit->same.count++] = (struct entry){ .line = present.items[i].line };
+		edit->same.items =
+		        must_grow(edit->same.items, edit->same.count, sizeof(struct profile_entry));
+		edit->same.items[edit->same.count++] =
+		        (struct profile_entry){ .line = present.items[i].line };
 	}
 	return 0;
 }

@@ -17,17 +17,31 @@ enum {
 	MOVE_TO_FD = 0x40,
 };
 
-/* A detached copy of the tree at `name` in `directory`, or at `directory` itself if `name` is "". */
-static inline int mount_clone(int directory, const char *name, bool read_only)
+static inline int mount_make_read_only(int tree)
 {
 	uint64_t attributes[4] = { ATTRIBUTE_READ_ONLY };
-	AUTO_CLOSE int tree = (int)syscall(SYS_open_tree, directory, name,
-	                                   TREE_CLONE | TREE_RECURSIVE | O_CLOEXEC | AT_EMPTY_PATH);
+	long r = syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | TREE_RECURSIVE, attributes,
+	                 sizeof(attributes));
 
-	if (tree < 0 || (read_only && syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | TREE_RECURSIVE,
-	                                      attributes, sizeof(attributes)) < 0))
-		return negative_errno();
-	return take_fd(&tree);
+	return r < 0 ? negative_errno() : 0;
+}
+
+/* A detached copy of the tree at `place`. It takes time for each mount beside that tree, too. */
+static inline int mount_clone(int place, bool read_only)
+{
+	AUTO_CLOSE int tree = (int)syscall(SYS_open_tree, place, "",
+	                                   TREE_CLONE | TREE_RECURSIVE | O_CLOEXEC | AT_EMPTY_PATH);
+	int r = tree < 0 ? negative_errno() : read_only ? mount_make_read_only(tree) : 0;
+
+	return r < 0 ? r : take_fd(&tree);
+}
+
+/* The same for `name` in a folder, without the mounts beneath it. */
+static inline int mount_clone_alone(int folder, const char *name)
+{
+	int tree = (int)syscall(SYS_open_tree, folder, name, TREE_CLONE | O_CLOEXEC);
+
+	return tree < 0 ? negative_errno() : tree;
 }
 
 static inline int mount_attach(int tree, int target)

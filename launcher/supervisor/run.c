@@ -18,6 +18,7 @@
 #include "launcher/supervisor/janitor.h"
 #include "launcher/supervisor/machine.h"
 #include "launcher/supervisor/observe.h"
+#include "launcher/supervisor/private_home.h"
 #include "launcher/supervisor/retention.h"
 
 struct run {
@@ -27,6 +28,7 @@ struct run {
 	struct policy live_policy;
 	struct run_folder folder;
 	struct cgroup cgroup;
+	struct private_home home;
 	struct janitor janitor;
 	struct supervisor supervisor;
 	struct refusals refusals;
@@ -113,6 +115,8 @@ static int start_child(struct run *run, struct error *error)
 		return r;
 	if (plan->temporary_folder && mkdir(plan->temporary_folder, 0700) < 0)
 		return FAIL_ERRNO(error, "cannot make the temporary folder %s", plan->temporary_folder);
+	if ((r = private_home_enter(&run->home, plan, error)) < 0)
+		return r;
 	return child_start(&run->supervisor.child, plan, &run->cgroup, error);
 }
 
@@ -128,6 +132,7 @@ static int await_mounts(struct run *run, struct error *error)
 	run->machine.request.mounts_obstacle = run->machine.obstacle.text;
 	if (run->plan.temporary_folder)
 		rmdir(run->plan.temporary_folder);
+	private_home_leave(&run->home, &run->plan);
 	plan_free(&run->plan);
 	if ((r = plan_make(&run->plan, &run->machine.request, error)) < 0 ||
 	    (r = start_child(run, error)) < 0)
@@ -282,6 +287,7 @@ static int supervise(struct run *run, struct error *error)
 	guard_finish(&guard, plan, &run->folder);
 	run_folder_record_end(&run->folder, outcome, status);
 	say_outcome(run);
+	private_home_name_leftovers(&run->home, plan);
 	return status;
 }
 
@@ -291,6 +297,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 	static struct run run = { .folder = RUN_FOLDER_NONE,
 		                  .cgroup.fd = -1,
 		                  .conversation = CONVERSATION_NONE,
+		                  .home.lock = -1,
 		                  .supervisor.child = CHILD_NONE };
 
 	run.witness = witness;
@@ -327,6 +334,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		run_folder_discard(&run.folder);
 	}
 	conversation_close(&run.conversation);
+	private_home_leave(&run.home, &run.plan);
 	janitor_dismiss(&run.janitor);
 	close_fd(&run.supervisor.child.mount_namespace);
 	janitor_await(&run.janitor);
