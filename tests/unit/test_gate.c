@@ -1,11 +1,15 @@
-/* The gate's parsers, its table and its queue. tests/gate has the rest. */
+/* The gate's parsers, its queue and the sandbox of helper processes. tests/gate has the rest. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "common/cleanup.h"
 #include "common/client_hello.h"
 #include "common/dns.h"
 #include "common/memory.h"
+#include "common/sandbox.h"
 #include "common/table.h"
 #include "launcher/gate/core/event_queue.h"
 #include "launcher/gate/core/thread.h"
@@ -204,6 +208,58 @@ static void a_flood_onto_a_hung_disk_is_dropped_and_counted(void **state)
 	assert_int_equal(tally.kept + tally.lost, flood);
 }
 
+static int error_of(int result)
+{
+	return result < 0 ? errno : 0;
+}
+
+static int try_granted_file(void)
+{
+	return error_of(open("/etc/passwd", O_RDONLY));
+}
+
+static int try_other_file(void)
+{
+	return error_of(open("/etc/group", O_RDONLY));
+}
+
+static int try_socket(void)
+{
+	return error_of(socket(AF_INET, SOCK_STREAM, 0));
+}
+
+static int try_program(void)
+{
+	return error_of(execl("/bin/true", "true", NULL));
+}
+
+static void a_sandbox_allows_only_what_it_names(void **state)
+{
+	static const struct sandbox_path paths[] = { { "/etc/passwd", .rights = SANDBOX_READ },
+		                                     { "/no/such/file", .rights = SANDBOX_READ } };
+	static const struct {
+		unsigned groups;
+		int (*attempt)(void);
+		int error;
+	} cases[] = {
+		{ 0, try_granted_file, EPERM },           { SANDBOX_OPEN, try_granted_file, 0 },
+		{ SANDBOX_OPEN, try_other_file, EACCES }, { SANDBOX_OPEN, try_socket, EPERM },
+		{ SANDBOX_NETWORK, try_socket, 0 },       { ~0U, try_program, EPERM },
+	};
+
+	assert_int_equal(access("/etc/group", R_OK), 0);
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct sandbox sandbox = { paths, COUNT_OF(paths), .groups = cases[i].groups };
+		struct error error;
+		int status = 0;
+
+		if (fork() == 0)
+			_exit(sandbox_enter(&sandbox, &error) < 0 ? 255 : cases[i].attempt());
+		wait(&status);
+		assert_int_equal(status, W_EXITCODE(cases[i].error, 0));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,6 +271,7 @@ int main(void)
 		cmocka_unit_test(a_query_spells_its_name_one_way),
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(a_flood_onto_a_hung_disk_is_dropped_and_counted),
+		cmocka_unit_test(a_sandbox_allows_only_what_it_names),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -115,5 +115,6 @@ int64_t answer_mode_change(struct call *call, enum mode_change change, const str
 	if (change != CHANGE_OWNER)
 		return change_attribute(call, fd, change, first);
 	r = fchownat(fd, "", (uid_t)call_int(call, first), (gid_t)call_int(call, first + 1), AT_EMPTY_PATH);
-	return r < 0 ? negative_errno() : 0;
+	/* On the jail's own tmpfs, other users' ids do not exist. Programs expect to be refused those. */
+	return r == 0 ? 0 : errno == EOVERFLOW ? -EPERM : negative_errno();
 }
