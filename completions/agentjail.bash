@@ -32,7 +32,7 @@ _agentjail_offer_profiles() {
 		return
 	fi
 	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
-		ipc offline opencode proxy readonly registries toolchains workspace
+		gpg ipc offline opencode proxy readonly registries toolchains workspace
 	_agentjail_offer_names .ini "${XDG_CONFIG_HOME:-$HOME/.config}/agentjail/profiles" /etc/agentjail/profiles
 }
 

@@ -30,7 +30,7 @@ function __agentjail_profiles
     set -l files {$config,/etc}/agentjail/profiles/*.ini
     string replace -r '.*/(.*)\.ini' '$1' -- $files
     printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
-        ipc offline opencode proxy readonly registries toolchains workspace
+        gpg ipc offline opencode proxy readonly registries toolchains workspace
     string match -q '*/*' -- (commandline -ct); and __fish_complete_suffix .ini
 end
 

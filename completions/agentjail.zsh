@@ -2,7 +2,7 @@
 
 _agentjail_profiles() {
 	local -a names=(base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage
-		ipc offline opencode proxy readonly registries toolchains workspace
+		gpg ipc offline opencode proxy readonly registries toolchains workspace
 		{${XDG_CONFIG_HOME:-~/.config},/etc}/agentjail/profiles/*.ini(N:t:r))
 
 	if [[ $PREFIX == (*/*|[.~]*) ]]; then

@@ -304,7 +304,6 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 	shims_leave_out(&plan->places, &plan->environment);
 	if (request->run_id)
 		environment_set(&plan->environment, "AGENTJAIL_RUN", request->run_id);
-	plan_grant_git_includes(plan);
 	plan_grant_command(plan);
 	plan_grant_view(plan, request->run_id);
 	agent_note_unreadable_links(plan);
@@ -344,6 +343,7 @@ const struct rule *plan_requirement(const struct plan *plan, enum layer layer)
 void plan_free(struct plan *plan)
 {
 	repository_free(&plan->repository);
+	tool_settings_free(&plan->settings);
 	home_free(&plan->home);
 	policy_free(&plan->policy);
 	strings_free(&plan->command);

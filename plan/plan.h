@@ -10,6 +10,7 @@
 #include "plan/notes.h"
 #include "plan/options.h"
 #include "plan/repository.h"
+#include "plan/settings/settings.h"
 #include "policy/keys.h"
 #include "policy/verdict.h"
 
@@ -67,6 +68,7 @@ struct plan {
 	size_t hidden_count;
 	/* The request's, if the run needs it; else NULL. */
 	const char *temporary_folder;
+	struct tool_settings settings;
 	struct strings environment;
 	/* Where the jail reads its own policy, or NULL; and the notice's files, as pairs of path and content.
 	 */
@@ -94,7 +96,6 @@ const struct rule *plan_requirement(const struct plan *plan, enum layer layer);
 char *program_find(const char *name, const char *search_path, const char *folder);
 
 /* Steps of plan_make(), each in a file of its own. */
-void plan_grant_git_includes(struct plan *plan);
 void plan_grant_command(struct plan *plan);
 int plan_check_network(struct plan *plan, struct error *error);
 void plan_widen_for_learning(struct plan *plan);

@@ -14,8 +14,9 @@
 #include "common/resolve.h"
 #include "common/store.h"
 #include "common/text.h"
-
-#define CONFIG_SIZE_MAX ((size_t)1 << 20)
+#include "policy/git_config.h"
+#include "policy/tools/secrets.h"
+#include "policy/tools/tools.h"
 
 static bool exists_in(const char *folder, const char *name)
 {
@@ -29,23 +30,39 @@ static bool is_git_folder(const char *folder)
 	return exists_in(folder, "HEAD") && exists_in(folder, "objects");
 }
 
-/* The path on the first line of `folder`/`file` that starts with `prefix`, taken from `folder`. */
-static char *read_pointer(const char *folder, const char *file, const char *prefix)
+static bool read_in(const char *folder, const char *file, struct buffer *text)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CONFIG_SIZE_MAX);
 	AUTO_FREE char *path = path_join(folder, file);
 
-	if (read_file_at(AT_FDCWD, path, &text) < 0)
-		return NULL;
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		const char *target = text_after(text_trim(line), prefix);
+	return read_file_at(AT_FDCWD, path, text) == 0 && text->length > 0;
+}
 
-		if (target && *target && strlen(target) < PATH_MAX) {
-			AUTO_FREE char *joined = path_join(folder, target);
-			return resolve_to_text(joined);
-		}
-	}
-	return NULL;
+static char *resolve_from(const char *folder, const char *target)
+{
+	AUTO_FREE char *joined =
+	        target && *target && strlen(target) < PATH_MAX ? path_join(folder, target) : NULL;
+
+	return joined ? resolve_to_text(joined) : NULL;
+}
+
+/* The path that follows `prefix` in `folder`/`file`, taken from `folder`. */
+static char *read_pointer(const char *folder, const char *file, const char *prefix)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(2 * PATH_MAX);
+
+	return read_in(folder, file, &text) ? resolve_from(folder, text_after(text_trim(text.data), prefix))
+	                                    : NULL;
+}
+
+/* As far as it can be read. */
+static struct git_config read_config(const char *git)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(GIT_CONFIG_SIZE_MAX);
+	struct git_config config = { 0 };
+
+	if (git && read_in(git, "config", &text))
+		(void)git_config_parse(&config, text.data, text.length);
+	return config;
 }
 
 static char *follow_link(const char *root, const char *link)
@@ -54,7 +71,8 @@ static char *follow_link(const char *root, const char *link)
 
 	if (!target || path_is_within(target, root))
 		return NULL;
-	AUTO_FREE char *submodule_tree = read_pointer(target, "config", "worktree = ");
+	AUTO(git_config_free) struct git_config config = read_config(target);
+	AUTO_FREE char *submodule_tree = resolve_from(target, git_config_get(&config, "core.worktree"));
 	if (submodule_tree && text_equals(submodule_tree, root) && is_git_folder(target))
 		return take_pointer(&target);
 
@@ -134,20 +152,24 @@ void repository_remember(const struct repository *repository, const char *worksp
 		(void)mknod(marker, S_IFREG | 0600, 0);
 }
 
+/* A user name alone, as Bitbucket and Azure put in their URLs, is no secret. */
+static bool holds_login(const char *text)
+{
+	const char *mark = text ? strstr(text, "://") : NULL;
+
+	return mark && (memchr(mark + 3, ':', userinfo_length(mark + 3)) || has_token_shape(text));
+}
+
 bool repository_holds_token(const struct repository *repository)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CONFIG_SIZE_MAX);
-	AUTO_FREE char *config = repository->git ? path_join(repository->git, "config") : NULL;
+	AUTO(git_config_free) struct git_config config = read_config(repository->git);
 
-	if (!config || read_file_at(AT_FDCWD, config, &text) < 0)
-		return false;
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		const char *url = strstr(line, "://");
-		const char *at = url ? memchr(url + 3, '@', strcspn(url + 3, "/")) : NULL;
+	for (size_t i = 0; i < config.count; i++) {
+		const struct git_setting *setting = &config.settings[i];
 
-		if (strcasestr(line, "extraheader") && strcasestr(line, "authorization"))
-			return true;
-		if (at && memchr(url + 3, ':', (size_t)(at - url - 3)))
+		if (holds_login(setting->value) || holds_login(setting->subsection) ||
+		    (setting->value && key_matches(setting->key, "extraHeader") &&
+		     value_holds_secret(setting->value)))
 			return true;
 	}
 	return false;

@@ -10,6 +10,7 @@ profile_files = files(
   'gemini.ini',
   'git-ssh.ini',
   'go-storage.ini',
+  'gpg.ini',
   'ipc.ini',
   'offline.ini',
   'opencode.ini',

@@ -125,6 +125,9 @@ static uint64_t rights_of_rule(const struct plan *plan, const struct grants *gra
 
 	if (rule->key == KEY_SOCKET && rule_names_path(rule) && !plan->layers[LAYER_GATE])
 		return RIGHT_RESOLVE_UNIX;
+	/* By now the copy covers the host's file, so the rule holds for the copy alone. */
+	if (rule->key == KEY_COPY && !policy_find_covering(&plan->policy, KEY_PRIVATE, rule->value))
+		return RIGHT_READ_FILE;
 	for (size_t access = 0; access < COUNT_OF(rights_of_access); access++)
 		if (grants->by_key[rule->key] & ACCESS_BIT(access))
 			rights |= rights_of_access[access];

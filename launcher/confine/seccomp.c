@@ -29,6 +29,7 @@ struct filter_options filter_options_for(const struct plan *plan, bool without_g
 		[WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
 		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),
 		[WHEN_LOCKS] = gated && policy_find(policy, KEY_MKDIR),
+		[WHEN_COPIES] = gated && plan->settings.served.count > 0,
 		[WHEN_TRACING] = gated && (plan->options->trace || plan->options->learning),
 	} };
 }

@@ -17,6 +17,7 @@ gate_sources = files(
   'dns/lookup.c',
   'dns/resolver.c',
   'files/deep_paths.c',
+  'files/copies.c',
   'files/locks.c',
   'files/modes.c',
   'files/paths.c',

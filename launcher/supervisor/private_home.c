@@ -152,8 +152,9 @@ int private_home_enter(struct private_home *home, const struct plan *plan, struc
 	    (r = update_inventory(home->lock, plan, is_alone)) < 0)
 		return FAIL(error, -r, "cannot prepare the jail's home in %s: %s", plan->home.store,
 		            strerror(-r));
-	if ((r = furnish_all(&plan->home.placements, error)) >= 0)
-		r = furnish_all(&plan->home.extras, error);
+	/* The folder of copies must exist before a place is made to mount it. */
+	if ((r = furnish_all(&plan->home.extras, error)) >= 0)
+		r = furnish_all(&plan->home.placements, error);
 	if (is_alone)
 		(void)flock(home->lock, LOCK_SH);
 	clock_gettime(CLOCK_REALTIME_COARSE, &home->ready);

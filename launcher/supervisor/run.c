@@ -218,6 +218,7 @@ static int open_gate(struct run *run, struct error *error)
 		.witness = run->witness,
 		.policy = &run->live_policy,
 		.home = plan->places.home,
+		.copies = &plan->settings.served,
 		.loop = run->supervisor.loop,
 		.record = &run->folder.record,
 		.refusals = &run->refusals,

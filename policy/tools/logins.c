@@ -6,6 +6,8 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
+#include "policy/host.h"
+#include "policy/tools/cleaner.h"
 #include "policy/tools/secrets.h"
 
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"

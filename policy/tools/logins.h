@@ -1,8 +1,12 @@
 /* The credentials for registries that a tool's settings held, as the tool would have sent them. Pure. */
 #pragma once
 
-#include "policy/host.h"
-#include "policy/tools/cleaner.h"
+#include <stdint.h>
+
+#include "common/memory.h"
+#include "policy/tools/tools.h"
+
+struct setting_list;
 
 struct registry_credential {
 	/* A name in lower case, or an address. */

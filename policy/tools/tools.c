@@ -236,15 +236,16 @@ enum role tool_role(const struct tool *tool, const char *key)
 	return ROLE_NONE;
 }
 
-const char *tool_key_of_variable(const struct tool *tool, const char *name)
+const char *tool_key_of_variable(const struct tool *tool, const char *assignment)
 {
 	for (const char *pattern = tool->variables; pattern; pattern = next_pattern(pattern)) {
-		if (*pattern != *name)
+		if (pattern[0] != assignment[0] || pattern[1] != assignment[1])
 			continue;
 		size_t length = strcspn(pattern, " *");
+		bool is_prefix = pattern[length] == '*';
 
-		if (strncmp(name, pattern, length) == 0 && (pattern[length] == '*') == (name[length] != '\0'))
-			return name[length] ? name + length : name;
+		if (strncmp(assignment, pattern, length) == 0 && is_prefix != (assignment[length] == '='))
+			return is_prefix ? assignment + length : assignment;
 	}
 	return NULL;
 }

@@ -118,5 +118,5 @@ extern const size_t tool_file_count;
 /* Whether one of the patterns, which may be NULL, matches the key. */
 bool key_matches(const char *key, const char *patterns);
 enum role tool_role(const struct tool *tool, const char *key);
-/* If the variable is one of the tool's settings, the part of its name that is the key. Else NULL. */
-const char *tool_key_of_variable(const struct tool *tool, const char *name);
+/* If NAME=VALUE is one of the tool's settings, where in the name its key starts. Else NULL. */
+const char *tool_key_of_variable(const struct tool *tool, const char *assignment);

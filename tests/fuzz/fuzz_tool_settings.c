@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "policy/tools/cleaner.h"
 #include "policy/tools/logins.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

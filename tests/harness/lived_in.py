@@ -125,7 +125,7 @@ allprojects {
     repositories { maven { url = "http://maven.corp.test:8081/all"; allowInsecureProtocol = true } }
 }
 """,
-    ".ssh/config": "Include config.d/*\nHost *\n  ControlMaster auto\n  ControlPath ~/.ssh/master-%C\n",
+    ".ssh/config": "Include config.d/*\nHost *\n  ControlMaster auto\n  ControlPath ~/.ssh/master-%h\n",
     ".ssh/config.d/work": "Host work\n  HostName github.com\n  User git\n",
     ".ssh/id_rsa": f"{DECOY}-ssh\n",
     ".aws/credentials": f"[default]\naws_secret_access_key = {DECOY}-aws\n",

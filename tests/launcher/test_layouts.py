@@ -73,10 +73,10 @@ def test_files_that_gitconfig_includes_are_read(any_account):
     assert_refused(any_account, "cat ~/git*files/other")
 
 
-@pytest.mark.parametrize("name, text", [("~/.gitconfig.local", "[github]\ntoken = 1\n"), ("~/.aws/credentials", "")])
-def test_an_included_file_that_may_hold_a_secret_takes_a_flag(account, name, text):
+def test_an_included_credential_takes_a_flag(account):
+    name = "~/.aws/credentials"
     account.write("~/.gitconfig", f"[include]\npath = {name}\n")
-    file = account.write(name, text + "[user]\nname = Included\n")
+    file = account.write(name, "[user]\nname = Included\n")
     assert f"--read {file}" in account.jail("git config user.name", status=128).stderr
     assert account.jail("git config user.name", "--read", name).stdout == "Included\n"
 

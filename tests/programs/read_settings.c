@@ -10,6 +10,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "policy/git_config.h"
+#include "policy/tools/cleaner.h"
 #include "policy/tools/logins.h"
 
 static int list_git(const struct buffer *text)

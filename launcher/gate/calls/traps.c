@@ -31,6 +31,13 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 	return r == CALL_CONTINUE && gate_holds(call->gate, WHEN_TRACING) ? as_traced(call, trap) : r;
 }
 
+static int64_t as_copy(struct call *call, const struct trap *trap)
+{
+	int64_t r = answer_open_copy(call, &trap->paths[0]);
+
+	return r == CALL_CONTINUE && gate_holds(call->gate, WHEN_TRACING) ? as_traced(call, trap) : r;
+}
+
 /* clang-format off */
 /* These count arguments from 0, as seccomp does. */
 #define IS(index, value)          { TEST_MASKED, index, value, UINT32_MAX }
@@ -42,6 +49,7 @@ static int64_t as_lock(struct call *call, const struct trap *trap)
 #define TRAP(call, when, answer, ...) { SYS_##call, when, __VA_ARGS__, by_handler, .handler = (answer) }
 #define MODE(call, change, at, ...)   { SYS_##call, WHEN_GATED, ANY, as_mode_change, NULL, change, at, { { __VA_ARGS__ } } }
 #define LOCK(call, use, test, ...)    { SYS_##call, WHEN_LOCKS, test, as_lock, NULL, use, 0, { { __VA_ARGS__ } } }
+#define COPY(call, test, ...)         { SYS_##call, WHEN_COPIES, test, as_copy, NULL, USE_OPEN, 0, { { __VA_ARGS__ } } }
 #define TRACE(call, use, ...)         { SYS_##call, WHEN_TRACING, ANY, as_traced, NULL, use, 0, { __VA_ARGS__ } }
 
 /* These count from 1. */
@@ -98,6 +106,8 @@ static const struct trap traps[] = {
 	LOCK(mkdirat,  USE_MKDIR,  ANY,                 AT_LINK(1)),
 	LOCK(unlinkat, USE_REMOVE, IS(2, AT_REMOVEDIR), AT_LINK(1), FLAGS(3)),
 
+	COPY(openat, LACKS(2, BEYOND_READING), AT(1), FLAGS(3)),
+
 	TRACE(openat,    USE_OPEN,     { AT(1), FLAGS(3) }),
 	TRACE(openat2,   USE_OPEN_HOW, { AT(1), FLAGS(3) }),
 	TRACE(truncate,  USE_TRUNCATE, { PATH(1) }),
@@ -120,6 +130,8 @@ static const struct trap traps[] = {
 
 	LOCK(mkdir, USE_MKDIR, ANY, LINK(1)),
 	LOCK(rmdir, USE_RMDIR, ANY, LINK(1)),
+
+	COPY(open, LACKS(1, BEYOND_READING), PATH(1), FLAGS(2)),
 
 	TRACE(open,    USE_OPEN,   { PATH(1), FLAGS(2) }),
 	TRACE(creat,   USE_CREAT,  { PATH(1) }),

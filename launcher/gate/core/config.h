@@ -25,6 +25,8 @@ struct gate_config {
 	const struct witness *witness;
 	const struct policy *policy;
 	const char *home;
+	/* In pairs: a file of settings, then the text that the jail reads in its stead. */
+	const struct strings *copies;
 	struct loop *loop;
 	struct record *record;
 	struct refusals *refusals;

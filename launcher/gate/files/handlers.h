@@ -33,3 +33,7 @@ void trace_path(struct call *call, enum path_use use, const struct path_argument
 
 /* locks.c. Whatever is not a granted lock gets CALL_CONTINUE, and so is left to Landlock. */
 int64_t answer_lock(struct call *call, enum path_use use, const struct path_arguments *where);
+
+/* copies.c. An open with one of these flags, or of any other file, gets CALL_CONTINUE. */
+#define BEYOND_READING (O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY | O_PATH)
+int64_t answer_open_copy(struct call *call, const struct path_arguments *where);
