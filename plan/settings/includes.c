@@ -56,15 +56,16 @@ static void keep_links(struct source *source)
 		strings_add(&source->job->plan->links, source->resolved.links.items[i]);
 }
 
-/* Returns the path that the including file should name, as a new string. */
+/* Returns the path that the including file should name, as a new string, or NULL if there is no such file. */
 static char *include(struct source *parent, const char *path)
 {
 	AUTO(source_free) struct source source = { 0 };
 	struct job *job = parent->job;
 	enum format format = job->id == TOOL_GIT ? FORMAT_GIT : FORMAT_KEYWORDS;
 
+	/* In the jail, a closed folder on the way would make that fatal. */
 	if (!source_find(&source, job, path))
-		return must_strdup(path);
+		return NULL;
 	const char *real = source.resolved.path;
 	source_withdraw_grant(&source);
 	source.depth = parent->depth + 1;
@@ -91,6 +92,11 @@ static char *include(struct source *parent, const char *path)
 	strings_add(&job->included, place);
 	if (!source_clean(&source, format))
 		return must_strdup(path);
+	/* A copy would pass for the file, and an attempt on that would go unrecorded. */
+	if (source.is_bait && source.cleaner.skipped_line) {
+		warn(parent, &source, "does not hold git's settings");
+		return must_strdup(path);
+	}
 
 	const struct buffer *copy = &source.cleaner.copy;
 	if (keeps_path)
@@ -124,6 +130,8 @@ static char *include_for_ssh(struct source *source, const char *value)
 		for (size_t i = 0; i < paths.count; i++) {
 			AUTO_FREE char *place = include(source, paths.items[i]);
 
+			if (!place)
+				continue;
 			buffer_append_text(&places, places.length ? " " : "");
 			append_quoted(&places, place);
 		}

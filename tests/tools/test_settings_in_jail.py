@@ -24,7 +24,7 @@ def test_no_decoy_is_readable(any_account, live_in, markers):
     for name in markers:
         any_account.write(name, "")
     paths = " ".join(f"~/{name}" for name in [*DOTFILES, *FILES, "dotfiles/npmrc", "dotfiles/config-pip-pip.conf"])
-    search = f"(cat {paths}; env; grep -rsh {DECOY[:-1]}. ~ ~/.cache/agentjail/* \"$XDG_CACHE_HOME\"*) 2>&1 | grep ^.*dec"
+    search = f"(cat {paths}; env; grep -rshI ^ ~ ~/.cache/agentjail/* $XDG_CACHE_HOME*) 2>&1 | grep 'dec[o]y'"
     assert any_account.run(search).stdout.count(DECOY) > 20
     result = any_account.jail(search + "; true", status=0)
     assert DECOY not in result.stdout + result.stderr
