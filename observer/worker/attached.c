@@ -216,7 +216,7 @@ static bool may_be_for_a_relay(const struct connection_event *event)
 	struct address address;
 	uint16_t port;
 
-	return strncmp(event->header.process.comm, "agentjail", COMM_SIZE) == 0 &&
+	return memcmp(event->header.process.comm, "agentjail", sizeof("agentjail")) == 0 &&
 	       read_inet_address(&event->peer, &address, &port) && address_kind(&address) == ADDRESS_LOOPBACK;
 }
 

@@ -1,5 +1,6 @@
 """What Landlock refuses. The guests run these on kernels that lack Landlock's tracepoints."""
 
+import os
 import socket
 
 import pytest
@@ -8,6 +9,12 @@ from launcher.checks import needs_abi
 from observer.support import observed, only, python
 
 pytestmark = pytest.mark.usefixtures("observer")
+
+
+@pytest.fixture
+def account(new_account):
+    """Without the mounts layer, which would refuse these files before Landlock is asked."""
+    return new_account(host=os.environ.get("AGENTJAIL_TEST_HOST", "no-userns"))
 
 
 @pytest.mark.kernel
@@ -93,8 +100,7 @@ def test_a_refused_abstract_socket_is_recorded(account):
     assert only(account.events(type="connect", path="@outside"))["verdict"] == "deny"
 
 
-def test_a_refused_look_into_another_process_is_recorded(new_account):
-    account = new_account(host="no-userns")
+def test_a_refused_look_into_another_process_is_recorded(account):
     outsider = account.start(["sleep", "600"])
     command = ["cat", f"/proc/{outsider.pid}/environ"]
     account.run(command, status=0)

@@ -68,3 +68,23 @@ def test_failures_that_no_rule_caused_are_no_refusals(project, flag):
     project.path("closed").chmod(0)
     project.jail("cat closed/file; rm -f .git/hooks/absent; ./inner; mv shortcut /tmp/", flag, *HIDDEN, status=0)
     assert refusals(project) == []
+
+
+def test_a_job_has_the_same_refusals_under_observe_and_trace(any_account):
+    account = any_account
+    for name in "~/.ssh/id_ed25519", "~/.bashrc", "~/Documents/diary", "~/reference/notes":
+        account.write(name, "text")
+    job = """cat ~/.ssh/id_ed25519 ~/Documents/diary /etc/shadow; ls ~/.ssh; echo >>~/.bashrc
+             echo >>~/reference/notes; mkdir ~/reference/new /usr/new; unlink ~/reference/notes; exit 0"""
+
+    def refused(flag):
+        account.jail(job, flag, "--read", "~/reference", status=0)
+        return [(event["comm"], event["op"], event["path"].replace(str(account.home), "~"), event["rule"],
+                 event.get("hint"), event.get("credential")) for event in account.events(type="file", verdict="deny")]
+
+    seen = refused("--observe")
+    assert seen == refused("--trace")
+    assert [event[1:3] for event in seen if event[2] != "/dev/tty"] == [
+        ("read", "~/.ssh/id_ed25519"), ("read", "~/Documents/diary"), ("read", "/etc/shadow"), ("read", "~/.ssh"),
+        ("write", "~/.bashrc"), ("write", "~/reference/notes"), ("create", "~/reference/new"), ("create", "/usr/new"),
+        ("remove", "~/reference/notes")]
