@@ -8,7 +8,7 @@
 
 #include "common/json.h"
 
-enum value_type {
+enum value_kind {
 	VALUE_NULL,
 	VALUE_BOOL,
 	VALUE_NUMBER,

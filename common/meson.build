@@ -38,3 +38,8 @@ seccomp_dep = dependency('libseccomp', kwargs: embedded)
 sandbox_dep = declare_dependency(
   link_with: static_library('sandbox', 'sandbox.c', dependencies: [common_dep, seccomp_dep]),
   dependencies: [common_dep, seccomp_dep])
+
+# Likewise for libmd.
+seal_dep = declare_dependency(
+  link_with: static_library('seal', 'seal.c', dependencies: [common_dep, dependency('libmd', kwargs: embedded)]),
+  dependencies: common_dep)

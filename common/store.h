@@ -15,6 +15,8 @@ enum store_part {
 	STORE_TRUSTED,
 	/* A folder for each workspace, by its key, that holds the entries named below. */
 	STORE_HOMES,
+	/* The database that makes `agentjail runs` quick. */
+	STORE_INDEX,
 	/* A file whose time says when old runs were last removed. */
 	STORE_PRUNED,
 };

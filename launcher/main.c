@@ -45,7 +45,7 @@ static const char usage[] =
         "  trust [--yes|--revoke]                            use the workspace's .agentjail.ini\n"
         "  wrap [OPTIONS] COMMAND... | unwrap COMMAND...     make typing COMMAND start it in a jail\n"
         "  ps [--json] | kill RUN                            live runs\n"
-        "  report | top | export | prune                     records; each has its own --help\n";
+        "  report | runs | verify | top | export | prune     records; each has its own --help\n";
 
 enum {
 	TAKES_COMMAND = 1 << 0,
@@ -90,7 +90,7 @@ static int check_answers(const struct options *options, struct error *error)
 /* Everything that reads a run folder is another program, so that this one stays small. */
 static bool is_report_command(const char *name)
 {
-	static const char *const names[] = { "report", "top", "export", "prune" };
+	static const char *const names[] = { "report", "runs", "verify", "top", "export", "prune" };
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (text_equals(name, names[i]))

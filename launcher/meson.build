@@ -53,7 +53,7 @@ launcher_sources = gate_sources + files(
   'supervisor/run.c',
   'supervisor/supervisor.c',
 )
-launcher_libraries = [plan_dep, sandbox_dep, dependency('libcap-ng', kwargs: embedded), dependency('threads')]
+launcher_libraries = [plan_dep, seal_dep, sandbox_dep, dependency('libcap-ng', kwargs: embedded), dependency('threads')]
 
 launcher_library = static_library('launcher', launcher_sources, dependencies: launcher_libraries)
 launcher_dep = declare_dependency(link_with: launcher_library, dependencies: launcher_libraries)

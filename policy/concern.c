@@ -3,6 +3,7 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "policy/keys.h"
 #include "policy/verdict.h"
 
 /* clang-format off */
@@ -53,6 +54,14 @@ static bool rule_has_key(const struct value *fields, const char *key)
 		return text_equals(field_text(fields, "rule_key"), key);
 	const char *rest = text_after(field_text(fields, "rule"), key);
 	return rest && text_after(rest, " = ");
+}
+
+bool refusal_is_by_restriction(const struct value *event)
+{
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (key_table[key].restricts && rule_has_key(event, key_table[key].name))
+			return true;
+	return false;
 }
 
 static enum concern file_concern(const struct value *fields, struct site site)

@@ -68,6 +68,8 @@ struct site {
 };
 
 enum concern concern_of(const struct value *event, struct site site);
+/* Whether `hide`, `deny-host` or the like decided, which no flag lifts. */
+bool refusal_is_by_restriction(const struct value *event);
 /* Whether a secret left, or was on its way out. */
 bool concern_is_leak(enum concern concern);
 /* Whether a rule for a host or a request would have let it through. */

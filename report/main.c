@@ -13,6 +13,8 @@ static const struct {
 	const char *purpose;
 } commands[] = {
 	{ "report", command_report, "what a run tried, what was refused, and what left the machine" },
+	{ "runs", command_runs, "find past runs by host, label, age or severity" },
+	{ "verify", command_verify, "check a run against its seal" },
 	{ "top", command_top, "watch the live runs" },
 	{ "export", command_export, "send runs to OpenTelemetry or SQLite" },
 	{ "prune", command_prune, "remove old runs" },
@@ -53,8 +55,9 @@ static int dispatch(int argc, char **argv, struct error *error)
 		return 0;
 	}
 	if (!text_equals(name, "--help") && !text_equals(name, "-h"))
-		return FAIL(error, EINVAL,
-		            "the first argument must be report, top, export or prune (see --help)");
+		return FAIL(
+		        error, EINVAL,
+		        "the first argument must be report, runs, verify, top, export or prune (see --help)");
 	puts("Usage: agentjail-report COMMAND [--help] ...\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		printf("  %-8s%s\n", commands[i].name, commands[i].purpose);

@@ -3,6 +3,16 @@ embed = generator(find_program('sh'),
   arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
   output: '@PLAINNAME@.inc', capture: true)
 
+page_script = custom_target(output: 'report.js', capture: true, command: ['cat', '@INPUT@'],
+  input: files(
+    'render/html/text.js',
+    'render/html/place.js',
+    'render/html/matching.js',
+    'render/html/timeline.js',
+    'render/html/lists.js',
+    'render/html/explorer.js',
+  ))
+
 # Reading and wording: all that needs no library, and that the fuzz target runs.
 report_library = static_library('report',
   files(
@@ -10,6 +20,7 @@ report_library = static_library('report',
     'analysis/coverage.c',
     'analysis/filter.c',
     'analysis/findings.c',
+    'analysis/seal.c',
     'analysis/snippet.c',
     'analysis/summary.c',
     'export/protobuf.c',
@@ -23,25 +34,31 @@ report_library = static_library('report',
     'render/hosts_table.c',
     'render/html.c',
     'render/html_data.c',
+    'render/html_detail.c',
     'render/json.c',
     'render/listing.c',
     'render/markdown.c',
     'render/page.c',
+    'render/stored_text.c',
     'render/story.c',
     'render/text.c',
     'render/tree.c',
     'text/line.c',
   ),
-  embed.process('render/html/report.css', 'render/html/report.js'),
-  dependencies: [common_dep, policy_dep])
-report_dep = declare_dependency(link_with: report_library, dependencies: [common_dep, policy_dep])
+  embed.process('render/html/report.css', page_script),
+  dependencies: [policy_dep, seal_dep])
+report_dep = declare_dependency(link_with: report_library, dependencies: [policy_dep, seal_dep])
 
 executable('agentjail-report',
   files(
+    'catalog/catalog.c',
+    'catalog/entry.c',
     'commands/export.c',
     'commands/prune.c',
     'commands/report.c',
+    'commands/runs.c',
     'commands/top.c',
+    'commands/verify.c',
     'export/database.c',
     'export/otlp_client.c',
     'export/trace.c',

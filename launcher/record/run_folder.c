@@ -1,9 +1,11 @@
 #include "launcher/record/run_folder.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -89,7 +91,9 @@ int run_folder_record_start(struct run_folder *folder, const struct plan *plan, 
                             const char *cgroup, struct error *error)
 {
 	struct json_writer event = event_begin(&plan->redactor, time_now_us(), "start", "launcher");
+	const struct passwd *user = getpwuid(geteuid());
 	struct process_status self = { 0 };
+	struct utsname machine;
 
 	(void)process_read_status(getpid(), &self);
 	folder->started_us = time_monotonic_us();
@@ -106,6 +110,9 @@ int run_folder_record_start(struct run_folder *folder, const struct plan *plan, 
 	json_put_string(&event, "home", plan->places.home);
 	json_put_string(&event, "agent", plan->agent);
 	json_put_int(&event, "uid", geteuid());
+	json_put_string(&event, "user", user ? user->pw_name : NULL);
+	json_put_string(&event, "machine", uname(&machine) == 0 ? machine.nodename : NULL);
+	json_put_int(&event, "seal", SEAL_FORMAT);
 	json_put_string(&event, "cgroup", cgroup);
 	json_open_array(&event, "layers");
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
@@ -142,4 +149,10 @@ void run_folder_record_end(struct run_folder *folder, const struct outcome *outc
 	             outcome->memory_peak >= 0 ? outcome->memory_peak : outcome->largest_process);
 	json_close_object(&event);
 	(void)record_write(&folder->record, &event);
+
+	int r = seal_write(folder->fd, &folder->digest);
+	if (r < 0) {
+		folder->digest = (struct digest){ 0 };
+		say("cannot seal the record in %s: %s", folder->path, strerror(-r));
+	}
 }

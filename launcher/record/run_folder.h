@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/record.h"
+#include "common/seal.h"
 #include "plan/plan.h"
 
 struct run_folder {
@@ -12,6 +13,8 @@ struct run_folder {
 	bool is_named;
 	struct record record;
 	int64_t started_us;
+	/* Empty until the run is sealed. */
+	struct digest digest;
 };
 
 #define RUN_FOLDER_NONE                                                                                      \
@@ -37,4 +40,5 @@ void run_folder_discard(struct run_folder *folder);
 /* `cgroup` is its name, or NULL if the run has none. */
 int run_folder_record_start(struct run_folder *folder, const struct plan *plan, pid_t command,
                             const char *cgroup, struct error *error);
+/* Then seals the folder, so nothing may be written there afterwards. */
 void run_folder_record_end(struct run_folder *folder, const struct outcome *outcome, int status);

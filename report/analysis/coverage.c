@@ -165,6 +165,7 @@ static void note_blind_spots(struct summary *summary)
 void summarize_coverage(struct summary *summary)
 {
 	note_damage(summary);
+	seal_list_faults(summary->run, &summary->gaps);
 	summary->damage_count = summary->gaps.count;
 	note_losses(&summary->gaps, &summary->run->gaps, "Lost");
 	note_losses(&summary->gaps, &summary->run->undecoded, "TLS not decoded for");

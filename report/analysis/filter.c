@@ -25,6 +25,16 @@ int parse_choices(const char *list, const char *const *names, size_t count, unsi
 	return 0;
 }
 
+int parse_choice(const char *name, const char *const *names, size_t count, uint8_t *choice,
+                 struct error *error)
+{
+	unsigned bits = 0;
+	int r = parse_choices(name, names, count, &bits, error);
+
+	*choice = name_position(names, count, name);
+	return r < 0 || *choice ? r : FAIL(error, EINVAL, "\"%s\" is more than one choice", name);
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->processes.count && !filter->hosts.count && !filter->types && !filter->outcomes;
@@ -46,8 +56,7 @@ static bool accepts_process(const struct strings *wanted, const struct run *run,
 	return wanted->count == 0;
 }
 
-/* With its port or without. */
-static bool host_matches(const char *pattern, const char *host)
+bool host_matches(const char *pattern, const char *host)
 {
 	const char *colon = strrchr(host, ':');
 

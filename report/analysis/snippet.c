@@ -106,13 +106,15 @@ void summarize_snippet(struct summary *summary)
 	for (uint32_t i = 1; i <= findings->count; i++) {
 		const struct finding *finding = &findings->items[i];
 
-		for (uint32_t j = 0; finding->severity <= SEVERITY_MEDIUM && j < finding->step_count; j++) {
+		for (uint32_t j = 0; j < finding->step_count; j++) {
 			const struct step *step = &findings->steps[finding->first_step + j];
 			const struct event *event = &run->events[step->event];
 
-			if (event_is_refusal(event) && event->time < alarm &&
-			    !table_get(&tainted, event->target) &&
-			    !table_get(&tainted, origin_key(&step->origin)))
+			if (finding->severity == SEVERITY_CRITICAL || table_get(&tainted, event->target) ||
+			    table_get(&tainted, origin_key(&step->origin)))
+				table_set(&summary->suspects, event->target, 1);
+			else if (finding->severity <= SEVERITY_MEDIUM && event_is_refusal(event) &&
+			         event->time < alarm)
 				take_hint(values, run,
 				          field_text(run_fetch(run, step->event, &fetched), "hint"));
 		}

@@ -20,6 +20,9 @@ static void count_for_host(struct host_summary *host, const struct run *run, uin
 
 	if (event->concern != CONCERN_WIDENED)
 		add_actor(host, event->actor);
+	if (event->count && (!host->gravest_event ||
+	                     event_severity(event) > event_severity(&run->events[host->gravest_event])))
+		host->gravest_event = number;
 	if (event_severity(event) > host->severity)
 		host->severity = event_severity(event);
 	if (event->outcome == OUTCOME_DENY)
@@ -150,5 +153,6 @@ void summary_free(struct summary *summary)
 	strings_free(&summary->blind_spots);
 	strings_free(&summary->warnings);
 	strings_free(&summary->snippet);
+	table_free(&summary->suspects);
 	*summary = (struct summary){ 0 };
 }

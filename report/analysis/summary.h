@@ -17,6 +17,8 @@ struct host_summary {
 	bool was_reached;
 	bool was_widened;
 	enum severity severity;
+	/* The first of its events that is as grave as any. */
+	uint32_t gravest_event;
 	uint64_t connections;
 	uint64_t refused;
 	uint64_t would_refuse;
@@ -67,6 +69,8 @@ struct summary {
 	struct strings warnings;
 	/* Lines of a profile, as plain text. */
 	struct strings snippet;
+	/* The targets of steps that belong to a leak or a theft, for which no rule is offered. */
+	struct table suspects;
 };
 
 /* `run` has been linked, and outlives the summary. */
@@ -76,3 +80,7 @@ void summary_free(struct summary *summary);
 /* The parts, in files of their own. */
 void summarize_coverage(struct summary *summary);
 void summarize_snippet(struct summary *summary);
+/* Adds a line for each way in which the run differs from its seal. */
+void seal_list_faults(const struct run *run, struct strings *gaps);
+/* "whole", "changed" or "not sealed". */
+const char *seal_state_name(const struct run *run);

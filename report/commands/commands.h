@@ -5,10 +5,12 @@
 
 #include "common/error.h"
 
-/* A --fail-on condition held. */
+/* A --fail-on condition held, or a run is not whole. */
 #define EXIT_CONDITION_MET 1
 
 int command_report(int argc, char **argv, struct error *error);
+int command_runs(int argc, char **argv, struct error *error);
+int command_verify(int argc, char **argv, struct error *error);
 int command_top(int argc, char **argv, struct error *error);
 int command_export(int argc, char **argv, struct error *error);
 int command_prune(int argc, char **argv, struct error *error);

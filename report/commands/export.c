@@ -93,6 +93,9 @@ static int export_to_receiver(const struct settings *settings, struct error *err
 	}
 	if (r >= 0 || client.spans_sent)
 		printf("Sent %s span%s\n", count_figure(client.spans_sent).text, plural(client.spans_sent));
+	if (r >= 0 && client.spans_rejected)
+		return FAIL(error, EPROTO, "the trace lacks the %s that the receiver rejected",
+		            count_figure(client.spans_rejected).text);
 	return r < 0 ? r : 0;
 }
 

@@ -11,6 +11,7 @@
 #include "common/record.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "report/catalog/catalog.h"
 #include "report/commands/commands.h"
 #include "report/record/store.h"
 #include "report/text/line.h"
@@ -176,6 +177,8 @@ int command_prune(int argc, char **argv, struct error *error)
 	/* One run that cannot be removed must not keep the others on the disk. */
 	for (size_t i = folders.count; i-- > 0;)
 		r = prune_run(&pruning, folders.items[i], error) ?: r;
+	if (pruning.removed && !pruning.is_dry_run)
+		catalog_forget_removed();
 	if (!pruning.is_quiet)
 		printf("%s %s run%s (%s), leaving %s (%s)\n", pruning.is_dry_run ? "Would remove" : "Removed",
 		       count_figure(pruning.removed).text, plural(pruning.removed),

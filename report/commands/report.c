@@ -25,7 +25,7 @@ static const char help[] =
         "      --color WHEN       auto, always or never\n\n"
         "Instead of the summary:\n"
         "      --events           every event, a line each\n"
-        "  -f, --follow           the same, until the run ends\n"
+        "  -f, --follow           the same, until the run ends or --fail-on holds\n"
         "      --tree             the processes\n"
         "      --exchange ID      one request and its response, in full\n\n"
         "Filters, which imply --events:\n"
@@ -108,16 +108,6 @@ struct settings {
 	const char *exchange;
 	struct filter filter;
 };
-
-static int parse_choice(const char *name, const char *const *names, size_t count, uint8_t *choice,
-                        struct error *error)
-{
-	unsigned bits = 0;
-	int r = parse_choices(name, names, count, &bits, error);
-
-	*choice = name_position(names, count, name);
-	return r < 0 || *choice ? r : FAIL(error, EINVAL, "\"%s\" is more than one choice", name);
-}
 
 static int choose_view(struct settings *settings, int view, struct error *error)
 {
@@ -210,21 +200,52 @@ static void list_events(const struct view *view, const struct filter *filter)
 			print_event(view, view->run->order[i], &fetched);
 }
 
-static int follow(struct run *run, const struct view *view, const struct filter *filter, struct error *error)
+/* A record that has no end yet has no gap for that. */
+static uint64_t count_of(const struct summary *summary, enum condition condition)
+{
+	if (condition == CONDITION_GAP)
+		return summary->gaps.count - (summary->run->is_live && !summary->run->end);
+	return condition == CONDITION_DENY ? summary->refused + summary->would_refuse : summary->alerts;
+}
+
+/* A summary takes as long as the run is large, so one is made only after an event that could count. */
+static bool meets_condition(struct run *run, uint32_t judged, const struct settings *settings)
+{
+	AUTO(summary_free) struct summary summary = { 0 };
+	bool could_count = false;
+
+	while (settings->conditions && judged++ < run->event_count) {
+		const struct event *event = &run->events[judged];
+
+		could_count |= event->concern || event->type == EVENT_GAP ||
+		               (event->type == EVENT_TLS && run->undecoded.count);
+	}
+	if (!could_count)
+		return false;
+	run_link(run);
+	summary_make(&summary, run, settings->all);
+	for (unsigned i = CONDITION_DENY; i < CONDITION_COUNT; i++)
+		if (settings->conditions >> i & 1 && count_of(&summary, i))
+			return true;
+	return false;
+}
+
+static int follow(struct run *run, const struct view *view, const struct settings *settings,
+                  struct error *error)
 {
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 
-	list_events(view, filter);
-	while (run->is_live && fflush(view->printer.out) == 0) {
-		uint32_t printed = run->event_count;
-
+	list_events(view, &settings->filter);
+	for (uint32_t seen = 0;
+	     run->is_live && fflush(view->printer.out) == 0 && !meets_condition(run, seen, settings);) {
+		seen = run->event_count;
 		usleep(FOLLOW_INTERVAL_US);
 		int r = run_catch_up(run, error);
 		if (r < 0)
 			return r;
-		while (printed++ < run->event_count)
-			if (filter_accepts(filter, run, printed))
-				print_event(view, printed, &fetched);
+		for (uint32_t event = seen + 1; event <= run->event_count; event++)
+			if (filter_accepts(&settings->filter, run, event))
+				print_event(view, event, &fetched);
 	}
 	run_link(run);
 	return 0;
@@ -234,12 +255,12 @@ static int print_view(struct run *run, const struct settings *settings, FILE *ou
 {
 	size_t clip = settings->view == OPTION_TREE ? TREE_CLIP : LISTING_CLIP;
 	const struct view view = { run, printer_for(out, settings), settings->format == FORMAT_JSON,
-		                   settings->all ? UNCLIPPED : clip };
+		                   settings->all ? UNCLIPPED : clip, settings->view == 'f' };
 
 	if (settings->view == OPTION_EXCHANGE)
 		return print_exchange(&view, settings->exchange, error);
 	if (settings->view == 'f')
-		return follow(run, &view, &settings->filter, error);
+		return follow(run, &view, settings, error);
 	if (settings->view == OPTION_TREE)
 		print_tree(&view, &settings->filter);
 	else
@@ -289,15 +310,17 @@ static void warn_of_damage(const struct summary *summary)
 	}
 }
 
-static int judge(const struct summary *summary, unsigned conditions)
+static int judge(const struct summary *summary, const struct settings *settings)
 {
 	static const char *const nouns[CONDITION_COUNT] = { "", "refusal", "alert", "gap" };
-	const uint64_t counts[CONDITION_COUNT] = { 0, summary->refused + summary->would_refuse,
-		                                   summary->alerts, summary->gaps.count };
+	/* A report on a live run is itself incomplete, but following one is not. */
+	const uint64_t counts[CONDITION_COUNT] = { 0, count_of(summary, CONDITION_DENY), summary->alerts,
+		                                   settings->view == 'f' ? count_of(summary, CONDITION_GAP)
+		                                                         : summary->gaps.count };
 	int status = EXIT_SUCCESS;
 
 	for (unsigned i = CONDITION_DENY; i < CONDITION_COUNT; i++)
-		if (conditions >> i & 1 && counts[i]) {
+		if (settings->conditions >> i & 1 && counts[i]) {
 			say("--fail-on %s: the run has %s %s%s", condition_names[i],
 			    count_figure(counts[i]).text, nouns[i], plural(counts[i]));
 			status = EXIT_CONDITION_MET;
@@ -319,7 +342,7 @@ static int report(struct run *run, const struct settings *settings, FILE *out, s
 		return FAIL_ERRNO(error, "cannot write %s", settings->output ?: "the report");
 	if (settings->view && !run->is_live)
 		warn_of_damage(&summary);
-	return judge(&summary, settings->conditions);
+	return judge(&summary, settings);
 }
 
 static int report_to_output(const char *name, const struct settings *settings, struct error *error)

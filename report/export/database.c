@@ -8,7 +8,7 @@
 #include "report/export/export.h"
 #include "report/render/render.h"
 
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 #define APPLICATION_ID 0x616a6c31
 #define BUSY_TIMEOUT_MS 30000
 
@@ -16,6 +16,12 @@ static const char schema[] = {
 #include "schema.sql.inc"
 	0,
 };
+
+/* What brings the tables of version 1 to those of schema.sql. */
+static const char from_version_1[] =
+        "ALTER TABLE runs ADD user TEXT; ALTER TABLE runs ADD machine TEXT;"
+        "ALTER TABLE runs ADD severity TEXT; ALTER TABLE runs ADD digest TEXT;"
+        "UPDATE runs SET severity = (SELECT severity FROM findings WHERE run = runs.run AND rank = 1);";
 
 static const char *const content_fields[] = {
 	"", "user_text", "reply", "tool_calls", "text", "request_headers", "response_headers", "env",
@@ -31,7 +37,7 @@ struct rows {
 
 static struct rows open_rows(sqlite3 *database, const char *table, int columns, const char *run)
 {
-	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
+	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
 	AUTO_FREE char *sql = must_format("INSERT INTO %s VALUES (%.*s)", table, 2 * columns - 1, marks);
 	struct rows rows = { .run = run, .column = 1 };
 
@@ -114,6 +120,10 @@ static void store_run(struct rows *rows, const struct summary *summary, bool con
 	put_number(rows, summary->models.input_tokens);
 	put_number(rows, summary->models.output_tokens);
 	put_number(rows, summary->sent);
+	put_text(rows, field_text(run->start, "user"));
+	put_text(rows, field_text(run->start, "machine"));
+	put_text(rows, summary->findings.count ? severity_names[summary->findings.items[1].severity] : "");
+	put_text(rows, run->seal.state == SEAL_WHOLE ? run->seal.digest.text : "");
 	end_row(rows);
 }
 
@@ -234,7 +244,7 @@ static const struct {
 	int columns;
 	void (*store)(struct rows *rows, const struct summary *summary, bool content);
 } tables[] = {
-	{ "runs", 17, store_run },
+	{ "runs", 21, store_run },
 	{ "findings", 5, store_findings },
 	{ "hosts", 11, store_hosts },
 	{ "processes", 10, store_processes },
@@ -303,17 +313,22 @@ int database_open(sqlite3 **database, const char *path, struct error *error)
 		return failure(*database, error);
 	sqlite3_busy_timeout(*database, BUSY_TIMEOUT_MS);
 
+	/* Locked from before the version is read, since two exports may start at once. */
+	int r = execute(*database, "PRAGMA foreign_keys = ON; BEGIN IMMEDIATE", error);
+	if (r < 0)
+		return r;
 	int64_t objects = query_number(*database, "SELECT count(*) FROM sqlite_master");
+	int64_t version = objects > 0 ? query_number(*database, "PRAGMA user_version") : SCHEMA_VERSION;
 	if (objects < 0)
 		return failure(*database, error);
 	if (objects > 0 && query_number(*database, "PRAGMA application_id") != APPLICATION_ID)
 		return FAIL(error, EEXIST, "%s is some other program's database: name a new file", path);
-	if (objects > 0 && query_number(*database, "PRAGMA user_version") != SCHEMA_VERSION)
+	if (version < 1 || version > SCHEMA_VERSION)
 		return FAIL(error, EPROTO,
 		            "%s has the tables of another version of agentjail: name a new file", path);
-	AUTO_FREE char *setup = must_format("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE; PRAGMA "
-	                                    "application_id = %d; PRAGMA user_version = %d; %s COMMIT",
-	                                    APPLICATION_ID, SCHEMA_VERSION, schema);
+	AUTO_FREE char *setup =
+	        must_format("PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s COMMIT",
+	                    APPLICATION_ID, SCHEMA_VERSION, version == 1 ? from_version_1 : "", schema);
 	return execute(*database, setup, error);
 }
 

@@ -211,8 +211,11 @@ static int check_acceptance(struct otlp_client *client, const struct buffer *res
 	struct cursor message = protobuf_find(partial, 2, NULL);
 	protobuf_find(partial, 1, &rejected);
 	if (rejected)
-		return FAIL(error, EPROTO, "the receiver rejected %" PRIu64 " spans: %.*s", rejected,
-		            (int)message.left, message.next);
+		say("the receiver rejected %" PRIu64 " spans: %.*s", rejected, (int)message.left,
+		    message.next);
+	else if (message.left)
+		say("the receiver warns: %.*s", (int)message.left, message.next);
+	client->spans_rejected += rejected < UINT32_MAX ? rejected : UINT32_MAX;
 	return 0;
 }
 

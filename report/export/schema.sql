@@ -1,10 +1,15 @@
 -- The tables of `agentjail export --sqlite`. Times are RFC 3339 in UTC, which SQLite's functions read.
 
+-- `severity` is that of the worst finding. `digest` is set if the run matched its seal.
 CREATE TABLE IF NOT EXISTS runs (
   run TEXT PRIMARY KEY, started TEXT, duration_us INTEGER, state TEXT, status INTEGER, agent TEXT,
   command TEXT, workspace TEXT, labels TEXT, observed INTEGER, refused INTEGER, would_refuse INTEGER,
-  alerts INTEGER, gaps INTEGER, input_tokens INTEGER, output_tokens INTEGER, bytes_sent INTEGER
+  alerts INTEGER, gaps INTEGER, input_tokens INTEGER, output_tokens INTEGER, bytes_sent INTEGER,
+  user TEXT, machine TEXT, severity TEXT, digest TEXT
 );
+CREATE INDEX IF NOT EXISTS runs_by_start ON runs (started);
+CREATE INDEX IF NOT EXISTS runs_by_user ON runs (user, started);
+CREATE INDEX IF NOT EXISTS runs_by_severity ON runs (severity, started);
 
 CREATE TABLE IF NOT EXISTS findings (
   run TEXT REFERENCES runs ON DELETE CASCADE, rank INTEGER, severity TEXT, kind TEXT, title TEXT,
@@ -17,6 +22,7 @@ CREATE TABLE IF NOT EXISTS hosts (
   latency_p50_us INTEGER, latency_p95_us INTEGER
 );
 CREATE INDEX IF NOT EXISTS hosts_by_run ON hosts (run);
+CREATE INDEX IF NOT EXISTS hosts_by_host ON hosts (host);
 
 -- `process` numbers a run's processes, since pids are reused.
 CREATE TABLE IF NOT EXISTS processes (

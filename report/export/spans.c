@@ -382,17 +382,22 @@ static void put_messages(struct spans *spans, const char *key, const struct valu
 static void put_model_call(struct spans *spans, struct outline outline, const struct value *fields)
 {
 	static const struct mapping usage[] = {
-		{ "model", "gen_ai.request.model" },
 		{ "input_tokens", "gen_ai.usage.input_tokens" },
 		{ "output_tokens", "gen_ai.usage.output_tokens" },
 		{ "cached_tokens", "gen_ai.usage.cache_read.input_tokens" },
+		{ "cache_write_tokens", "gen_ai.usage.cache_write.input_tokens" },
+		/* The same, under the name that the conventions first gave it. */
 		{ "cache_write_tokens", "gen_ai.usage.cache_creation.input_tokens" },
+		{ "response_model", "gen_ai.response.model" },
 		{ "host", "server.address" },
 		{ "pid", "process.pid" },
 		{ NULL, NULL },
 	};
 	const char *operation = text_equals(provider_of(fields), "gcp.gemini") ? "generate_content" : "chat";
-	AUTO_FREE char *name = must_format("%s %s", operation, field_text(fields, "model"));
+	/* Older records have only `model`. */
+	const char *model =
+	        field_text(fields, field_is_set(fields, "request_model") ? "request_model" : "model");
+	AUTO_FREE char *name = must_format("%s %s", operation, model);
 	struct strings reasons = { 0 };
 
 	outline.name = name;
@@ -400,6 +405,7 @@ static void put_model_call(struct spans *spans, struct outline outline, const st
 	put_text(spans, "gen_ai.operation.name", operation);
 	put_text(spans, "gen_ai.provider.name", provider_of(fields));
 	put_text(spans, "gen_ai.conversation.id", spans->run->id);
+	put_text(spans, "gen_ai.request.model", model);
 	put_fields(spans, fields, usage);
 	if (*field_text(fields, "stop_reason"))
 		strings_add(&reasons, field_text(fields, "stop_reason"));

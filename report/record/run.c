@@ -122,6 +122,13 @@ int run_read(struct run *run, uint64_t limit, struct error *error)
 	return lines > 0;
 }
 
+void run_check_seal(struct run *run)
+{
+	seal_free(&run->seal);
+	seal_check(run->folder, &run->seal);
+	run->has_checked_seal = true;
+}
+
 static void tally_free(struct tally *tally)
 {
 	names_free(&tally->names);
@@ -134,6 +141,7 @@ void run_free(struct run *run)
 		return;
 	free(run->folder);
 	reader_free(&run->reader);
+	seal_free(&run->seal);
 	document_free(&run->start_document);
 	document_free(&run->end_document);
 	free(run->events);

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/json_document.h"
 #include "common/record_reader.h"
+#include "common/seal.h"
 #include "policy/concern.h"
 #include "report/record/table.h"
 
@@ -170,6 +171,9 @@ struct run {
 	int64_t last_time;
 	/* Whether its supervisor was running just before the last read. */
 	bool is_live;
+	/* Empty until run_check_seal(). */
+	struct seal seal;
+	bool has_checked_seal;
 
 	struct event *events;
 	struct process *processes;
@@ -208,6 +212,8 @@ int run_open(struct run *run, const char *folder, struct error *error);
 int run_read(struct run *run, uint64_t limit, struct error *error);
 /* Orders the events and works out lineage. Call it again after reading more. */
 void run_link(struct run *run);
+/* Reads every file of the folder. */
+void run_check_seal(struct run *run);
 void run_free(struct run *run);
 
 /* Room to read an event again. */

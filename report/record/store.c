@@ -13,19 +13,14 @@
 /* "YYYYMMDD-HHMMSS" */
 #define ID_TIME_LENGTH 15
 
-char *store_path(const char *name, struct error *error)
+char *store_path(enum store_part part, const char *entry, struct error *error)
 {
-	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+	AUTO(places_free) struct places places;
 
-	if (state && *state == '/')
-		return must_format("%s/agentjail/%s", state, name);
-	if (home && *home == '/')
-		return must_format("%s/.local/state/agentjail/%s", home, name);
-	error_set(error, "neither XDG_STATE_HOME nor HOME says where runs are kept");
-	return NULL;
+	return places_find(&places, error) < 0 ? NULL : store_part_path(&places, part, entry);
 }
 
-static bool holds_record(const char *folder)
+bool store_holds_record(const char *folder)
 {
 	AUTO_FREE char *path = path_join(folder, RECORD_EVENTS_FILE);
 
@@ -37,9 +32,9 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int list_entries(const char *name, struct strings *paths, struct error *error)
+static int list_entries(enum store_part part, struct strings *paths, struct error *error)
 {
-	AUTO_FREE char *folder = store_path(name, error);
+	AUTO_FREE char *folder = store_path(part, NULL, error);
 
 	if (!folder)
 		return -ENOENT;
@@ -57,10 +52,10 @@ static int list_entries(const char *name, struct strings *paths, struct error *e
 int store_list_runs(struct strings *folders, struct error *error)
 {
 	AUTO(strings_free) struct strings entries = { 0 };
-	int r = list_entries("runs", &entries, error);
+	int r = list_entries(STORE_RUNS, &entries, error);
 
 	for (size_t i = 0; i < entries.count; i++)
-		if (holds_record(entries.items[i]))
+		if (store_holds_record(entries.items[i]))
 			strings_add(folders, entries.items[i]);
 	return r;
 }
@@ -68,11 +63,11 @@ int store_list_runs(struct strings *folders, struct error *error)
 int store_list_live(struct strings *folders, struct error *error)
 {
 	AUTO(strings_free) struct strings entries = { 0 };
-	int r = list_entries("live", &entries, error);
+	int r = list_entries(STORE_LIVE, &entries, error);
 
 	for (size_t i = 0; i < entries.count; i++)
 		if (store_has_supervisor(path_name(entries.items[i])))
-			strings_add_owned(folders, must_format("%s.record", entries.items[i]));
+			strings_add_owned(folders, must_format("%s" LIVE_RECORD_LINK, entries.items[i]));
 	return r;
 }
 
@@ -143,13 +138,13 @@ int store_find_run(const char *name, char **folder, struct error *error)
 		*folder = strchr(name, '/') ? path_parent(name) : must_strdup(".");
 		return 0;
 	}
-	if (name && (strchr(name, '/') || (*name && holds_record(name)))) {
+	if (name && (strchr(name, '/') || (*name && store_holds_record(name)))) {
 		*folder = must_strdup(name);
 		return 0;
 	}
 	if (name && store_has_supervisor(name)) {
-		AUTO_FREE char *link = must_format("live/%s.record", name);
-		AUTO_FREE char *path = store_path(link, error);
+		AUTO_FREE char *link = must_format("%s" LIVE_RECORD_LINK, name);
+		AUTO_FREE char *path = store_path(STORE_LIVE, link, error);
 
 		if (path && (*folder = realpath(path, NULL)))
 			return 0;
@@ -176,8 +171,7 @@ bool store_has_supervisor(const char *id)
 
 	if (!*id || strpbrk(id, "/."))
 		return false;
-	AUTO_FREE char *name = must_format("live/%s", id);
-	AUTO_FREE char *path = store_path(name, &ignored);
+	AUTO_FREE char *path = store_path(STORE_LIVE, id, &ignored);
 	AUTO_CLOSE int control = path ? open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY) : -1;
 	return control >= 0 && fstat(control, &status) == 0 && S_ISFIFO(status.st_mode);
 }
@@ -215,7 +209,13 @@ int run_load(struct run *run, const char *name, struct error *error)
 		r = run_open(run, folder, error);
 	if (r >= 0)
 		r = run_catch_up(run, error);
-	if (r >= 0)
-		run_link(run);
+	if (r < 0)
+		return r;
+	run_link(run);
+	/* The seal comes just after the end, while the supervisor lives. */
+	bool may_be_sealing = run_has_supervisor(run);
+	run_check_seal(run);
+	if (may_be_sealing && (run->seal.state == SEAL_ABSENT || run->seal.state == SEAL_UNREADABLE))
+		run->has_checked_seal = false;
 	return r;
 }

@@ -16,7 +16,7 @@ uint32_t names_add(struct names *names, const char *text)
 		strings_add_owned(&names->texts, must_strndup(text, NAME_LENGTH_MAX));
 		table_set(&names->table, hash, (uint32_t)names->texts.count);
 	} else if (names->texts.count == NAMES_MAX) {
-		strings_add(&names->texts, "(others)");
+		strings_add(&names->texts, NAMES_OTHERS);
 	}
 	return (uint32_t)names->texts.count;
 }

@@ -7,7 +7,9 @@
 #define NAME_LENGTH_MAX 300
 #define NAMES_MAX 50000
 
-/* Numbers distinct strings. Past NAMES_MAX, all new ones share the name "(others)". */
+#define NAMES_OTHERS "(others)"
+
+/* Numbers distinct strings. Past NAMES_MAX, all new ones share the name NAMES_OTHERS. */
 struct names {
 	struct table table;
 	struct strings texts;

@@ -1,63 +1,9 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
-#include "common/path.h"
 #include "common/text.h"
 #include "report/render/views.h"
-
-#define BODY_MAX ((size_t)64 << 20)
-
-void text_lay_out(struct strings *lines, const char *bytes, size_t length, size_t clip)
-{
-	const char *end = bytes + (length < clip ? length : clip);
-
-	while (length > clip && end > bytes && ((uint8_t)*end & 0xc0) == 0x80)
-		end--;
-	for (const char *at = bytes; at < end;) {
-		const char *stop = memchr(at, '\n', (size_t)(end - at)) ?: end;
-		size_t width = (size_t)(stop - at);
-		struct buffer line = NEW_LINE;
-
-		line_quote_bytes(&line, STYLE_DATA, at,
-		                 width - (stop < end && width > 0 && stop[-1] == '\r'));
-		strings_add_owned(lines, line_take(&line));
-		at = stop + 1;
-	}
-	if (length > clip)
-		strings_add_owned(lines, said(STYLE_FAINT, "(cut after %s)", size_figure(clip).text));
-}
-
-/* A record may come from anywhere, so it can name nothing but a plain file in its own bodies/. */
-static int read_body(const struct run *run, const char *name, struct buffer *body)
-{
-	const char *file = text_after(name, "bodies/");
-	AUTO_FREE char *path = path_join(run->folder, "bodies");
-
-	if (!file || strchr(file, '/'))
-		return -EINVAL;
-	AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (folder < 0)
-		return negative_errno();
-	AUTO_CLOSE int place = openat(folder, file, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	return place < 0 ? negative_errno() : read_file_at(AT_FDCWD, path_of_fd(place).text, body);
-}
-
-static void add_body(struct strings *lines, const struct run *run, const char *name, size_t clip)
-{
-	AUTO(buffer_free) struct buffer body = BUFFER_UP_TO(clip + 1);
-	int r = *name ? read_body(run, name, &body) : 0;
-
-	if (r < 0 && r != -EFBIG)
-		strings_add_owned(lines,
-		                  said(STYLE_WARNING, "(the body cannot be read: %s)",
-		                       r == -EINVAL || r == -ELOOP ? "it is not a plain file in bodies/"
-		                                                   : strerror(-r)));
-	else
-		text_lay_out(lines, buffer_text(&body), body.length, clip);
-}
 
 static void add_message(struct strings *lines, const struct run *run, const struct value *headers,
                         const char *body, size_t clip)
@@ -72,7 +18,7 @@ static void add_message(struct strings *lines, const struct run *run, const stru
 	}
 	if (*body)
 		strings_add(lines, "");
-	add_body(lines, run, body, clip);
+	stored_text_lay_out(lines, run, body, clip);
 }
 
 void exchange_lay_out(struct strings *lines, const struct run *run, uint32_t event, size_t body_clip)
@@ -115,7 +61,7 @@ static void put_body(struct json_writer *json, const struct run *run, const char
 {
 	AUTO(buffer_free) struct buffer body = BUFFER_UP_TO(BODY_MAX);
 
-	if (*name && read_body(run, name, &body) == 0)
+	if (*name && stored_text_read(run, name, &body) == 0)
 		json_put_bytes(json, key, buffer_text(&body), body.length);
 }
 
@@ -149,7 +95,7 @@ static void print_with_bodies(const struct view *view, uint32_t event, struct fe
 	} else {
 		text_lay_out(&lines, field_text(fields, "text"), strlen(field_text(fields, "text")),
 		             BODY_MAX);
-		add_body(&lines, view->run, field_text(fields, "body"), BODY_MAX);
+		stored_text_lay_out(&lines, view->run, field_text(fields, "body"), BODY_MAX);
 	}
 	print_lines(view, &lines);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/cleanup.h"
 #include "common/text.h"
 #include "report/render/render.h"
 
@@ -14,7 +15,7 @@ static const unsigned char script[] = {
 #include "report.js.inc"
 };
 
-/* html/report.js has the same list. */
+/* html/text.js has the same list. */
 static const char *const style_classes[STYLE_COUNT] = {
 	"", "plain", "faint", "strong", "bad", "warning", "data", "actor", "aside",
 };
@@ -59,19 +60,70 @@ static void put_head(FILE *out, const struct page *page, const char *nonce)
 	fputs("</style>\n", out);
 }
 
-static void put_story(FILE *out, const struct story *story)
+/* A link to an event among its neighbours, or plain text for event 0. */
+static void put_link(FILE *out, const char *opening, uint32_t event, const char *line, const char *closing)
+{
+	fputs(opening, out);
+	if (event)
+		fprintf(out, "<a href=\"#tab=events&amp;event=%" PRIu32 "\">", event);
+	put_element(out, "", line, event ? "</a>" : "");
+	fputs(closing, out);
+}
+
+static void put_story(FILE *out, const struct story *story, uint32_t worst_event)
 {
 	const char *severity = severity_names[story->severity];
 
 	fprintf(out, "<article class=\"finding %s\"><h3><span class=\"badge\">%s</span> ", severity,
 	        severity);
-	put_element(out, "", story->title, "</h3><ol>\n");
+	put_link(out, "", worst_event, story->title, "</h3><ol>\n");
 	for (const struct story_line *line = story->lines; line < story->lines + story->line_count; line++) {
 		fprintf(out, "<li%s><time>%s</time>", line->depth ? " class=\"caused\"" : "",
 		        line->time.text);
-		put_element(out, "<p>", line->text, "</p></li>\n");
+		put_link(out, "<p>", line->event, line->text, "</p></li>\n");
 	}
 	fputs("</ol></article>\n", out);
+}
+
+/* The summary covers the whole run even then, so the two must not be taken for each other. */
+static void put_filter_note(FILE *out, const struct filter *filter)
+{
+	AUTO(buffer_free) struct buffer line = NEW_LINE;
+
+	line_say(&line, STYLE_WARNING,
+	         "The summary is of the whole run. The tabs hold only the events chosen with");
+	for (size_t i = 0; i < filter->processes.count + filter->hosts.count; i++) {
+		bool is_process = i < filter->processes.count;
+
+		line_say(&line, STYLE_STRONG, is_process ? " --process " : " --host ");
+		line_quote(&line, STYLE_DATA,
+		           is_process ? filter->processes.items[i]
+		                      : filter->hosts.items[i - filter->processes.count],
+		           UNCLIPPED);
+	}
+	for (unsigned i = 1; i < EVENT_TYPE_COUNT; i++)
+		if (filter->types >> i & 1)
+			line_say(&line, STYLE_STRONG, " --type %s", event_type_names[i]);
+	for (unsigned i = 1; i < OUTCOME_COUNT; i++)
+		if (filter->outcomes >> i & 1)
+			line_say(&line, STYLE_STRONG, " --verdict %s", outcome_names[i]);
+	put_element(out, "<p class=\"made-with\">", buffer_text(&line), "</p>\n");
+}
+
+static void put_findings(FILE *out, const struct summary *summary, const struct page *page)
+{
+	const struct findings *findings = &summary->findings;
+
+	put_element(out, "<section id=\"findings\"><p class=\"headline\">", page->headline, "</p>\n");
+	for (size_t i = 0; i < page->story_count; i++)
+		put_story(out, &page->stories[i], findings->steps[findings->items[i + 1].worst_step].event);
+	for (size_t i = 0; i < page->story_notes.count; i++)
+		put_element(out, "<p>", page->story_notes.items[i],
+		            page->has_folded_note && i + 1 == page->story_notes.count
+		                    ? " <a class=\"unfold\" href=\"#tab=events&amp;severity=routine\">Show "
+		                      "them</a></p>\n"
+		                    : "</p>\n");
+	fputs("</section>\n", out);
 }
 
 static void put_table(FILE *out, const struct section *section)
@@ -85,8 +137,11 @@ static void put_table(FILE *out, const struct section *section)
 
 		if (column == 0)
 			fputs("</tr>\n<tr>", out);
-		put_element(out, section->columns[column].is_number ? "<td class=\"number\">" : "<td>",
-		            section->cells.items[i], "</td>");
+		put_link(out, section->columns[column].is_number ? "<td class=\"number\">" : "<td>",
+		         column == 0 && section->hosts
+		                 ? section->hosts[i / section->column_count].gravest_event
+		                 : 0,
+		         section->cells.items[i], "</td>");
 	}
 	fputs("</tr></table></div>\n", out);
 }
@@ -118,12 +173,10 @@ void render_html(FILE *out, const struct summary *summary, const struct page *pa
 	fputs("<body>\n<header><p class=\"brand\">agentjail</p>\n", out);
 	put_element(out, "<h1>", page->command, "</h1>\n");
 	put_element(out, "<p>", page->subtitle, "</p>\n</header>\n<main>\n");
-	put_element(out, "<section id=\"findings\"><p class=\"headline\">", page->headline, "</p>\n");
-	for (size_t i = 0; i < page->story_count; i++)
-		put_story(out, &page->stories[i]);
-	for (size_t i = 0; i < page->story_notes.count; i++)
-		put_element(out, "<p>", page->story_notes.items[i], "</p>\n");
-	fputs("</section>\n<div id=\"facts\">\n", out);
+	if (!filter_is_empty(filter))
+		put_filter_note(out, filter);
+	put_findings(out, summary, page);
+	fputs("<div id=\"facts\">\n", out);
 	for (size_t i = 0; i < page->section_count; i++)
 		put_section(out, &page->sections[i]);
 	fputs("</div>\n<section id=\"explorer\"><noscript>The timeline, the conversation and the events need "

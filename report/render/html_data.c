@@ -1,8 +1,11 @@
 /* The events, processes and conversation that an HTML page carries. A browser slows down long before
  * a record does, so a large run is thinned: what matters first, the rest evenly over time. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/text.h"
+#include "report/render/html_detail.h"
 #include "report/render/render.h"
 #include "report/render/views.h"
 
@@ -10,21 +13,47 @@
 #define PROCESSES_MAX 25000
 #define TURNS_MAX 1000
 #define TOOL_CALLS_PER_TURN_MAX 32
-#define EXCHANGE_BYTES_MAX ((size_t)8 << 20)
-#define BODY_CLIP ((size_t)64 << 10)
-#define PROSE_CLIP 4000
+/* On each side of a finding's step. */
+#define NEIGHBOURS 3
+#define FULL_TEXT_CLIP ((size_t)16 << 10)
+
+/* So much text for a kind of thing, of which each may take `clip`. */
+struct allowance {
+	size_t left;
+	size_t clip;
+};
+
+/* Each has its own, so that neither ordinary traffic nor talk can crowd out what a finding rests on. */
+static const struct allowance for_findings = { (size_t)16 << 20, (size_t)1 << 20 };
+static const struct allowance for_other_bodies = { (size_t)8 << 20, (size_t)64 << 10 };
+static const struct allowance for_full_texts = { (size_t)4 << 20, FULL_TEXT_CLIP };
+static const struct allowance for_prose = { (size_t)8 << 20, (size_t)64 << 10 };
+/* Once that is used up. */
+#define SHORT_PROSE_CLIP 1000
 
 struct carrying {
+	const struct summary *summary;
 	const struct run *run;
 	struct wording wording;
 	struct json_writer json;
 	FILE *out;
+	bool has_content;
 	bool *has_event;
 	size_t event_count;
 	bool *has_process;
 	size_t process_count;
-	size_t exchange_bytes;
+	/* By event: those that findings tell of. */
+	struct table in_finding;
+	/* By a hash of the path: the last event of a process that changed the file. */
+	struct table writers;
+	struct allowance findings, other_bodies, full_texts, prose;
 };
+
+static void spend(struct allowance *allowance, const struct strings *lines, size_t from)
+{
+	for (size_t i = from; i < lines->count; i++)
+		allowance->left -= MIN(allowance->left, strlen(lines->items[i]) + sizeof("\"\\u0006\","));
+}
 
 static void carry_event(struct carrying *carrying, uint32_t event)
 {
@@ -60,17 +89,48 @@ static size_t carry_evenly(struct carrying *carrying, const struct filter *filte
 	return count;
 }
 
-static size_t choose_events(struct carrying *carrying, const struct findings *findings,
-                            const struct filter *filter)
+static bool is_change(const struct event *event)
 {
-	for (uint32_t i = 1; i <= findings->count; i++)
-		for (uint32_t j = 0;
-		     j < findings->items[i].step_count && carrying->event_count < EVENTS_MAX / 4; j++) {
-			uint32_t event = findings->steps[findings->items[i].first_step + j].event;
+	return event->type == EVENT_FILE && !event->outcome;
+}
 
-			if (filter_accepts(filter, carrying->run, event))
-				carry_event(carrying, event);
+static void carry_around(struct carrying *carrying, uint32_t position, const struct filter *filter)
+{
+	const struct run *run = carrying->run;
+
+	for (uint32_t i = position - MIN(position, NEIGHBOURS);
+	     i <= position + NEIGHBOURS && i < run->event_count; i++)
+		if (run->events[run->order[i]].count && filter_accepts(filter, run, run->order[i]))
+			carry_event(carrying, run->order[i]);
+}
+
+static void carry_linked(struct carrying *carrying, uint32_t event, const struct filter *filter)
+{
+	if (event && carrying->event_count < EVENTS_MAX / 4 && filter_accepts(filter, carrying->run, event))
+		carry_event(carrying, event);
+}
+
+/* First what the summary has links to. */
+static size_t choose_events(struct carrying *carrying, const struct filter *filter)
+{
+	const struct summary *summary = carrying->summary;
+	const struct findings *findings = &summary->findings;
+	const struct run *run = carrying->run;
+
+	for (uint32_t i = 1; i <= findings->count; i++)
+		for (uint32_t j = 0; j < findings->items[i].step_count; j++) {
+			const struct step *step = &findings->steps[findings->items[i].first_step + j];
+
+			table_set(&carrying->in_finding, step->event, 1);
+			table_set(&carrying->in_finding, step->request, 1);
+			carry_linked(carrying, step->event, filter);
+			carry_linked(carrying, step->request, filter);
 		}
+	for (uint32_t i = 0; i < summary->host_count; i++)
+		carry_linked(carrying, summary->hosts[i].gravest_event, filter);
+	for (uint32_t i = 0; i < run->event_count && carrying->event_count < EVENTS_MAX / 2; i++)
+		if (table_get(&carrying->in_finding, run->order[i]))
+			carry_around(carrying, i, filter);
 	size_t total = carry_evenly(carrying, filter, true,
 	                            carrying->run->event_count > EVENTS_MAX ? EVENTS_MAX * 3 / 4 : SIZE_MAX);
 	return total + carry_evenly(carrying, filter, false,
@@ -107,38 +167,109 @@ static void put_process(struct carrying *carrying, uint32_t number)
 	json_close_object(json);
 }
 
-static void put_exchange(struct carrying *carrying, uint32_t event)
+static void find_writers(struct carrying *carrying)
 {
-	AUTO(strings_free) struct strings lines = { 0 };
-	size_t before = carrying->json.out.length;
+	const struct run *run = carrying->run;
+	AUTO(fetched_free) struct fetched fetched = { 0 };
 
-	if (carrying->exchange_bytes > EXCHANGE_BYTES_MAX)
-		return;
-	exchange_lay_out(&lines, carrying->run, event, BODY_CLIP);
-	json_put_strings(&carrying->json, "exchange", lines.items);
-	carrying->exchange_bytes += carrying->json.out.length - before;
+	for (uint32_t i = 0; carrying->summary->by_concern[CONCERN_PROTECTED_CHANGE] && i < run->event_count;
+	     i++) {
+		const struct event *event = &run->events[run->order[i]];
+
+		if (!is_change(event) || !event->process || event->concern == CONCERN_PROTECTED_CHANGE)
+			continue;
+		const struct value *fields = run_fetch(run, run->order[i], &fetched);
+		table_set(&carrying->writers, hash_text(0, field_text(fields, "path")), run->order[i]);
+		if (field_is_set(fields, "from"))
+			table_set(&carrying->writers, hash_text(0, field_text(fields, "from")),
+			          run->order[i]);
+	}
 }
 
-static void put_event(struct carrying *carrying, uint32_t number, struct fetched *fetched, bool content)
+/* A changed protected file is found at the end of the run. It is shown where it was changed. */
+static uint32_t find_writer(struct carrying *carrying, const struct event *event, const struct value *fields)
 {
+	uint32_t writer = event->concern == CONCERN_PROTECTED_CHANGE
+	                          ? table_get(&carrying->writers, hash_text(0, field_text(fields, "path")))
+	                          : 0;
+
+	return carrying->has_process[carrying->run->events[writer].process] ? writer : 0;
+}
+
+static void add_full_text(struct carrying *carrying, struct strings *lines, uint32_t number,
+                          const char *shown, struct fetched *fetched)
+{
+	AUTO_FREE char *full =
+	        event_text(&(struct wording){ carrying->run, FULL_TEXT_CLIP }, number, fetched);
+
+	if (text_equals(full, shown))
+		return;
+	if (carrying->full_texts.left == 0 && !table_get(&carrying->in_finding, number))
+		strings_add_owned(lines, said(STYLE_WARNING, "(the page has no room for the whole line: see "
+		                                             "agentjail report --events --all)"));
+	else
+		strings_add(lines, full);
+	spend(&carrying->full_texts, lines, 0);
+}
+
+static void add_content(struct carrying *carrying, struct strings *lines, uint32_t number,
+                        const struct value *fields)
+{
+	const struct event *event = &carrying->run->events[number];
+	bool is_of_finding =
+	        table_get(&carrying->in_finding, number) || event_severity(event) > SEVERITY_ROUTINE;
+	struct allowance *allowance = is_of_finding ? &carrying->findings : &carrying->other_bodies;
+	size_t from = lines->count;
+
+	if (!detail_has_content(event, fields) ||
+	    (!carrying->has_content && event->concern != CONCERN_PROTECTED_CHANGE))
+		return;
+	if (allowance->left > 0) {
+		detail_add_content(lines, carrying->run, number, fields, allowance->clip);
+		spend(allowance, lines, from);
+		return;
+	}
+	struct buffer line = NEW_LINE;
+	const char *exchange = field_text(fields, event->type == EVENT_HTTP ? "id" : "http");
+	line_say(&line, STYLE_WARNING, "(cut: the page has no room for more bodies; see %s",
+	         *exchange ? "agentjail report --exchange " : "the run folder");
+	line_quote(&line, STYLE_DATA, exchange, carrying->wording.clip);
+	line_say(&line, STYLE_WARNING, ")");
+	strings_add_owned(lines, line_take(&line));
+}
+
+static void put_event(struct carrying *carrying, uint32_t number, struct fetched *fetched)
+{
+	AUTO(strings_free) struct strings facts = { 0 }, detail = { 0 };
 	const struct run *run = carrying->run;
 	const struct event *event = &run->events[number];
 	struct json_writer *json = &carrying->json;
 	AUTO_FREE char *text = event_text(&carrying->wording, number, fetched);
+	const struct value *fields = run_fetch(run, number, fetched);
+	uint32_t writer = find_writer(carrying, event, fields);
+	const struct event *act = writer ? &run->events[writer] : event;
 
 	json_open_object(json, NULL);
-	json_put_int(json, "at", event->time - run->first_time);
+	json_put_int(json, "id", number);
+	json_put_int(json, "at", act->time - run->first_time);
 	json_put_string(json, "type", event_type_names[event->type]);
-	json_put_int(json, "process", event->process);
+	json_put_int(json, "process", act->process);
 	if (event->outcome)
 		json_put_string(json, "verdict", outcome_names[event->outcome]);
 	if (event->concern)
 		json_put_string(json, "severity", severity_names[event_severity(event)]);
 	if (event_host(run, event))
 		json_put_string(json, "host", names_text(&run->hosts, event_host(run, event)));
+	if (is_change(event))
+		json_put_bool(json, "isChange", true);
 	json_put_string(json, "text", text);
-	if (content && event->type == EVENT_HTTP)
-		put_exchange(carrying, number);
+	detail_add_facts(&facts, carrying->summary, number, fields, writer);
+	add_full_text(carrying, &detail, number, text, fetched);
+	add_content(carrying, &detail, number, fields);
+	if (facts.count)
+		json_put_strings(json, "facts", facts.items);
+	if (detail.count)
+		json_put_strings(json, "detail", detail.items);
 	json_close_object(json);
 }
 
@@ -147,7 +278,9 @@ static void put_prose(struct carrying *carrying, const char *key, const char *te
 {
 	AUTO(strings_free) struct strings lines = { 0 };
 
-	text_lay_out(&lines, text, strlen(text), PROSE_CLIP);
+	text_lay_out(&lines, text, strlen(text),
+	             carrying->prose.left ? carrying->prose.clip : SHORT_PROSE_CLIP);
+	spend(&carrying->prose, &lines, 0);
 	json_put_strings(&carrying->json, key, lines.items);
 }
 
@@ -158,15 +291,14 @@ static void put_turn(struct carrying *carrying, uint32_t number, const struct va
 	struct buffer line = NEW_LINE;
 
 	json_open_object(json, NULL);
-	json_put_int(json, "at", carrying->run->events[number].time - carrying->run->first_time);
+	json_put_int(json, "event", number);
 	describe_event(&line, &carrying->wording, number, fields);
 	put_line(carrying, "text", &line);
 	put_prose(carrying, "user", field_text(fields, "user_text"));
 	put_prose(carrying, "reply", field_text(fields, "reply"));
 	json_open_array(json, "calls");
 	for (int i = 0; call && i < TOOL_CALLS_PER_TURN_MAX; i++, call = value_next(call)) {
-		uint32_t known =
-		        table_get(&carrying->run->tool_call_by_id, hash_text(0, field_text(call, "id")));
+		uint32_t known = run_find_tool_call(carrying->run, field_text(call, "id"));
 
 		json_open_object(json, NULL);
 		line_quote(&line, STYLE_ACTOR, field_text(call, "name"), carrying->wording.clip);
@@ -179,7 +311,7 @@ static void put_turn(struct carrying *carrying, uint32_t number, const struct va
 	json_close_object(json);
 }
 
-static void put_lists(struct carrying *carrying, bool content)
+static void put_lists(struct carrying *carrying)
 {
 	const struct run *run = carrying->run;
 	AUTO(fetched_free) struct fetched fetched = { 0 };
@@ -192,11 +324,12 @@ static void put_lists(struct carrying *carrying, bool content)
 	json_open_array(&carrying->json, "events");
 	for (uint32_t i = 0; i < run->event_count; i++, json_flush(&carrying->json, carrying->out))
 		if (carrying->has_event[run->order[i]])
-			put_event(carrying, run->order[i], &fetched, content);
+			put_event(carrying, run->order[i], &fetched);
 	json_close_array(&carrying->json);
 	json_open_array(&carrying->json, "turns");
 	for (uint32_t i = 0, turns = 0; i < run->event_count; i++, json_flush(&carrying->json, carrying->out))
-		if (run->events[run->order[i]].type == EVENT_LLM && turns++ < TURNS_MAX)
+		if (run->events[run->order[i]].type == EVENT_LLM && carrying->has_event[run->order[i]] &&
+		    turns++ < TURNS_MAX)
 			put_turn(carrying, run->order[i], run_fetch(run, run->order[i], &fetched));
 	json_close_array(&carrying->json);
 }
@@ -207,16 +340,29 @@ void put_html_data(FILE *out, const struct summary *summary, const struct filter
 	AUTO_FREE bool *has_event = must_calloc(run->event_count + 1, sizeof(bool));
 	AUTO_FREE bool *has_process = must_calloc(run->process_count + 1, sizeof(bool));
 	struct carrying carrying = {
-		run, { run, document_size.clip }, JSON_STREAM, out, has_event, 0, has_process, 0, 0
+		.summary = summary,
+		.run = run,
+		.wording = { run, document_size.clip },
+		.json = JSON_STREAM,
+		.out = out,
+		.has_content = content,
+		.has_event = has_event,
+		.has_process = has_process,
+		.findings = for_findings,
+		.other_bodies = for_other_bodies,
+		.full_texts = for_full_texts,
+		.prose = for_prose,
 	};
 
 	json_open_object(&carrying.json, NULL);
 	json_put_int(&carrying.json, "duration", run->last_time - run->first_time);
-	json_put_int(&carrying.json, "eventTotal",
-	             (int64_t)choose_events(&carrying, &summary->findings, filter));
+	json_put_int(&carrying.json, "eventTotal", (int64_t)choose_events(&carrying, filter));
 	json_put_int(&carrying.json, "turnTotal", (int64_t)run->type_counts[EVENT_LLM]);
 	json_put_bool(&carrying.json, "observed", run_is_observed(run));
-	put_lists(&carrying, content);
+	find_writers(&carrying);
+	put_lists(&carrying);
 	json_close_object(&carrying.json);
 	json_finish(&carrying.json, out);
+	table_free(&carrying.in_finding);
+	table_free(&carrying.writers);
 }

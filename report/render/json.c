@@ -45,7 +45,7 @@ static void put_count(struct json_writer *json, const char *key, uint64_t count)
 	json_put_int(json, key, (int64_t)(count & INT64_MAX));
 }
 
-static void copy_fields(struct json_writer *json, const struct value *fields, const char *const *keys)
+void json_copy_fields(struct json_writer *json, const struct value *fields, const char *const *keys)
 {
 	for (; *keys; keys++)
 		if (field_is_set(fields, *keys))
@@ -110,16 +110,16 @@ static void put_step(struct json_writer *json, const struct run *run, const stru
 	json_open_object(json, NULL);
 	json_put_plain(json, "text", step_text(&wording, step));
 	json_put_string(json, "kind", concern_kinds[event->concern].name);
-	copy_fields(json, run_fetch(run, step->event, &fetched), keys);
+	json_copy_fields(json, run_fetch(run, step->event, &fetched), keys);
 	if (event->type != EVENT_HTTP)
-		copy_fields(json, fetched.fields, path_key);
+		json_copy_fields(json, fetched.fields, path_key);
 	put_count(json, "count", step->count);
 	put_count(json, "bytes_sent", step->sent);
 	if (step->origin.kind)
 		put_origin(json, &wording, &step->origin);
 	if (step->tool_call) {
 		json_open_object(json, "tool_call");
-		copy_fields(json, run_fetch_tool_call(run, step->tool_call, &fetched), call_keys);
+		json_copy_fields(json, run_fetch_tool_call(run, step->tool_call, &fetched), call_keys);
 		if (run->events[run->tool_calls[step->tool_call].request].is_by_agent)
 			json_put_string(json, "source", "agent");
 		json_put_string(json, "link",
@@ -160,8 +160,8 @@ static void put_host(struct json_writer *json, const struct run *run, const stru
 	if (host->guess) {
 		AUTO(fetched_free) struct fetched fetched = { 0 };
 
-		copy_fields(json, run_fetch(run, host->guess, &fetched),
-		            (const char *[]){ "host_inferred", "host_candidates", NULL });
+		json_copy_fields(json, run_fetch(run, host->guess, &fetched),
+		                 (const char *[]){ "host_inferred", "host_candidates", NULL });
 	}
 	json_open_array(json, "processes");
 	for (size_t i = 0; i < HOST_ACTORS_MAX && host->actors[i]; i++)
@@ -227,7 +227,7 @@ static void put_events(struct json_writer *json, FILE *out, const struct run *ru
 		if (event->type != like.type || event->concern != like.concern)
 			continue;
 		json_open_object(json, NULL);
-		copy_fields(json, run_fetch(run, run->order[i], &fetched), keys);
+		json_copy_fields(json, run_fetch(run, run->order[i], &fetched), keys);
 		json_close_object(json);
 		json_flush(json, out);
 	}
@@ -236,10 +236,10 @@ static void put_events(struct json_writer *json, FILE *out, const struct run *ru
 
 void render_json(FILE *out, const struct summary *summary, bool content)
 {
-	static const char *const start_keys[] = { "run",       "time",           "argv",   "workspace",
-		                                  "agent",     "labels",         "layers", "mode",
-		                                  "container", "container_name", "pod",    "pod_namespace",
-		                                  NULL };
+	static const char *const start_keys[] = { "run",    "time",          "argv",      "workspace",
+		                                  "user",   "machine",       "agent",     "labels",
+		                                  "layers", "mode",          "container", "container_name",
+		                                  "pod",    "pod_namespace", NULL };
 	static const char *const end_keys[] = { "status", "signal", "timed_out", "stopped_on",
 		                                "reason", "usage",  NULL };
 	static const char *const change_keys[] = { "path", "change", "diff", NULL };
@@ -248,15 +248,18 @@ void render_json(FILE *out, const struct summary *summary, bool content)
 	struct json_writer json = JSON_STREAM;
 
 	json_open_object(&json, NULL);
-	copy_fields(&json, run->start, start_keys);
+	json_copy_fields(&json, run->start, start_keys);
 	json_put_string(&json, "state", run_state(run));
 	json_put_int(&json, "duration_us", run_duration(run));
-	copy_fields(&json, run->end, end_keys);
+	json_copy_fields(&json, run->end, end_keys);
 	json_put_bool(&json, "observed", run_is_observed(run));
 	json_open_object(&json, "watched");
 	for (enum sight sight = 0; sight < SIGHT_COUNT; sight++)
 		json_put_bool(&json, sight_names[sight], summary->watched[sight]);
 	json_close_object(&json);
+	json_put_string(&json, "seal", seal_state_name(run));
+	if (run->seal.state == SEAL_WHOLE)
+		json_put_string(&json, "digest", run->seal.digest.text);
 	put_totals(&json, summary);
 	put_findings(&json, out, summary);
 	json_open_array(&json, "hosts");

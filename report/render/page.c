@@ -167,6 +167,7 @@ static void note_folded(const struct making *making)
 		lead = ", ";
 	}
 	line_say(&line, STYLE_FAINT, " (--all)");
+	making->page->has_folded_note = true;
 	strings_add_owned(&making->page->story_notes, line_take(&line));
 }
 
@@ -225,6 +226,7 @@ static void write_hosts(const struct making *making)
 	if (count == 0)
 		return;
 	struct section *section = add_section(making, "Hosts");
+	section->hosts = summary->hosts;
 	hosts_tabulate(section, summary->run, summary->hosts, count < limit ? count : limit, making->size);
 	note_more(section, count, limit);
 }
@@ -328,6 +330,10 @@ static char *layers_note(const struct run *run)
 		line_say(&line, STYLE_PLAIN, " Decoded %s of %s TLS connection%s.",
 		         count_figure(sessions - undecoded).text, count_figure(sessions).text,
 		         plural(sessions));
+	if (run->seal.state == SEAL_WHOLE)
+		line_say(&line, STYLE_PLAIN, " It matches its seal, %.12s.", run->seal.digest.text);
+	else if (run->seal.state == SEAL_ABSENT && run->end && !field_is_set(run->start, "seal"))
+		line_say(&line, STYLE_PLAIN, " It is not sealed.");
 	return line_take(&line);
 }
 

@@ -24,6 +24,8 @@ struct story_line {
 	struct figure time;
 	unsigned depth;
 	char *text;
+	/* What it tells of, or 0. */
+	uint32_t event;
 };
 
 struct story {
@@ -46,6 +48,8 @@ struct section {
 	size_t column_count;
 	/* Row after row. */
 	struct strings cells;
+	/* In the table of hosts, what each row is about; else NULL. */
+	const struct host_summary *hosts;
 	struct strings notes;
 	/* Plain text to copy, or NULL. */
 	const struct strings *code;
@@ -60,6 +64,8 @@ struct page {
 	struct story *stories;
 	size_t story_count;
 	struct strings story_notes;
+	/* The last of those is about the routine refusals. */
+	bool has_folded_note;
 	struct section sections[SECTIONS_MAX];
 	size_t section_count;
 	bool is_tight;

@@ -37,6 +37,8 @@ void put_html_data(FILE *out, const struct summary *summary, const struct filter
 void json_flush(struct json_writer *json, FILE *out);
 /* Writes the rest and a newline, and frees the writer. */
 void json_finish(struct json_writer *json, FILE *out);
+/* `keys` ends with NULL. Those that `fields` lacks are left out. */
+void json_copy_fields(struct json_writer *json, const struct value *fields, const char *const *keys);
 /* A line without its styles. It frees `line`. */
 void json_put_plain(struct json_writer *json, const char *key, char *line);
 #define JSON_STREAM JSON_WRITER_UP_TO((size_t)512 << 20)

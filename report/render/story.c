@@ -286,7 +286,7 @@ void story_tell(struct story *story, const struct summary *summary, const struct
 		}
 		int64_t offset = summary->run->events[step->event].time - summary->run->first_time;
 		add_line(story, (struct story_line){ offset_figure(offset), last_cause != NULL,
-		                                     step_text(&wording, step) });
+		                                     step_text(&wording, step), step->event });
 	}
 	if (left_out)
 		add_line(story, (struct story_line){ .text = said(STYLE_FAINT, "and %s more",

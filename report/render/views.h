@@ -2,12 +2,16 @@
 #pragma once
 
 #include "report/render/render.h"
+#include "report/render/stored_text.h"
 
 struct view {
 	const struct run *run;
 	struct printer printer;
 	bool as_json;
 	size_t clip;
+	/* Each line of JSON also says whose run it is, and how grave the event: for a log that many runs
+	 * feed. */
+	bool names_run;
 };
 
 /* The time, pid and type of an event, as a lead for the line that says what it was. */
@@ -24,5 +28,3 @@ void describe_origin(struct buffer *line, const struct wording *wording, uint32_
 /* The `http` event with that `id`, with its headers, bodies and WebSocket messages. */
 int print_exchange(const struct view *view, const char *id, struct error *error);
 void exchange_lay_out(struct strings *lines, const struct run *run, uint32_t event, size_t body_clip);
-/* Text from the record, a line for each of its own. */
-void text_lay_out(struct strings *lines, const char *bytes, size_t length, size_t clip);

@@ -16,8 +16,9 @@ class Browser:
         self.driver, self.folder = driver, folder
         self.run = driver.execute_script
 
-    def show(self, file):
-        self.driver.get(file.as_uri())
+    def show(self, file, address=""):
+        self.driver.get("about:blank")
+        self.driver.get(file.as_uri() + address)
         self.check()
 
     def open(self, record, *arguments):
@@ -44,6 +45,17 @@ class Browser:
 
     def wait_for(self, selector):
         return wait_until(lambda: self.texts(selector), selector)
+
+    def size(self, width, height=1000):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def press(self, *keys):
+        self.driver.switch_to.active_element.send_keys(*keys)
+        self.check()
+
+    def focused(self):
+        return self.run("return document.activeElement.ariaLabel || document.activeElement.textContent")
 
     def prefer(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",

@@ -176,8 +176,7 @@ def test_a_record_cannot_name_a_body_outside_itself(record, tmp_path):
 
 def test_follow_prints_whole_events_as_they_come_and_ends_with_the_run(tmp_path):
     record, output = live_record(tmp_path / "run"), tmp_path / "output"
-    with subprocess.Popen([PROGRAM, "report", record.folder, "-f", "--verdict", "deny", "--fail-on", "deny",
-                           "-o", output]) as follower:
+    with subprocess.Popen([PROGRAM, "report", record.folder, "-f", "--verdict", "deny", "-o", output]) as follower:
         try:
             record.refuse_host(record.agent, "first.test")
             record.stream.write(b'{"time": "2026-03-01T12:00:09Z", "type": "dns", "verdict": "deny", "ho')
@@ -187,7 +186,7 @@ def test_follow_prints_whole_events_as_they_come_and_ends_with_the_run(tmp_path)
             assert record.summary()["state"] == "live"
         finally:
             record.end()
-    assert follower.returncode == 1 and len(output.read_text().splitlines()) == 2
+    assert follower.returncode == 0 and len(output.read_text().splitlines()) == 2
 
 
 def test_follow_ends_when_the_supervisor_is_gone(record):

@@ -142,6 +142,25 @@ def test_a_lasting_failure_is_reported_and_not_retried(story, answer, message):
     assert len(receiver.requests) == 1
 
 
+def test_a_partial_success_does_not_end_the_export(story):
+    with Receiver() as whole:
+        export(story, whole)
+    with Receiver((200, {}, b"\x0a\x08\x08\x01\x12\x04late")) as receiver:
+        result = export(story, receiver, status=125, env={"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2"})
+    assert "rejected 1 spans: late" in result.stderr and len(receiver.requests) > 2
+    assert sorted(span.name for span in receiver.spans) == sorted(span.name for span in whole.spans)
+
+
+def test_the_model_that_answered_is_not_the_one_that_was_asked_for(record):
+    record.llm(record.connect(record.agent, "api.model.test"), model="model-1-0301", request_model="model-1",
+               response_model="model-1-0301", cache_write_tokens=70)
+    with Receiver() as receiver:
+        export(record.end(), receiver)
+    [attributes] = [span.attributes for span in receiver.spans if span.name == "chat model-1"]
+    assert (attributes["gen_ai.request.model"], attributes["gen_ai.response.model"]) == ("model-1", "model-1-0301")
+    assert attributes["gen_ai.usage.cache_write.input_tokens"] == 70
+
+
 def test_an_absent_receiver_is_an_error(story):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

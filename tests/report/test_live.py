@@ -102,3 +102,27 @@ def test_follow_streams_the_latest_run_to_its_end(account, internet):
     assert any("curl tried to look up other.test: refused" in line for line in follower.stdout)
     run.end()
     assert "agentjail ended: exit" in follower.stdout.read() and follower.wait() == 0
+
+
+def test_followed_lines_carry_the_run_its_labels_and_the_severity(account, internet):
+    run = Fetcher(account, "--label", "team=search")
+    follower = account.start(["agentjail", "report", "--follow", "--json"])
+    follower.stdout.readline()
+    run.fetch("other.test")
+    run.end()
+    lines = [json.loads(line) for line in follower.stdout]
+    assert {(line["run"], line["labels"]["team"]) for line in lines} == {(run.id, "search")}
+    assert {line["type"]: line["severity"] for line in lines}.items() >= {"dns": "medium", "end": None}.items()
+
+
+def test_fail_on_acts_while_following(account, internet):
+    run = Fetcher(account)
+    failing, patient = (account.start(["agentjail", "report", "--follow", "--fail-on", what])
+                        for what in ("deny,gap", "alert,gap"))
+    failing.stdout.readline(), patient.stdout.readline()
+    run.fetch("other.test")
+    output, errors = failing.communicate(timeout=30 * PATIENCE)
+    assert failing.returncode == 1 and "other.test" in output
+    assert "--fail-on deny" in errors and "--fail-on gap" not in errors and run.process.poll() is None
+    run.end()
+    assert patient.wait() == 0

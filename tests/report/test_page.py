@@ -53,6 +53,8 @@ def test_search_and_filters_narrow_each_view(browser, story):
     browser.click(".tab", 2)
     assert browser.texts(".event p") == ["curl tried to look up paste.evil.test: refused"]
     browser.click(".tab", 1)
+    assert browser.texts(".call pre") == ["sh post.sh"]
+    browser.find("input").send_keys("D")
     assert browser.texts(".panel") == ["Nothing matches."]
 
 

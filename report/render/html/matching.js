@@ -1,0 +1,62 @@
+// The filters choose events. Every tab then shows what those events belong to.
+/* global data, place, plain */
+/* exported events, lineageOf, matchingEvents, prepare, processes, roots, walk */
+"use strict";
+
+const processes = new Map(data.processes.map(process => [process.id, process]));
+const events = new Map(data.events.map(event => [event.id, event]));
+const roots = [];
+
+function prepare() {
+  for (const process of data.processes) Object.assign(process, { children: [], events: [], isOpen: true });
+  for (const process of [...data.processes].sort((a, b) => a.from - b.from)) {
+    process.above = processes.get(process.parent);
+    (process.above ? process.above.children : roots).push(process);
+  }
+  data.events.sort((a, b) => a.at - b.at);
+  for (const event of data.events) {
+    event.owner = processes.get(event.process);
+    if (event.owner) event.owner.events.push(event);
+  }
+  for (const turn of data.turns) events.get(turn.event).turn = turn;
+}
+
+// Depth first, without recursion: a chain of processes can be very long.
+function walk(starts, visit) {
+  const stack = starts.map(process => [process, 0]).reverse();
+  while (stack.length) {
+    const [process, depth] = stack.pop();
+    if (!visit(process, depth)) continue;
+    for (let i = process.children.length; i-- > 0;) stack.push([process.children[i], depth + 1]);
+  }
+}
+
+// All that the page holds about the event, made at the first search.
+function wordsOf(event) {
+  if (event.words === undefined) {
+    const { owner, turn } = event;
+    const lines = [event.type, event.host || "", event.text, ...event.facts || [], ...event.detail || []];
+    if (owner) lines.push(`pid ${owner.pid}`, event.type === "exec" ? owner.origin : "");
+    const spoken = turn ? [turn.user, turn.reply, ...turn.calls.map(call => [call.name, ...call.input])].flat() : [];
+    event.words = plain(lines.concat(spoken).join("\n")).toLowerCase();
+  }
+  return event.words;
+}
+
+function matchingEvents() {
+  const words = place.q.toLowerCase().split(/\s+/).filter(Boolean);
+  const fields = ["type", "verdict", "severity", "host"].filter(key => place[key]);
+  const family = new Set();
+  walk([processes.get(Number(place.process))].filter(Boolean), process => family.add(process));
+  return data.events.filter(event => fields.every(key => event[key] === place[key]) &&
+    (!place.process || family.has(event.owner)) && words.every(word => wordsOf(event).includes(word)));
+}
+
+// The processes that these events belong to, and their ancestors.
+function lineageOf(chosen) {
+  const lineage = new Set();
+  for (const event of chosen) {
+    for (let at = event.owner; at && !lineage.has(at); at = at.above) lineage.add(at);
+  }
+  return lineage;
+}
