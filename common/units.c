@@ -106,3 +106,17 @@ bool parse_thousandths(const char *text, uint64_t *thousandths)
 
 	return take_quantity(&text, &plain, 1, thousandths) && *text == '\0';
 }
+
+bool parse_count(const char *text, uint64_t *count)
+{
+	char number[32];
+	size_t length = strspn(text, "0123456789.");
+	bool is_millions = strcasecmp(text + length, "m") == 0;
+
+	if (length >= sizeof(number) || (!is_millions && strcasecmp(text + length, "k") != 0))
+		return parse_number(text, INT64_MAX, count);
+	memcpy(number, text, length);
+	number[length] = '\0';
+	return parse_thousandths(number, count) &&
+	       !__builtin_mul_overflow(*count, is_millions ? 1000 : 1, count);
+}

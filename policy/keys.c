@@ -8,6 +8,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "policy/request.h"
 
 /* clang-format off */
 const struct key_info key_table[KEY_COUNT] = {
@@ -42,6 +43,11 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_ALLOW_PROVIDER] = { "net",     "allow-provider", VALUE_PROVIDER_SWITCH, NULL,           false },
 	[KEY_UDP]            = { "net",     "udp",            VALUE_SWITCH,          NULL,           false },
 	[KEY_OFFLINE]        = { "net",     "offline",        VALUE_SWITCH,          NULL,           true },
+	[KEY_REQUEST]        = { "net",     "request",        VALUE_REQUEST,         "allow-request", false },
+	[KEY_GIT]            = { "net",     "git",            VALUE_REPOSITORY,      "allow-git",    false },
+	[KEY_BROKER]         = { "broker",  "agent",          VALUE_SWITCH,          "broker",       false },
+	[KEY_BROKER_ENV]     = { "broker",  "env",            VALUE_BINDING,         "broker-env",   false },
+	[KEY_BROKER_HOST]    = { "broker",  "host",           VALUE_HOST_NAME,       NULL,           false },
 	[KEY_PTRACE]         = { "process", "ptrace",         VALUE_SWITCH,          NULL,           false },
 	[KEY_IPC]            = { "process", "ipc",            VALUE_SWITCH,          NULL,           false },
 	[KEY_PASS]           = { "env",     "pass",           VALUE_VARIABLE,        NULL,           false },
@@ -54,6 +60,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_OBSERVE]        = { "record",  "observe",        VALUE_SWITCH,          NULL,           true },
 	[KEY_LABEL]          = { "record",  "label",          VALUE_LABEL,           NULL,           true },
 	[KEY_NOTIFY]         = { "record",  "notify",         VALUE_TEXT,            NULL,           false },
+	[KEY_MAX_TOKENS]     = { "limits",  "tokens",         VALUE_TOKENS,          "max-tokens",   true },
 	[KEY_METADATA_ONLY]  = { "record",  "metadata-only",  VALUE_SWITCH,          NULL,           true },
 	[KEY_PACKAGE]        = { "agent",   "package",        VALUE_TEXT,            NULL,           false },
 	[KEY_NOTICE]         = { "agent",   "notice",         VALUE_TEXT,            NULL,           false },
@@ -108,7 +115,8 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 			buffer_printf(&choices, "%s%s", choices.length ? ", " : "", key_table[each].name);
 	if (choices.length == 0)
 		return FAIL(error, EINVAL,
-		            "key '%s' is in none of [profile], [fs], [net], [process], [env], [limits], "
+		            "key '%s' is in none of [profile], [fs], [net], [broker], [process], [env], "
+		            "[limits], "
 		            "[record], [agent]",
 		            name);
 	return FAIL(error, EINVAL, "unknown key '%s' in [%s], which takes: %s", name, section, choices.data);
@@ -117,7 +125,8 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 bool key_can_restrict(enum key key)
 {
 	/* One `exec` rule refuses all programs that have none. */
-	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_EXEC;
+	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_EXEC ||
+	       key == KEY_BROKER;
 }
 
 bool key_can_grant(enum key key)
@@ -208,6 +217,9 @@ static const char *check_value(enum value_type type, const char *value, uint64_t
 	case VALUE_COUNT:
 		return parse_number(value, PIDS_MAX, number) && *number > 0 ? NULL
 		                                                            : "a number from 1 to 4194304";
+	case VALUE_TOKENS:
+		return parse_count(value, number) && *number > 0 ? NULL
+		                                                 : "a number such as 500000, 500k or 2M";
 	case VALUE_DURATION:
 		return parse_duration(value, number) && *number > 0 ? NULL
 		                                                    : "a duration such as 90s, 30m or 1h30m";
@@ -226,6 +238,14 @@ int rule_parse_value(struct rule *rule, const char *value, struct error *error)
 
 	if (value[0] == '\0')
 		return FAIL(error, EINVAL, "the value is empty");
+	if (type == VALUE_REQUEST)
+		return request_rule_parse(rule, value, error);
+	if (type == VALUE_REPOSITORY)
+		return git_rule_parse(rule, value, error);
+	if (type == VALUE_BINDING)
+		return binding_rule_parse(rule, value, error);
+	if (type == VALUE_HOST_NAME)
+		return broker_host_rule_parse(rule, value, error);
 	if (type == VALUE_HOST || type == VALUE_URL) {
 		rule->host = must_calloc(1, sizeof(*rule->host));
 		int r = (type == VALUE_URL ? host_pattern_parse_url : host_pattern_parse)(value, rule->host,

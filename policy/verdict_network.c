@@ -44,7 +44,8 @@ static bool grants_host(const struct policy *policy, const struct rule *rule)
 		return provider_is_allowed(policy, PROVIDER_ALL);
 	if (rule->key == KEY_PROVIDER_URL)
 		return provider_is_allowed(policy, PROVIDER_BASE_URL);
-	return rule->key == KEY_HOST || rule->key == KEY_URL || rule->key == KEY_PROXY;
+	return rule->key == KEY_HOST || rule->key == KEY_URL || rule->key == KEY_PROXY ||
+	       rule->key == KEY_REQUEST || rule->key == KEY_GIT;
 }
 
 bool policy_allows_some_host(const struct policy *policy)

@@ -125,6 +125,11 @@ int options_parse(char *const *argv, struct options *options, struct error *erro
 				return FAIL(error, EINVAL, "--%s takes no value", flag.name);
 			*(bool *)((char *)options + flag.target) = true;
 			strings_add(&options->flag_words, word);
+		} else if (flag.type == FLAG_RULE && key_table[flag.target].type == VALUE_SWITCH) {
+			if (value)
+				return FAIL(error, EINVAL, "--%s takes no value", flag.name);
+			apply_flag(options, &flag, "yes");
+			strings_add(&options->flag_words, word);
 		} else {
 			if (!value && next[1] && !text_equals(next[1], "--"))
 				value = *++next;
