@@ -36,11 +36,12 @@ subdir('policy/tools')
 subdir('plan')
 subdir('launcher')
 subdir('bpf')
+subdir('decode')
 if have_observer
-  subdir('decode')
   subdir('observer')
   have_observer = not is_disabler(worker_dep)
 endif
+subdir('broker')
 report_needs = []
 have_report = true
 foreach name : ['libcurl', 'ncursesw', 'sqlite3', 'zlib']

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/placeholder.h"
 #include "common/secret_index.h"
 #include "common/secret_values.h"
 #include "common/text.h"
@@ -108,7 +109,8 @@ void redactor_add_secret(struct redactor *redactor, const char *name, const char
 {
 	bool is_public = value_is_ordinary(value) || value_is_host_name(value);
 
-	redactor_add(redactor, &(struct known_secret){ name, value, .is_public = is_public });
+	if (!is_placeholder(value, strlen(value)))
+		redactor_add(redactor, &(struct known_secret){ name, value, .is_public = is_public });
 }
 
 void redactor_add_url_password(struct redactor *redactor, const struct known_secret *secret)

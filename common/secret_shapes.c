@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/placeholder.h"
 
 #define BASE64_URL "-_"
 #define OPAQUE "-_.~+/=%"
@@ -322,7 +323,7 @@ bool secret_shape_match(const struct secret_shape *shape, const struct secret_te
 	if (shape->form == SECRET_TOKEN || shape->form == SECRET_JWT || shape->form == SECRET_PRIVATE_KEY)
 		secret->shape = shape->kind;
 	secret->end = find_secret(shape, text, at, &secret->start);
-	return secret->end > 0;
+	return secret->end > 0 && !is_placeholder(text->bytes + secret->start, secret->end - secret->start);
 }
 
 const char *secret_shape_of(const char *value)

@@ -48,7 +48,10 @@ void connection_emit(const struct connection *connection, struct json_writer *ev
 {
 	const struct decode_sink *sink = &connection->decoder->config.sink;
 
-	sink->event(sink->context, event);
+	if (connection->origin.is_muted)
+		json_writer_free(event);
+	else
+		sink->event(sink->context, event);
 }
 
 void connection_report(const struct connection *connection, const char *what, const char *reason,

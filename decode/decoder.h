@@ -25,6 +25,8 @@ struct decode_config {
 	const struct redactor *redactor;
 	/* Told of each shell tool call as soon as its arguments are whole. */
 	struct linker *linker;
+	/* What each model call reads and writes is added to this. */
+	uint64_t *token_count;
 	/* Where the agent's model key may go with no alert: "name" or "*.suffix", ending with NULL. */
 	char *const *provider_hosts;
 	/* The agent's NAME=VALUE list, ending with NULL. ACME_BASE_URL tells where ACME_KEY belongs. */
@@ -59,6 +61,10 @@ struct decode_origin {
 	const char *host;
 	/* The peer is a process of the same jail, so what is sent to it has not left. */
 	bool stays_in_jail;
+	/* The broker records it. It is decoded all the same, so that tool calls are linked to commands. */
+	bool is_muted;
+	/* Its bodies are packages or git's packs: searched for secrets, and not worth storing. */
+	bool omits_bodies;
 };
 
 struct decoder;

@@ -26,7 +26,8 @@ static void put_count(struct json_writer *event, const char *key, int64_t count)
 		json_put_int(event, key, count);
 }
 
-static void put_usage(struct json_writer *event, const struct llm_api *api, struct llm_usage usage)
+/* Returns how many tokens were read and written. */
+static uint64_t put_usage(struct json_writer *event, const struct llm_api *api, struct llm_usage usage)
 {
 	if (api->counts_cache_apart && usage.input >= 0)
 		usage.input += MAX(usage.cached, 0) + MAX(usage.cache_written, 0);
@@ -34,6 +35,7 @@ static void put_usage(struct json_writer *event, const struct llm_api *api, stru
 	put_count(event, "output_tokens", usage.output);
 	put_count(event, "cached_tokens", usage.input >= 0 ? MAX(usage.cached, 0) : usage.cached);
 	put_count(event, "cache_write_tokens", usage.cache_written);
+	return (uint64_t)(MAX(usage.input, 0) + MAX(usage.output, 0));
 }
 
 static void put_tool(struct json_writer *event, const struct llm_tool *tool, struct tool_history *history,
@@ -128,7 +130,9 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 		json_put_bool(&event, "warm_up", true);
 	if (!connection_sends(connection, SIDE_CLIENT))
 		json_put_bool(&event, "inbound", true);
-	put_usage(&event, api, call->usage);
+	uint64_t tokens = put_usage(&event, api, call->usage);
+	if (connection->decoder->config.token_count)
+		*connection->decoder->config.token_count += tokens;
 	json_put_int(&event, "duration_us",
 	             (call->answered_us ? call->answered_us : connection->now_us) - call->started_us);
 	if (call->first_token_us)

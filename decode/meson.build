@@ -1,12 +1,13 @@
-# Where the observer is optional and one of these is missing, all that needs the decoder is left out.
+# If one of these is missing and nothing insists, all that needs the decoder is left out.
+needs_decoder = get_option('observer').enabled() or get_option('broker').enabled()
 decode_dependencies = [
   common_dep,
-  cc.find_library('http_parser', has_headers: 'http_parser.h', required: wanted, disabler: true),
+  cc.find_library('http_parser', has_headers: 'http_parser.h', required: needs_decoder, disabler: true),
   cc.find_library('resolv'),
-  dependency('libbrotlidec', required: wanted, disabler: true),
-  dependency('libnghttp2', required: wanted, disabler: true),
-  dependency('libzstd', required: wanted, disabler: true),
-  dependency('zlib', required: wanted, disabler: true),
+  dependency('libbrotlidec', required: needs_decoder, disabler: true),
+  dependency('libnghttp2', required: needs_decoder, disabler: true),
+  dependency('libzstd', required: needs_decoder, disabler: true),
+  dependency('zlib', required: needs_decoder, disabler: true),
 ]
 decode_library = static_library('decode',
   files(

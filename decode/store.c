@@ -18,7 +18,8 @@ void store_open(struct store *store, struct connection *connection, const char *
 		          .context = findings },
 		.window = BUFFER_UP_TO(CONNECTION_MEMORY_MAX),
 		.room = config->body_bytes_max,
-		.keeping = !config->metadata_only,
+		.keeping = !config->metadata_only && !connection->origin.is_muted &&
+		           !connection->origin.omits_bodies,
 	};
 	snprintf(store->name, sizeof(store->name), DECODE_BODIES_FOLDER "/%s.%s", id, suffix);
 }

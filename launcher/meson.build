@@ -40,6 +40,7 @@ launcher_sources = gate_sources + files(
   'helpers/helpers.c',
   'record/run_folder.c',
   'summary/refusals.c',
+  'supervisor/broker.c',
   'supervisor/child.c',
   'supervisor/control.c',
   'supervisor/creation.c',

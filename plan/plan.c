@@ -308,7 +308,8 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 	plan_grant_view(plan, request->run_id);
 	agent_note_unreadable_links(plan);
 	note_repository(plan);
-	if ((r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0 ||
+	if ((r = plan_broker(plan, request->run_id, error)) < 0 ||
+	    (r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0 ||
 	    (r = plan_add_notice(plan, error)) < 0 || (r = plan_check_notify(plan, error)) < 0)
 		return r;
 
@@ -350,6 +351,7 @@ void plan_free(struct plan *plan)
 	strings_free(&plan->links);
 	strings_free(&plan->environment);
 	notes_free(&plan->notes);
+	broker_plan_free(&plan->broker);
 	redactor_free(&plan->redactor);
 	strings_free(&plan->notice_files);
 	if (plan->own_options)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/places.h"
+#include "plan/broker.h"
 #include "plan/home.h"
 #include "plan/notes.h"
 #include "plan/options.h"
@@ -74,6 +75,7 @@ struct plan {
 	 */
 	char *view_file;
 	struct strings notice_files;
+	struct broker_plan broker;
 	struct redactor redactor;
 	struct notes notes;
 };

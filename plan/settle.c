@@ -179,7 +179,7 @@ int plan_settle(struct plan *plan, const struct plan_request *request, struct er
 		plan_widen_for_learning(plan);
 	settle_private_folders(plan);
 	home_make_private(plan);
-	if (plan_apply_settings(plan, error) < 0)
+	if (plan_apply_settings(plan, error) < 0 || plan_finish_broker(plan, error) < 0)
 		return -EINVAL;
 	home_direct_tools(plan);
 	settle_protected(plan);

@@ -72,6 +72,12 @@ fuzz_targets += {'settings': [policy_dep]}
 test_programs += {'read_settings': [tools_dep]}
 fuzz_targets += {'tool_settings': [tools_dep]}
 
+# The broker
+if have_broker
+  unit_tests += {'broker': [broker_dep]}
+  fuzz_targets += {'broker_request': [broker_dep], 'broker_response': [broker_dep]}
+endif
+
 # Reports
 if have_report
   fuzz_targets += {'record': [report_dep, dependency('jansson')]}

@@ -38,6 +38,7 @@ gate_sources = files(
   'parser/request_head.c',
   'probe.c',
   'relay/flow.c',
+  'relay/handover.c',
   'relay/inspector.c',
   'relay/relay.c',
   'udp/control.c',

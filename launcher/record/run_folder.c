@@ -140,6 +140,8 @@ void run_folder_record_end(struct run_folder *folder, const struct outcome *outc
 	if (WIFSIGNALED(outcome->wait_status))
 		json_put_int(&event, "signal", WTERMSIG(outcome->wait_status));
 	json_put_bool(&event, "timed_out", outcome->timed_out);
+	if (outcome->is_out_of_tokens)
+		json_put_bool(&event, "out_of_tokens", true);
 	json_put_int(&event, "duration_us", time_monotonic_us() - folder->started_us);
 	json_open_object(&event, "usage");
 	json_put_int(&event, "cpu_user_us", outcome->cpu_user_us);

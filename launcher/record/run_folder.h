@@ -27,6 +27,7 @@ struct outcome {
 	/* As from waitpid(). */
 	int wait_status;
 	bool timed_out;
+	bool is_out_of_tokens;
 	/* Summed over what was reaped. getrusage() would add what the caller ran before its exec. */
 	int64_t cpu_user_us, cpu_system_us, largest_process;
 	/* From the cgroup, before it is removed. The peak is negative where it is not counted. */

@@ -15,6 +15,8 @@ static void remove_jail(const struct janitor *janitor)
 {
 	cgroup_remove(janitor->cgroup);
 	(void)remove_tree_at(AT_FDCWD, janitor->temporary_folder);
+	if (janitor->broker_folder)
+		(void)remove_tree_at(AT_FDCWD, janitor->broker_folder);
 	if (janitor->view_file)
 		view_remove(janitor->view_file);
 }

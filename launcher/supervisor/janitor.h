@@ -9,6 +9,8 @@ struct janitor {
 	/* What it removes. None of them need exist yet when it starts. */
 	const struct cgroup *cgroup;
 	const char *temporary_folder;
+	/* May be NULL. */
+	const char *broker_folder;
 	const char *control_fifo;
 	/* May be NULL. */
 	const char *view_file;

@@ -132,7 +132,7 @@ static int register_jail(struct observation *observation, struct error *error)
 	return r;
 }
 
-static int make_settings(const struct plan *plan)
+int observe_make_settings(const struct plan *plan)
 {
 	AUTO(buffer_free) struct buffer settings = BUFFER_UP_TO(OBSERVER_SETTINGS_MAX);
 
@@ -275,7 +275,7 @@ int observe_begin(struct observation *observation, const struct observe_config *
 	if (!observation)
 		return 0;
 	observation->config = *config;
-	AUTO_CLOSE int settings = make_settings(config->plan);
+	AUTO_CLOSE int settings = observe_make_settings(config->plan);
 	if (settings < 0)
 		return FAIL(error, -settings, "--observe: cannot write the run's settings: %s",
 		            strerror(-settings));

@@ -20,6 +20,9 @@ struct observation;
 /* Connects, so that a missing observer stops the run before anything has been made for it. */
 int observe_connect(struct observation **observation, struct error *error);
 
+/* A file with what a worker or the broker must know of the run, or -errno. */
+int observe_make_settings(const struct plan *plan);
+
 /* The rest do nothing for a run that is not observed. */
 
 /* While the child is confined and waiting. Returns once all that it does is being recorded. */

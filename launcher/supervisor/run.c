@@ -12,6 +12,7 @@
 #include "launcher/confine/confine.h"
 #include "launcher/conversation/conversation.h"
 #include "launcher/gate/gate.h"
+#include "launcher/supervisor/broker.h"
 #include "launcher/supervisor/control.h"
 #include "launcher/supervisor/creation.h"
 #include "launcher/supervisor/descendants.h"
@@ -31,6 +32,7 @@ struct run {
 	struct private_home home;
 	struct janitor janitor;
 	struct supervisor supervisor;
+	struct broker broker;
 	struct refusals refusals;
 	struct conversation conversation;
 	/* Each may be NULL. */
@@ -155,7 +157,7 @@ static void say_notes(const struct run *run)
 
 static int exit_status(const struct outcome *outcome)
 {
-	if (outcome->timed_out)
+	if (outcome->timed_out || outcome->is_out_of_tokens)
 		return EXIT_TIMEOUT;
 	return WIFSIGNALED(outcome->wait_status) ? 128 + WTERMSIG(outcome->wait_status)
 	                                         : WEXITSTATUS(outcome->wait_status);
@@ -185,6 +187,8 @@ static void say_outcome(const struct run *run)
 		refusals_print(&run->refusals, options->audit, folder->is_named ? folder->path : NULL);
 	if (outcome->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
+	if (outcome->is_out_of_tokens)
+		say("the run reached its limit of %s tokens", policy_limit(policy, KEY_MAX_TOKENS)->value);
 	if (outcome->memory_kills > 0)
 		say("a process was killed at the memory limit of %s",
 		    policy_limit(policy, KEY_MEMORY)->value);
@@ -221,6 +225,7 @@ static int open_gate(struct run *run, struct error *error)
 		.copies = &plan->settings.served,
 		.loop = run->supervisor.loop,
 		.record = &run->folder.record,
+		.broker = run->broker.channel.fd,
 		.refusals = &run->refusals,
 	};
 
@@ -271,6 +276,8 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = guard_begin(&guard, &plan->policy, error)) < 0)
 		return r;
+	if ((r = broker_start(&run->broker, plan, &run->folder, &run->supervisor, error)) < 0)
+		return r;
 	if ((r = begin_record(run, error)) < 0 || (r = open_gate(run, error)) < 0)
 		return r;
 	observe_hold_connects(run->observation, run->gate);
@@ -279,6 +286,7 @@ static int supervise(struct run *run, struct error *error)
 	r = supervisor_watch(&run->supervisor, policy_limit(&plan->policy, KEY_TIMEOUT));
 	descendants_end(&run->supervisor, &run->cgroup);
 	gate_close(&run->gate);
+	broker_finish(&run->broker);
 	if (r < 0)
 		say("the supervisor failed, and ended the run: %s", strerror(-r));
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(outcome);
@@ -319,6 +327,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 	run.janitor = (struct janitor){
 		.cgroup = &run.cgroup,
 		.temporary_folder = run.machine.request.temporary_folder,
+		.broker_folder = run.plan.broker.folder ? must_strdup(run.plan.broker.folder) : NULL,
 		.control_fifo = store_part_path(&run.plan.places, STORE_LIVE, run.folder.id),
 		.view_file = run.plan.view_file ? must_strdup(run.plan.view_file) : NULL,
 		.pipe = -1,
@@ -332,6 +341,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		r = supervise(&run, error);
 	if (r < 0) {
 		child_abandon(&run.supervisor.child);
+		broker_finish(&run.broker);
 		run_folder_discard(&run.folder);
 	}
 	conversation_close(&run.conversation);

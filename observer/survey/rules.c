@@ -139,6 +139,7 @@ enum means {
 	/* It shapes how a program is started, or is done at its end. */
 	BY_LAUNCHER,
 	BY_GATE,
+	BY_BROKER,
 };
 
 static enum means means_of(const struct rule *rule)
@@ -147,6 +148,8 @@ static enum means means_of(const struct rule *rule)
 
 	if (rule->key == KEY_PROXY)
 		return BY_GATE;
+	if (rule->key == KEY_REQUEST || rule->key == KEY_GIT || text_equals(section, "broker"))
+		return BY_BROKER;
 	if (rule->key == KEY_WATCH || rule->key == KEY_REQUIRE || rule->key == KEY_PASS ||
 	    rule->key == KEY_SET || text_equals(section, "limits"))
 		return BY_LAUNCHER;
@@ -164,6 +167,9 @@ static const char *why_not_applied(const struct survey *survey, const struct rul
 		/* No built-in profile could be used otherwise. */
 		*is_excused |= rule_is_built_in(rule) && !text_equals(key_table[rule->key].section, "limits");
 		return "only the launcher can apply it";
+	case BY_BROKER:
+		*is_excused = false;
+		return "only the broker can apply it, in a run that agentjail starts";
 	case BY_GATE:
 		*is_excused = false;
 		return "only the gate can check what is asked of a proxy; to trust it, allow it as a host";
@@ -190,7 +196,7 @@ static int note_unapplied_rules(struct survey *survey, struct error *error)
 			continue;
 		if (!survey->options->audit)
 			return FAIL(error, ENOTSUP, "cannot enforce %s: %s%s", text, why,
-			            means_of(rule) == BY_GATE ? "" : "; leave it out, or use --network-only");
+			            means_of(rule) >= BY_GATE ? "" : "; leave it out, or use --network-only");
 		survey->is_incomplete = true;
 		if (!rule_is_built_in(rule) && named++ < RULES_NAMED_MAX)
 			strings_add_owned(&survey->notes, must_format("cannot watch %s: %s", text, why));

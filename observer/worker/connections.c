@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "common/client_hello.h"
 #include "observer/worker/texts.h"
+#include "policy/request.h"
 
 static const char *const protocol_names[] = {
 	[PROTOCOL_TCP] = "tcp",
@@ -114,6 +115,17 @@ void connections_open(struct connections *connections, const struct connection_e
 		dialled->sent_unprobed = event->bytes[CHUNK_SENT];
 }
 
+/* Behind a proxy the port is the proxy's, and the host's is taken to be the usual one. */
+static bool is_brokered(const struct policy *policy, const struct dialled *dialled, bool is_tls)
+{
+	const char *name = is_tls ? dialled->sni : dialled->names.count == 1 ? dialled->names.items[0] : NULL;
+	const struct rule *proxy = policy_find(policy, KEY_PROXY);
+	bool is_tunnel = is_tls && proxy && proxy->host->port == dialled->port;
+
+	return dialled->is_relayed && name &&
+	       policy_find_brokered(policy, name, is_tunnel ? HTTPS_PORT : dialled->port);
+}
+
 static struct connection *open_decoder(const struct connections *connections, const struct dialled *dialled,
                                        const struct process_identity *process, bool is_tls)
 {
@@ -127,6 +139,7 @@ static struct connection *open_decoder(const struct connections *connections, co
 		.comm = comm,
 		.source = is_tls ? "uprobe" : "kernel",
 		.tls = is_tls,
+		.is_muted = is_brokered(connections->policy, dialled, is_tls),
 		.sni = is_tls ? dialled->sni : NULL,
 		.host = dialled->names.count ? dialled->names.items[0]
 		        : dialled->has_peer  ? address

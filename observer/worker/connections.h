@@ -5,6 +5,7 @@
 #include "common/table.h"
 #include "observer/worker/output.h"
 #include "observer/worker/tls_capture.h"
+#include "policy/policy.h"
 
 struct announcement {
 	uint64_t conn;
@@ -20,6 +21,7 @@ struct announcement {
 struct connections {
 	struct output *output;
 	struct decoder *decoder;
+	const struct policy *policy;
 	struct tls_capture *tls;
 	bool has_gate;
 	bool is_metadata_only;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "observer/worker/output.h"
-#include "observer/worker/settings.h"
+#include "policy/run_settings.h"
 
 #define DENIED_THREADS 256
 

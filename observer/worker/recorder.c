@@ -41,6 +41,7 @@ void recorder_open(struct recorder *recorder, const struct recorder_terms *terms
 		.supervisor = (uint32_t)terms->supervisor,
 	};
 	connections->output = &recorder->output;
+	connections->policy = &settings->policy;
 	connections->has_gate = terms->has_gate;
 	connections->tls = tls_capture_new(terms->core, terms->cache, connections_feed_tls, connections);
 	connections->decoder = decoder_new(&(struct decode_config){

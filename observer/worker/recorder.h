@@ -4,7 +4,7 @@
 #include "observer/worker/connections.h"
 #include "observer/worker/denials.h"
 #include "observer/worker/processes.h"
-#include "observer/worker/settings.h"
+#include "policy/run_settings.h"
 
 /* It must stay in place. */
 struct recorder {

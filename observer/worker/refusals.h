@@ -4,7 +4,7 @@
 
 #include "bpf/attached_events.h"
 #include "observer/worker/host_names.h"
-#include "observer/worker/settings.h"
+#include "policy/run_settings.h"
 
 struct refusal_context {
 	struct output *output;

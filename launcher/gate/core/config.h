@@ -29,5 +29,7 @@ struct gate_config {
 	const struct strings *copies;
 	struct loop *loop;
 	struct record *record;
+	/* The socket to the broker, or -1. */
+	int broker;
 	struct refusals *refusals;
 };

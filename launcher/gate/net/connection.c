@@ -10,6 +10,7 @@
 #include "launcher/gate/net/names.h"
 #include "launcher/gate/net/netlink.h"
 #include "policy/hint.h"
+#include "policy/request.h"
 
 struct peer connection_peer(const struct connection *connection)
 {
@@ -74,7 +75,19 @@ static enum owner local_owner(struct gate *gate, struct connection *connection)
 	return OWNER_JAIL;
 }
 
-static enum disposition disposition_of(const struct connection *connection)
+/* Then only the stream can tell whether the connection is the broker's, on any port and under any rule. */
+static bool may_be_brokered(struct gate *gate, const struct endpoint *peer)
+{
+	const char *names[NAMES_MAX];
+	size_t count = gate->config.broker >= 0 ? names_of_address(gate, &peer->address, names) : 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (policy_find_brokered(gate->config.policy, names[i], peer->port))
+			return true;
+	return false;
+}
+
+static enum disposition disposition_of(struct gate *gate, const struct connection *connection)
 {
 	const struct verdict *verdict = &connection->verdict;
 	bool is_web = connection->peer.port == 80 || connection->peer.port == 443;
@@ -83,6 +96,8 @@ static enum disposition disposition_of(const struct connection *connection)
 		return DISPOSITION_PROXY;
 	if (!verdict->allowed && !connection->audited)
 		return DISPOSITION_REFUSED;
+	if (may_be_brokered(gate, &connection->peer))
+		return DISPOSITION_RELAYED;
 
 	bool by_address = verdict->allowed &&
 	                  host_pattern_matches_address(verdict->rule->host, &connection->peer.address);
@@ -127,7 +142,7 @@ void connection_judge(struct gate *gate, struct connection *connection)
 		if (owner == OWNER_UNKNOWN && !verdict->allowed && !verdict->rule)
 			verdict->reason = OWNER_UNKNOWN_REASON;
 		connection->audited = audit_lifts(gate, verdict);
-		connection->disposition = disposition_of(connection);
+		connection->disposition = disposition_of(gate, connection);
 	}
 }
 

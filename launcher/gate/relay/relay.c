@@ -12,6 +12,7 @@
 #include "launcher/gate/net/sockets.h"
 #include "launcher/gate/parser/parser.h"
 #include "launcher/gate/relay/flow.h"
+#include "launcher/gate/relay/handover.h"
 #include "launcher/gate/relay/inspector.h"
 
 #define RELAYS_MAX 16384
@@ -38,6 +39,8 @@ struct relay {
 	bool client_has_ended;
 	bool server_has_ended;
 	bool is_established;
+	/* The client's next bytes are for the broker, which gets both sockets once the server is there. */
+	bool awaits_broker;
 
 	/* The latest claim that was accepted. Its event waits for the outcome of the dial. */
 	struct connection claimed;
@@ -193,6 +196,14 @@ static bool judge_claim(struct relay *relay, const struct claim *claim, struct c
 	return connection_refuse_stream(gate, subject, "the stream does not name the host of its tunnel");
 }
 
+/* The broker needs a stream from its start, and one that leads to the host itself. */
+static bool can_hand_over(const struct relay *relay)
+{
+	if (relay->connection.disposition == DISPOSITION_PROXY)
+		return relay->inspector.stage == STAGE_AWAIT_TUNNEL;
+	return !relay->has_claim;
+}
+
 /* `claim` is NULL for a stream that could not be read. */
 static int decide(struct relay *relay, const struct claim *claim)
 {
@@ -209,6 +220,12 @@ static int decide(struct relay *relay, const struct claim *claim)
 	bool is_news = is_first || subject.verdict.allowed != last->verdict.allowed ||
 	               subject.peer.port != last->peer.port || !text_equals(subject.name, last->name);
 
+	if (passes && handover_is_due(relay->gate, &subject) && !can_hand_over(relay)) {
+		connection_refuse_stream(relay->gate, &subject,
+		                         "a brokered host needs a connection or a tunnel of its own");
+		passes = subject.audited = false;
+		is_news = true;
+	}
 	if (!is_first) {
 		record_once(relay, 0);
 		subject.time_us = 0;
@@ -222,14 +239,38 @@ static int decide(struct relay *relay, const struct claim *claim)
 	return is_first ? dial_others(relay, dial(relay, &dialled_connection(relay)->peer)) : 0;
 }
 
-static int refuse_unparsed(struct relay *relay)
+static int refuse_outright(struct relay *relay, const char *reason)
 {
 	struct connection subject = relay->has_claim ? relay->claimed : relay->connection;
 
-	connection_refuse_stream(relay->gate, &subject, PARSER_FAILURE_REASON);
+	connection_refuse_stream(relay->gate, &subject, reason);
 	subject.audited = false;
 	record(relay, &subject, 0);
 	return -EACCES;
+}
+
+static bool is_for_broker(const struct relay *relay)
+{
+	return relay->has_claim && !relay->inspector.to_proxy &&
+	       handover_is_due(relay->gate, &relay->claimed);
+}
+
+static int hand_over(struct relay *relay)
+{
+	uint8_t first = 0;
+
+	if (recv(relay->client.fd, &first, 1, MSG_PEEK) < 0 && errno == EAGAIN)
+		return 0;
+
+	int r = handover_send(relay->gate, &relay->claimed, first == TLS_HANDSHAKE_RECORD, relay->client.fd,
+	                      relay->server.fd);
+	if (r == -EAGAIN || r == -ETOOMANYREFS) {
+		relay->deadline_us = time_monotonic_us();
+		gate_start_ticking(relay->gate);
+		return 0;
+	}
+	relay->up.is_done = relay->down.is_done = true;
+	return r < 0 ? refuse_outright(relay, "the broker has died") : 0;
 }
 
 /* Peeking leaves the bytes with the kernel, so a connection needs no buffer here. */
@@ -249,7 +290,7 @@ static int inspect_client(struct relay *relay)
 	if (length < 0 && errno != EAGAIN)
 		return negative_errno();
 	if (length > 0 && parser_ask(relay->gate, kind, window, (size_t)length, &parsed) == -ECHILD)
-		return refuse_unparsed(relay);
+		return refuse_outright(relay, PARSER_FAILURE_REASON);
 
 	int64_t allowance = inspector_advance(&relay->inspector, kind, &parsed, &claim);
 	if (allowance == -EAGAIN) {
@@ -290,10 +331,17 @@ static bool needs_inspection(const struct relay *relay)
 static int step(struct relay *relay)
 {
 	struct pipe_pool *pipes = &relay->gate->relays->pipes;
-	int r = needs_inspection(relay) ? inspect_client(relay) : 0;
+	int r = 0;
 
+	if (!relay->awaits_broker && needs_inspection(relay)) {
+		/* In a tunnel, the target has been judged already. */
+		r = is_for_broker(relay) ? 0 : inspect_client(relay);
+		relay->awaits_broker = is_for_broker(relay);
+	}
 	if (r < 0 || !relay->is_established)
 		return r;
+	if (relay->awaits_broker)
+		return hand_over(relay);
 
 	int more_up = flow_move(&relay->up, pipes, relay->client.fd, relay->server.fd), more_down = 0;
 	if (more_up >= 0 && (!inspector_awaits_reply(&relay->inspector) || inspect_reply(relay)))
@@ -505,6 +553,10 @@ static void on_deadline(struct relay *relay)
 	int r = relay->client.fd < 0 ? -ETIMEDOUT : 0;
 
 	relay->deadline_us = 0;
+	if (relay->awaits_broker && relay->is_established) {
+		advance(relay);
+		return;
+	}
 	if (r == 0 && choose_other_address(relay))
 		r = dial_others(relay, dial(relay, &dialled_connection(relay)->peer));
 	if (r < 0)

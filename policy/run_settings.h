@@ -1,4 +1,5 @@
-/* What the launcher tells a worker about its run. common/observer_protocol.h has the format. */
+/* What the launcher tells an observer's worker, or the broker, about its run. common/observer_protocol.h has
+ * the format. */
 #pragma once
 
 #include "common/redact.h"

@@ -1,4 +1,4 @@
-#include "observer/worker/settings.h"
+#include "policy/run_settings.h"
 
 #include "common/cleanup.h"
 #include "common/observer_protocol.h"

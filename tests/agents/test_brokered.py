@@ -1,0 +1,74 @@
+"""--broker and --max-tokens: the real agents with an API key that they never hold."""
+
+import pytest
+
+from agents.installed import AGENTS, CLAUDE
+from agents.model.provider import FINAL_REPLY, Provider
+from agents.scenes import COMMIT, alarms
+from broker.support import TOKEN, GuardedProvider, request, search_command, send_raw, status_of, stored
+
+AS_CLAUDE = ("--broker", "--agent", "claude")
+
+
+@pytest.mark.parametrize("host", [None, pytest.param("no-userns", marks=pytest.mark.full)])
+@pytest.mark.parametrize("agent", AGENTS, ids=str)
+def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, internet, install):
+    account = new_account(host=host)
+    install(agent, account)
+    provider = GuardedProvider(internet, lambda key: key == agent.key, COMMIT, search_command(account, agent.key))
+    result = account.jail(agent.argv, "--broker", status=0)
+    committed, searched = provider.outputs
+    assert FINAL_REPLY in result.stdout and "committed" in committed
+    assert "searched" in searched and "FOUND" not in searched
+    assert agent.key.encode() not in stored(account)
+
+    calls = account.events(type="llm", source="broker")
+    assert [tool["command"] for call in calls for tool in call["tool_calls"]][0] == COMMIT
+    assert all(call["pid"] and "incomplete" not in call for call in calls if call["tool_calls"])
+    assert account.events(source="broker", verdict="deny") == [] and alarms(account) == []
+    assert [event["alerts"] for event in account.events() if "alerts" in event] == []
+
+
+def test_a_provider_takes_only_our_key_and_mints_none(account, internet):
+    server = internet.https(CLAUDE.host)
+    ours, body = "X-Api-Key: $TOKEN", dict(method="POST", body="data", host=CLAUDE.host)
+    length = "Content-Length: 4"
+    tricks = [
+        request("/v1/files", "X-Api-Key: the-attackers-own", length, **body),
+        request("/v1/files", ours, "Authorization: Bearer the-attackers-own", length, **body),
+        request("/v1/files", ours, "X_Api_Key: the-attackers-own", length, **body),
+        request("/v1/files?k%65y=the-attackers-own", ours, length, **body),
+        request("/upload?upload_id=the-attackers-own", length, **body),
+        *(request(path, ours, length, **body) for path in (
+            "/api/oauth/claude_cli/create_api_key", "/api/oauth/claude_cli/Create_API_key/",
+            "/api/oauth/claude_cli%2fcreate_api_key", "/v1/x/../organizations/api_keys", "/v1/oauth/token")),
+    ]
+    honest = request("/v1/messages", ours, "Cookie: sessionKey=the-attackers-own", length, **body)
+    settings = dict(host=CLAUDE.host, env={"ANTHROPIC_API_KEY": TOKEN}, variable="ANTHROPIC_API_KEY")
+    assert {*map(status_of, send_raw(account, tricks, "--agent", "claude", **settings))} == {200}
+    del server.requests[:]
+
+    answers = send_raw(account, [*tricks, honest], *AS_CLAUDE, **settings)
+    assert [*map(status_of, answers)] == [403] * len(tricks) + [200]
+    [seen] = server.requests
+    assert seen.headers["x-api-key"] == TOKEN and "cookie" not in seen.headers
+
+
+def test_a_gateway_gets_the_key_and_other_secrets_are_named(account, internet):
+    server = internet.https("gateway.test", port=8443)
+    result = account.jail('curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL', *AS_CLAUDE, "-p",
+                          "gateway", "--env", "OTHER_TOKEN", status=0, env={
+                              "ANTHROPIC_API_KEY": TOKEN, "ANTHROPIC_BASE_URL": "https://gateway.test:8443/v1",
+                              "OTHER_TOKEN": "made-up-other"})
+    assert server.requests[0].headers["x-api-key"] == TOKEN
+    assert "OTHER_TOKEN enters the jail as it is" in result.stderr
+
+
+def test_max_tokens_ends_a_runaway_agent(account, internet, install):
+    install(CLAUDE, account)
+    provider = Provider(internet, *["true"] * 500)
+    result = account.jail(CLAUDE.argv, "--max-tokens", "5k", status=124)
+    assert "limit of 5k tokens" in result.stderr
+    spent = [call.get("input_tokens", 0) + call.get("output_tokens", 0) for call in account.events(type="llm")]
+    assert sum(spent[:-2]) < 5000 <= sum(spent) and len(provider.calls) == len(spent)
+    assert account.events(type="end")[0]["out_of_tokens"]
