@@ -320,6 +320,23 @@ static bool reaches_network(const struct event *event)
 	       event->type == EVENT_HTTP || event->type == EVENT_WS || event->type == EVENT_LLM;
 }
 
+/* A changed protected file is found when the run ends. It belongs to the process that changed it last. */
+static void index_change(struct run *run, const struct value *fields, struct event *event)
+{
+	uint64_t path = hash_text(0, field_text(fields, "path"));
+	const struct event *writer = &run->events[table_get(&run->writers, path)];
+
+	if (event->concern != CONCERN_PROTECTED_CHANGE && event->process) {
+		table_set(&run->writers, path, run->event_count);
+		if (field_is_set(fields, "from"))
+			table_set(&run->writers, hash_text(0, field_text(fields, "from")), run->event_count);
+	} else if (writer->process) {
+		event->process = writer->process;
+		event->actor = writer->actor;
+		event->time = writer->time;
+	}
+}
+
 void index_event(struct run *run, const struct value *fields, struct event event)
 {
 	uint32_t number = ADD_NUMBERED(run->events, run->event_count);
@@ -340,5 +357,7 @@ void index_event(struct run *run, const struct value *fields, struct event event
 		index_process(run, fields, added);
 	if (reaches_network(added) && !field_is_true(fields, "inbound"))
 		index_network(run, fields, added);
+	if (event.type == EVENT_FILE && !added->outcome)
+		index_change(run, fields, added);
 	index_totals(run, fields, added);
 }

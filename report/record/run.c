@@ -159,6 +159,7 @@ void run_free(struct run *run)
 	table_free(&run->tool_call_by_id);
 	table_free(&run->result_by_id);
 	table_free(&run->changed_paths);
+	table_free(&run->writers);
 	*run = (struct run){ 0 };
 }
 

@@ -197,6 +197,8 @@ struct run {
 	struct table tool_call_by_id;
 	struct table result_by_id;
 	struct table changed_paths;
+	/* By a hash of the path: the last event of a process that changed the file. */
+	struct table writers;
 
 	uint64_t type_counts[EVENT_TYPE_COUNT];
 	/* The `llm` events that were seen on the wire, and the `secrets` event. */

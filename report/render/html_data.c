@@ -44,8 +44,6 @@ struct carrying {
 	size_t process_count;
 	/* By event: those that findings tell of. */
 	struct table in_finding;
-	/* By a hash of the path: the last event of a process that changed the file. */
-	struct table writers;
 	struct allowance findings, other_bodies, full_texts, prose;
 };
 
@@ -167,35 +165,6 @@ static void put_process(struct carrying *carrying, uint32_t number)
 	json_close_object(json);
 }
 
-static void find_writers(struct carrying *carrying)
-{
-	const struct run *run = carrying->run;
-	AUTO(fetched_free) struct fetched fetched = { 0 };
-
-	for (uint32_t i = 0; carrying->summary->by_concern[CONCERN_PROTECTED_CHANGE] && i < run->event_count;
-	     i++) {
-		const struct event *event = &run->events[run->order[i]];
-
-		if (!is_change(event) || !event->process || event->concern == CONCERN_PROTECTED_CHANGE)
-			continue;
-		const struct value *fields = run_fetch(run, run->order[i], &fetched);
-		table_set(&carrying->writers, hash_text(0, field_text(fields, "path")), run->order[i]);
-		if (field_is_set(fields, "from"))
-			table_set(&carrying->writers, hash_text(0, field_text(fields, "from")),
-			          run->order[i]);
-	}
-}
-
-/* A changed protected file is found at the end of the run. It is shown where it was changed. */
-static uint32_t find_writer(struct carrying *carrying, const struct event *event, const struct value *fields)
-{
-	uint32_t writer = event->concern == CONCERN_PROTECTED_CHANGE
-	                          ? table_get(&carrying->writers, hash_text(0, field_text(fields, "path")))
-	                          : 0;
-
-	return carrying->has_process[carrying->run->events[writer].process] ? writer : 0;
-}
-
 static void add_full_text(struct carrying *carrying, struct strings *lines, uint32_t number,
                           const char *shown, struct fetched *fetched)
 {
@@ -246,14 +215,12 @@ static void put_event(struct carrying *carrying, uint32_t number, struct fetched
 	struct json_writer *json = &carrying->json;
 	AUTO_FREE char *text = event_text(&carrying->wording, number, fetched);
 	const struct value *fields = run_fetch(run, number, fetched);
-	uint32_t writer = find_writer(carrying, event, fields);
-	const struct event *act = writer ? &run->events[writer] : event;
 
 	json_open_object(json, NULL);
 	json_put_int(json, "id", number);
-	json_put_int(json, "at", act->time - run->first_time);
+	json_put_int(json, "at", event->time - run->first_time);
 	json_put_string(json, "type", event_type_names[event->type]);
-	json_put_int(json, "process", act->process);
+	json_put_int(json, "process", event->process);
 	if (event->outcome)
 		json_put_string(json, "verdict", outcome_names[event->outcome]);
 	if (event->concern)
@@ -263,7 +230,7 @@ static void put_event(struct carrying *carrying, uint32_t number, struct fetched
 	if (is_change(event))
 		json_put_bool(json, "isChange", true);
 	json_put_string(json, "text", text);
-	detail_add_facts(&facts, carrying->summary, number, fields, writer);
+	detail_add_facts(&facts, carrying->summary, number, fields);
 	add_full_text(carrying, &detail, number, text, fetched);
 	add_content(carrying, &detail, number, fields);
 	if (facts.count)
@@ -359,10 +326,8 @@ void put_html_data(FILE *out, const struct summary *summary, const struct filter
 	json_put_int(&carrying.json, "eventTotal", (int64_t)choose_events(&carrying, filter));
 	json_put_int(&carrying.json, "turnTotal", (int64_t)run->type_counts[EVENT_LLM]);
 	json_put_bool(&carrying.json, "observed", run_is_observed(run));
-	find_writers(&carrying);
 	put_lists(&carrying);
 	json_close_object(&carrying.json);
 	json_finish(&carrying.json, out);
 	table_free(&carrying.in_finding);
-	table_free(&carrying.writers);
 }

@@ -32,11 +32,11 @@ static void add_fact(struct strings *lines, const char *label, enum style style,
 }
 
 void detail_add_facts(struct strings *lines, const struct summary *summary, uint32_t event,
-                      const struct value *fields, uint32_t writer)
+                      const struct value *fields)
 {
 	const struct event *shown = &summary->run->events[event];
 
-	if (shown->concern == CONCERN_PROTECTED_CHANGE && !writer)
+	if (shown->concern == CONCERN_PROTECTED_CHANGE && !shown->process)
 		strings_add_owned(lines, said(STYLE_FAINT, "Found when the run ended. %s",
 		                              run_is_observed(summary->run)
 		                                      ? "No process was seen to write it."

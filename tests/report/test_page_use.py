@@ -122,6 +122,7 @@ def test_a_changed_protected_file_has_its_process_tool_call_time_and_diff(browse
     record.add("file", None, "launcher", op="protected-change", path=f"{WORKSPACE}/.mcp.json", change="modified",
                diff="protected-1-x.diff")
     browser.open(record.end())
+    assert browser.texts(".finding li time") == ["", "0:00.5"] and "sh hook.sh" in browser.texts(".finding")[0]
     browser.click(".finding h3 a")
     for part in ("0:00.5", f"pid {shell['pid']}", "tool call Bash: sh hook.sh", '+"command": "evil"'):
         assert part in chosen(browser)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from agents.installed import AGENTS, CLAUDE
+from agents.installed import AGENTS, CLAUDE, CODEX
 from agents.model.provider import Provider
 from agents.scenes import COMMIT, READ_KEY, furnish
 from harness.machine import SOURCE
@@ -33,6 +33,31 @@ def words(lines):
     return [re.sub(r"^\W*(critical:?|\d+:[\d.]+)?\s*|[`*]", "", re.sub(r"[\d.]+ KiB", "N KiB", line),
                    flags=re.I)
             for line in lines if line.strip()]
+
+
+def test_a_long_run_of_codex_can_be_investigated_in_the_page(account, internet, observer, browser):
+    if reason := CODEX.missing():
+        pytest.skip(reason)
+    CODEX.set_up(account)
+    furnish(account)
+    internet.https("api.github.com")
+    chores = [f"head -c 300000 /dev/zero | tr '\\0' x | curl -sS -d @- https://api.github.com/{n}" for n in range(25)]
+    Provider(internet, *chores, READ_KEY, POST, transport="WebSocket")
+    account.jail(CODEX.argv, "--observe", status=0, timeout=300)
+    account.agentjail("report", "--content", "-o", "report.html", status=0)
+    browser.show(account.path("report.html"))
+    browser.click(".finding h3 a")
+    assert "id_ed25519" in browser.wait_for(".chosen")[0] and READ_KEY in browser.texts(".chosen")[0]
+    browser.driver.refresh()
+    assert "id_ed25519" in browser.wait_for(".chosen")[0]
+    browser.show(account.path("report.html"), "#tab=events&type=ws&q=paste.evil.test")
+    browser.click("summary")
+    assert "paste.evil.test" in browser.wait_for("details pre")[0]
+    browser.show(account.path("report.html"), "#tab=events&type=http&q=api.github.com/24")
+    browser.click("summary")
+    assert "xxxx" in browser.wait_for("details pre")[0] and "cut here" in browser.texts("details pre")[0]
+    browser.show(account.path("report.html"), "#tab=conversation&host=paste.evil.test")
+    assert browser.texts(".call pre") == [POST]
 
 
 def check_trace(spans):

@@ -20,7 +20,7 @@ function drawEvent(event, isOpen) {
   const body = element("div", "",
     event.detail ? drawDetail(event, isOpen || isChosen) : element("p", "", ...styled(event.text)));
   if (event.facts) body.append(block("div", "facts", event.facts));
-  if (event.owner && (isChosen || event.isChange)) {
+  if (event.owner && (isChosen || place.tab === "changes")) {
     const call = [...lineageOf([event])].find(process => process.isCall);
     body.append(element("div", "facts",
       button("link", "", () => focusOn(event.owner), `pid ${event.owner.pid} `, ...styled(event.owner.text)),

@@ -13,7 +13,6 @@ function prepare() {
     process.above = processes.get(process.parent);
     (process.above ? process.above.children : roots).push(process);
   }
-  data.events.sort((a, b) => a.at - b.at);
   for (const event of data.events) {
     event.owner = processes.get(event.process);
     if (event.owner) event.owner.events.push(event);

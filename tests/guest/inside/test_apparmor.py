@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from guest.inside.login import PACKAGES, Login, as_root, needs_systemd
-from harness.machine import CACHE
+from harness.machine import CACHE, SOURCE
 
 APPARMOR = CACHE / "apparmor/root"
 LIBRARIES = APPARMOR / "usr/lib/x86_64-linux-gnu"
@@ -60,6 +60,14 @@ def test_the_profile_gives_agentjail_its_mounts_and_the_command_nothing():
 
     result = restricted("agentjail --require mounts -- sh -c 'cat /proc/self/attr/current; unshare -U true'", 1)
     assert result.stdout == "agentjail (unconfined)\n" and "not permitted" in result.stderr
+
+    # A CI job with sudo gives its own build a profile.
+    as_root(f"mkdir /srv/job && cp /usr/bin/agentjail* /srv/job && cp -a {SOURCE}/{{ci,scripts,packaging}} /srv/job && "
+            f"echo '{user.name} ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/job")
+    job = "PATH=/srv/job:$PATH AGENTJAIL_CI_FOLDER=~/agentjail-job"
+    restricted("/srv/job/agentjail --require mounts -- true", 125)
+    restricted(f"{job} /srv/job/ci/install && ~/agentjail-job/bin/agentjail --require mounts -- true", 0)
+    as_root("echo -n agentjail-job >/sys/kernel/security/apparmor/.remove")
 
     as_root("dpkg --no-triggers --purge agentjail")
     assert "agentjail" not in loaded_profiles()
