@@ -8,7 +8,7 @@ launcher_sources = gate_sources + files(
   'commands/hook.c',
   'commands/learn.c',
   'commands/learn_reduce.c',
-  'commands/learn_witness.c',
+  'commands/learn_needs.c',
   'commands/live.c',
   'commands/options.c',
   'commands/output.c',

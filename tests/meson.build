@@ -15,6 +15,7 @@ test_programs += {'probe': [dependency('libseccomp')], 'filter_cost': [libseccom
 test_programs += {'open_as': [], 'race': [dependency('threads')], 'traffic': [dependency('openssl')]}
 unit_tests += {'gate': [launcher_dep]}
 fuzz_targets += {'dns': [common_dep], 'client_hello': [common_dep], 'request_head': [launcher_dep]}
+fuzz_targets += {'udp_control': [launcher_dep]}
 
 # The observer's core
 if have_observer

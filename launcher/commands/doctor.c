@@ -74,7 +74,7 @@ static void examine_gate(struct finding *finding)
 		return;
 	}
 	error_set(&finding->detail, "hosts, DNS, loopback, unix sockets and file modes%s",
-	          gate_needs_custody() ? "; without pidfd_getfd, so it makes the jail's sockets itself" : "");
+	          gate_lacks_getfd() ? "; without pidfd_getfd, so it makes the jail's sockets itself" : "");
 }
 
 static void examine_cgroup(struct finding *finding)

@@ -113,7 +113,7 @@ static int learn(const struct options *options, const struct plan *baseline, int
 	struct options widened = *options;
 
 	widened.learning = widened.audit = true;
-	int status = run_command(&widened, &(struct witness){ needs_witness, &needs }, error);
+	int status = run_command(&widened, &(struct decision_hook){ needs_note_decision, &needs }, error);
 	if (status < 0)
 		return status;
 	needs_reduce(&needs, &learned);

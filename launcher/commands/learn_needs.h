@@ -15,8 +15,8 @@ struct needs {
 	bool is_cut;
 };
 
-/* A witness for the gate. Its context is a struct needs. */
-void needs_witness(void *context, const struct decision *decision);
+/* The gate's decision hook. Its context is a struct needs. */
+void needs_note_decision(void *context, const struct decision *decision);
 void needs_reduce(struct needs *needs, struct policy *learned);
 /* Looks at its entries, and no deeper. */
 bool folder_holds_credential(const char *folder, const char *home);

@@ -16,6 +16,7 @@
 #include "launcher/commands/commands.h"
 
 #define REPLY_WAIT_MS 10000
+#define KILL_REPLY_WAIT_MS 3000
 #define END_WAIT_MS 30000
 #define COMMAND_COLUMN 80
 
@@ -120,16 +121,16 @@ int live_find(const char *id, char **found, struct error *error)
 }
 
 /* A run that was suspended with Ctrl-Z reads nothing until it is woken. */
-static void wake(const char *fifo)
+static void signal_supervisor(const char *fifo, int signal)
 {
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);
 	pid_t pid = read_summary(fifo, &summary) < 0 ? 0 : (pid_t)strtol(buffer_text(&summary), NULL, 10);
 
 	if (pid > 1)
-		kill(pid, SIGCONT);
+		kill(pid, signal);
 }
 
-static int exchange(int control, const char *fifo, const char *request, struct error *error)
+static int exchange(int control, const char *fifo, const char *request, int wait_ms, struct error *error)
 {
 	AUTO_FREE char *path = must_format("%s" LIVE_REPLY_PREFIX "%d", fifo, getpid());
 	AUTO_FREE char *line = must_format("%d %s\n", getpid(), request);
@@ -141,7 +142,7 @@ static int exchange(int control, const char *fifo, const char *request, struct e
 	if (replies < 0 || write_all(control, line, strlen(line)) < 0)
 		return FAIL_ERRNO(error, "cannot reach the run");
 	struct pollfd waits[] = { { replies, POLLIN, 0 }, { control, 0, 0 } };
-	poll(waits, COUNT_OF(waits), REPLY_WAIT_MS);
+	poll(waits, COUNT_OF(waits), wait_ms);
 	ssize_t length = read(replies, reply, sizeof(reply) - 1);
 	unlink(path);
 	if (length <= 0)
@@ -154,7 +155,7 @@ int live_request(const char *fifo, const char *request, struct error *error)
 {
 	AUTO_CLOSE int control = open_control(fifo);
 
-	return exchange(control, fifo, request, error);
+	return exchange(control, fifo, request, REPLY_WAIT_MS, error);
 }
 
 int command_kill(const struct options *options, struct error *error)
@@ -166,8 +167,13 @@ int command_kill(const struct options *options, struct error *error)
 		return r;
 	AUTO_CLOSE int control = open_control(fifo);
 	if (control >= 0)
-		wake(fifo);
-	r = exchange(control, fifo, "kill", error);
+		signal_supervisor(fifo, SIGCONT);
+	r = exchange(control, fifo, "kill", KILL_REPLY_WAIT_MS, error);
+	/* A supervisor whose loop is stuck on a file system still notices this. */
+	if (r == -ETIMEDOUT) {
+		signal_supervisor(fifo, SIGTERM);
+		r = 0;
+	}
 	/* The FIFO reports an error once its reader is gone. */
 	if (r >= 0 && poll(&(struct pollfd){ control, 0, 0 }, 1, END_WAIT_MS) == 0)
 		return FAIL(error, ETIMEDOUT, "the run was told to end, but has not yet");

@@ -24,7 +24,7 @@ struct filter_options filter_options_for(const struct plan *plan, bool without_g
 		[WHEN_NO_LISTENER] = !gated && !guards_unix && !policy_find(policy, KEY_LISTEN),
 		[WHEN_TRUNCATE_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_TRUNCATE,
 		[WHEN_IOCTL_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_IOCTL,
-		[WHEN_CUSTODY] = gated && without_getfd,
+		[WHEN_NO_GETFD] = gated && without_getfd,
 		[WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
 		[WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
 		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),

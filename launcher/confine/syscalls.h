@@ -35,7 +35,7 @@ enum condition {
 	WHEN_TRUNCATE_UNGUARDED,
 	WHEN_IOCTL_UNGUARDED,
 	/* These only concern the gate's traps, and imply WHEN_GATED. */
-	WHEN_CUSTODY,
+	WHEN_NO_GETFD,
 	WHEN_NO_MOUNTS,
 	/* WHEN_UNIX_SEND_UNGUARDED holds too, so the gate gives another kind for a datagram pair. */
 	WHEN_PAIRS_SWAPPED,

@@ -9,6 +9,7 @@
 #include "launcher/gate/calls/traps.h"
 #include "launcher/gate/core/events.h"
 #include "launcher/gate/core/parked.h"
+#include "launcher/gate/core/stall.h"
 #include "launcher/gate/dns/dns_stream.h"
 #include "launcher/gate/dns/lookup.h"
 #include "launcher/gate/dns/resolver.h"
@@ -60,7 +61,9 @@ static void on_notification(struct watch *watch, uint32_t epoll_events)
 		return;
 
 	struct call call = { gate, notification.id, (pid_t)notification.pid, notification.data, NULL };
+	stall_watch_begin(gate);
 	call_answer(&call, trap_answer(&call));
+	stall_watch_end();
 	identity_drop(&call.identity);
 }
 

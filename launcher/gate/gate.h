@@ -31,7 +31,7 @@ struct gate;
 /* Fails inside another jail, before the run trips over something less telling. */
 int gate_check_nesting(struct error *error);
 /* Whether pidfd_getfd() is refused here: see net/retained.h. */
-bool gate_needs_custody(void);
+bool gate_lacks_getfd(void);
 /* Tries in a child process what a run would need. A run with the mounts layer is in a user namespace, whose
  * owner Yama lets read it even at ptrace_scope 2. */
 int gate_probe(bool in_user_namespace, struct error *error);

@@ -13,7 +13,7 @@
 #include "launcher/confine/confine.h"
 #include "launcher/gate/gate.h"
 
-bool gate_needs_custody(void)
+bool gate_lacks_getfd(void)
 {
 	AUTO_CLOSE int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	AUTO_CLOSE int copy = self < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, self, self, 0);

@@ -113,7 +113,7 @@ int child_start(struct child *child, const struct plan *plan, const struct cgrou
 		return FAIL_ERRNO(error, "cannot make a socket pair");
 	AUTO_CLOSE int child_end = ends[1];
 	child->channel = ends[0];
-	child->filter = filter_options_for(plan, plan->layers[LAYER_GATE] && gate_needs_custody());
+	child->filter = filter_options_for(plan, plan->layers[LAYER_GATE] && gate_lacks_getfd());
 	child->pid = cgroup_fork(cgroup);
 	if (child->pid < 0)
 		return FAIL_ERRNO(error, "cannot start a process");

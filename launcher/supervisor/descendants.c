@@ -34,10 +34,12 @@ static void search_for_children(struct buffer *list)
 static size_t kill_children(const struct supervisor *supervisor)
 {
 	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(CHILD_LIST_SIZE_MAX);
+	/* The main thread's, whichever thread asks. */
+	AUTO_FREE char *children = must_format("/proc/self/task/%d/children", getpid());
 	int inherited_filters = -1;
 	size_t found = 0;
 
-	if (read_file_at(AT_FDCWD, "/proc/thread-self/children", &list) < 0)
+	if (read_file_at(AT_FDCWD, children, &list) < 0)
 		search_for_children(&list);
 	for (char *rest = list.data, *word; (word = strsep(&rest, " "));) {
 		pid_t child = (pid_t)strtol(word, NULL, 10);

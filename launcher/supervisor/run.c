@@ -36,7 +36,7 @@ struct run {
 	struct refusals refusals;
 	struct conversation conversation;
 	/* Each may be NULL. */
-	const struct witness *witness;
+	const struct decision_hook *hook;
 	struct observation *observation;
 	struct gate *gate;
 };
@@ -211,6 +211,21 @@ static int open_control(struct run *run, struct control **control, struct error 
 	return control_open(control, &config, error);
 }
 
+/* The rest of a run's end reads the workspace, and could hang as well. */
+static void end_if_due(void *context)
+{
+	struct run *run = context;
+
+	if (!supervisor_is_due_to_end(&run->supervisor))
+		return;
+	int status = exit_status(&run->supervisor.outcome);
+	say("warning: the run ends while a file system does not answer, so its changes to files were not "
+	    "checked");
+	descendants_end(&run->supervisor, &run->cgroup);
+	run_folder_record_end(&run->folder, &run->supervisor.outcome, status);
+	_exit(status);
+}
+
 static int open_gate(struct run *run, struct error *error)
 {
 	const struct plan *plan = &run->plan;
@@ -219,7 +234,9 @@ static int open_gate(struct run *run, struct error *error)
 		.filter = child->filter,
 		.audit = plan->options->audit,
 		.trace_allowed = plan->options->learning,
-		.witness = run->witness,
+		.hook = run->hook,
+		.on_stall = end_if_due,
+		.stall_context = run,
 		.policy = &run->live_policy,
 		.home = plan->places.home,
 		.copies = &plan->settings.served,
@@ -300,7 +317,7 @@ static int supervise(struct run *run, struct error *error)
 	return status;
 }
 
-int run_command(const struct options *options, const struct witness *witness, struct error *error)
+int run_command(const struct options *options, const struct decision_hook *hook, struct error *error)
 {
 	/* It lasts as long as the process. */
 	static struct run run = { .folder = RUN_FOLDER_NONE,
@@ -309,7 +326,7 @@ int run_command(const struct options *options, const struct witness *witness, st
 		                  .home.lock = -1,
 		                  .supervisor.child = CHILD_NONE };
 
-	run.witness = witness;
+	run.hook = hook;
 	int r = check_standard_streams(error);
 	if (r < 0 || (r = make_plan(&run, options, error)) < 0 ||
 	    (run.plan.options->observe && (r = observe_connect(&run.observation, error)) < 0))

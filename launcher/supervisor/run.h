@@ -3,8 +3,8 @@
 
 #include "plan/options.h"
 
-struct witness;
+struct decision_hook;
 
 /* Runs the command in its jail, once a process. Returns its exit status, or -errno if it cannot start.
- * `witness` may be NULL. */
-int run_command(const struct options *options, const struct witness *witness, struct error *error);
+ * `hook` may be NULL. */
+int run_command(const struct options *options, const struct decision_hook *hook, struct error *error);

@@ -26,7 +26,7 @@ struct waiting {
 	struct supervisor *supervisor;
 	bool command_ended;
 	/* On the monotonic clock; 0 for never. */
-	int64_t timeout_at, kill_at;
+	int64_t kill_at;
 };
 
 static sigset_t handled_set(void)
@@ -124,9 +124,9 @@ static int wake_after(uint64_t microseconds)
 static int keep_deadlines(struct waiting *waiting)
 {
 	struct supervisor *supervisor = waiting->supervisor;
-	int64_t now = waiting->timeout_at || supervisor->must_end ? time_monotonic_us() : 0;
+	int64_t now = supervisor->timeout_at || supervisor->must_end ? time_monotonic_us() : 0;
 
-	if (waiting->timeout_at && now >= waiting->timeout_at && !supervisor->must_end)
+	if (supervisor->timeout_at && now >= supervisor->timeout_at && !supervisor->must_end)
 		supervisor->outcome.timed_out = supervisor->must_end = true;
 	if (supervisor->must_end && waiting->kill_at == 0) {
 		waiting->kill_at = now + GRACE_US;
@@ -137,9 +137,29 @@ static int keep_deadlines(struct waiting *waiting)
 		kill(supervisor->child.pid, SIGKILL);
 		return -1;
 	}
-	int64_t next = waiting->kill_at ? waiting->kill_at : waiting->timeout_at;
+	int64_t next = waiting->kill_at ? waiting->kill_at : supervisor->timeout_at;
 	int64_t wait_ms = (next - now + 999) / 1000;
 	return next == 0 ? -1 : wait_ms > INT_MAX ? INT_MAX : (int)wait_ms;
+}
+
+bool supervisor_is_due_to_end(struct supervisor *supervisor)
+{
+	struct outcome *outcome = &supervisor->outcome;
+	siginfo_t ended = { 0 };
+	sigset_t pending;
+
+	sigemptyset(&pending);
+	sigpending(&pending);
+	(void)waitid(P_PID, (id_t)supervisor->child.pid, &ended, WEXITED | WNOHANG | WNOWAIT);
+	if (ended.si_pid) {
+		outcome->wait_status =
+		        ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
+		return true;
+	}
+	if (supervisor->timeout_at && time_monotonic_us() >= supervisor->timeout_at && !supervisor->must_end)
+		outcome->timed_out = supervisor->must_end = true;
+	outcome->wait_status = SIGKILL;
+	return supervisor->must_end || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP);
 }
 
 int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout)
@@ -151,7 +171,7 @@ int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout)
 
 	int r = fd < 0 ? negative_errno() : loop_add(supervisor->loop, &signals, EPOLLIN);
 	if (r >= 0 && timeout) {
-		waiting.timeout_at = time_monotonic_us() + (int64_t)timeout->number;
+		supervisor->timeout_at = time_monotonic_us() + (int64_t)timeout->number;
 		r = wake_after(timeout->number);
 	}
 	if (r >= 0) {

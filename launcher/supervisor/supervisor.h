@@ -9,6 +9,8 @@ struct supervisor {
 	struct loop *loop;
 	struct child child;
 	struct outcome outcome;
+	/* On the monotonic clock; 0 for never. */
+	int64_t timeout_at;
 	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
 	bool must_end;
 	/* It has loaded its own seccomp filter. */
@@ -19,3 +21,6 @@ struct supervisor {
 void supervisor_block_signals(struct supervisor *supervisor);
 /* Releases the child, and returns when the command has ended. `timeout` may be NULL. */
 int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout);
+/* For another thread, while the loop is stalled: whether the loop would now end the run. Fills in the
+ * outcome. */
+bool supervisor_is_due_to_end(struct supervisor *supervisor);

@@ -64,7 +64,7 @@ static const struct trap traps[] = {
 	TRAP(connect,     WHEN_GATED,     answer_connect,       ANY),
 	TRAP(listen,      WHEN_GATED,     answer_listen,        ANY),
 	TRAP(socket,      WHEN_GATED,     answer_socket,        TYPE_IS(SOCK_DGRAM)),
-	TRAP(socket,      WHEN_CUSTODY,   answer_socket,        ANY),
+	TRAP(socket,      WHEN_NO_GETFD,   answer_socket,        ANY),
 	TRAP(socketpair,  WHEN_PAIRS_SWAPPED, answer_datagram_pair, TYPE_IS(SOCK_DGRAM)),
 	TRAP(socketpair,  WHEN_PAIRS_SWAPPED, answer_datagram_pair, TYPE_IS(SOCK_RAW)),
 	TRAP(ioctl,       WHEN_NO_MOUNTS, answer_open_terminal, IS(1, TIOCGPTPEER)),

@@ -18,7 +18,7 @@ int64_t answer_socket(struct call *call)
 		return CALL_CONTINUE;
 	if ((family != AF_INET && family != AF_INET6) || (type & SOCKET_TYPE_MASK) != SOCK_DGRAM ||
 	    gate_holds(call->gate, WHEN_REAL_UDP))
-		return gate_holds(call->gate, WHEN_CUSTODY) ? retained_make_socket(call) : CALL_CONTINUE;
+		return gate_holds(call->gate, WHEN_NO_GETFD) ? retained_make_socket(call) : CALL_CONTINUE;
 	if (protocol != 0 && protocol != IPPROTO_UDP)
 		return -EPROTONOSUPPORT;
 

@@ -152,7 +152,7 @@ static void learn(const struct call *call, struct known_thread *known)
 	known->exe_link = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
 	known->comm = open(path, O_RDONLY | O_CLOEXEC);
-	if (!gate_holds(call->gate, WHEN_CUSTODY))
+	if (!gate_holds(call->gate, WHEN_NO_GETFD))
 		open_pidfd(known, pid);
 	known->identity = identify(call->gate, pid, read_exe(known, exe) ? exe : NULL);
 

@@ -9,7 +9,7 @@
 struct decision;
 
 /* Is shown each decision, before it is recorded. */
-struct witness {
+struct decision_hook {
 	void (*see)(void *context, const struct decision *decision);
 	void *context;
 };
@@ -22,7 +22,11 @@ struct gate_config {
 	/* When tracing, record each allowed path too, once. */
 	bool trace_allowed;
 	/* May be NULL. */
-	const struct witness *witness;
+	const struct decision_hook *hook;
+	/* Called each second from another thread while one call holds the loop up, which it cannot leave
+	 * meanwhile. */
+	void (*on_stall)(void *context);
+	void *stall_context;
 	const struct policy *policy;
 	const char *home;
 	/* In pairs: a file of settings, then the text that the jail reads in its stead. */

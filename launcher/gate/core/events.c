@@ -134,8 +134,8 @@ void events_write(struct gate *gate, const struct decision *decision, struct jso
 	AUTO_FREE char *rule = has_verdict(decision) ? verdict_describe(&decision->verdict) : NULL;
 	const char *source = decision->source ? decision->source : "gate";
 
-	if (gate->config.witness)
-		gate->config.witness->see(gate->config.witness->context, decision);
+	if (gate->config.hook)
+		gate->config.hook->see(gate->config.hook->context, decision);
 	if (!gate->events) {
 		gate->events = must_calloc(1, sizeof(*gate->events));
 		gate->events->queue = event_queue_open(gate->config.record);

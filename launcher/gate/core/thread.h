@@ -1,4 +1,4 @@
-/* The gate's two kinds of helper thread: one that writes events, and a few that look up names. */
+/* The gate's helper threads, which write events, look up names, and notice a stalled loop. */
 #pragma once
 
 #include <pthread.h>

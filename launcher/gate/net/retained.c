@@ -162,7 +162,7 @@ static int retained_find(const struct call *call, int number)
 
 int call_socket(struct call *call)
 {
-	if (gate_holds(call->gate, WHEN_CUSTODY))
+	if (gate_holds(call->gate, WHEN_NO_GETFD))
 		return retained_find(call, call_int(call, 0));
 	return call_copy_fd(call, call_int(call, 0));
 }

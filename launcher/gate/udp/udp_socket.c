@@ -103,7 +103,7 @@ int udp_socket_open(struct call *call, int family, int flags, int number, watch_
 		udp_socket_close(udp);
 		return r;
 	}
-	if (gate_holds(gate, WHEN_CUSTODY))
+	if (gate_holds(gate, WHEN_NO_GETFD))
 		retained_keep(call, take_fd(&theirs), r);
 	*opened = udp;
 	return 0;

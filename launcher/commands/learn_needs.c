@@ -65,7 +65,7 @@ static void see_connect(struct needs *needs, const struct decision *decision)
 		add_peer(needs, &needs->sockets, target);
 }
 
-void needs_witness(void *context, const struct decision *decision)
+void needs_note_decision(void *context, const struct decision *decision)
 {
 	struct needs *needs = context;
 
