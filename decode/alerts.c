@@ -160,13 +160,17 @@ static enum weight weigh(const struct judging *judging, const struct finding *fi
 	return WEIGHT_ALERT;
 }
 
+static const char *file_of(const struct secret *secret)
+{
+	return secret->known && secret->known->file ? secret->known->file : "";
+}
+
 static bool repeats_earlier(const struct judging *judging, const struct finding *finding, enum weight weight)
 {
 	for (const struct finding *earlier = judging->findings->items; earlier < finding; earlier++)
 		if (earlier->place == finding->place &&
 		    text_equals(earlier->secret.name, finding->secret.name) &&
-		    (!earlier->secret.known || !finding->secret.known ||
-		     earlier->secret.known == finding->secret.known) &&
+		    text_equals(file_of(&earlier->secret), file_of(&finding->secret)) &&
 		    weigh(judging, earlier) == weight)
 			return true;
 	return false;

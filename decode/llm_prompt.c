@@ -29,18 +29,44 @@ static void add_text(struct view text, const struct llm_prompt *prompt)
 	view_append_text(text, out);
 }
 
+void llm_prompt_add_content(struct view content, const struct llm_prompt *prompt)
+{
+	add_text(content, prompt);
+	for (struct view_entry part = { 0 }; view_is_array(content) && view_next(content, &part);) {
+		struct view response = view_get(part.value, "functionResponse");
+
+		add_text(view_get(part.value, "text"), prompt);
+		if (view_is(view_get(part.value, "type"), "tool_result"))
+			prompt->take_result(prompt->context,
+			                    &(struct tool_result){ view_get(part.value, "tool_use_id"),
+			                                           .content = view_get(part.value, "content"),
+			                                           .is_error = view_is_true(view_get(
+			                                                   part.value, "is_error")) });
+		else if (view_is_object(response))
+			prompt->take_result(
+			        prompt->context,
+			        &(struct tool_result){ view_get(response, "id"), view_get(response, "name"),
+			                               view_get(response, "response"),
+			                               view_get(response, "response.error").length > 0 });
+	}
+}
+
 void llm_prompt_add_turn(struct view turn, const struct llm_prompt *prompt)
 {
 	struct view content = view_either(view_get(turn, "content"), view_get(turn, "parts"));
 	struct view role = view_get(turn, "role");
 
-	tool_results_of(turn, prompt->take_result, prompt->context);
-	/* Gemini lets a lone turn go without a role. */
-	if (!view_is(role, "user") && (role.length > 0 || view_get(turn, "parts").length == 0))
-		return;
-	add_text(content, prompt);
-	for (struct view_entry part = { 0 }; view_is_array(content) && view_next(content, &part);)
-		add_text(view_get(part.value, "text"), prompt);
+	/* OpenAI's two APIs give a result a turn of its own. Gemini lets a lone turn go without a role. */
+	if (view_is(role, "tool"))
+		prompt->take_result(prompt->context, &(struct tool_result){ view_get(turn, "tool_call_id"),
+		                                                            .content = content });
+	else if (view_ends_with(view_get(turn, "type"), "_call_output"))
+		prompt->take_result(prompt->context,
+		                    &(struct tool_result){ view_get(turn, "call_id"),
+		                                           .content = view_get(turn, "output") });
+	else if (view_is(role, "user") || view_is(role, "function") ||
+	         (role.length == 0 && view_get(turn, "parts").length > 0))
+		llm_prompt_add_content(content, prompt);
 }
 
 static bool is_the_models(struct view turn)

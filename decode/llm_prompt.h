@@ -14,3 +14,5 @@ struct llm_prompt {
 void llm_prompt_of(struct view conversation, const struct llm_prompt *prompt);
 /* The same for one turn. */
 void llm_prompt_add_turn(struct view turn, const struct llm_prompt *prompt);
+/* And for the content of a turn of the user's. */
+void llm_prompt_add_content(struct view content, const struct llm_prompt *prompt);

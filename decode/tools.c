@@ -22,8 +22,8 @@ static const char *const subject_keys[] = { "file_path", "filePath", "absolute_p
 static const char *const mute_keys[] = { "type", "source", "image_url", "inlineData", "cache_control" };
 
 /* A text that stops short may end in half a secret, which the event's own redaction would not know. */
-static void put_start_of(struct json_writer *event, const char *key, const char *text, size_t length,
-                         size_t limit)
+void put_start_of_text(struct json_writer *event, const char *key, const char *text, size_t length,
+                       size_t limit)
 {
 	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(event->out.limit);
 	struct redaction pass = { .redactor = event->redactor, .cut = length > limit };
@@ -42,8 +42,8 @@ static void put_subject(struct json_writer *event, struct view arguments)
 			view_append_text(view_get(arguments, subject_keys[i]), &subject);
 	const char *text = buffer_text(&subject);
 	/* A query is content. */
-	put_start_of(event, "subject", text, strstr(text, "://") ? strcspn(text, "?#") : subject.length,
-	             SUBJECT_LENGTH_MAX);
+	put_start_of_text(event, "subject", text, strstr(text, "://") ? strcspn(text, "?#") : subject.length,
+	                  SUBJECT_LENGTH_MAX);
 }
 
 static const char *find_command(const struct tool_history *history, const struct strings *commands)
@@ -168,40 +168,11 @@ bool tool_result_put(struct tool_history *history, struct json_writer *event,
 	if (has_secret)
 		json_put_bool(event, "has_secret", true);
 	if (with_text)
-		put_start_of(event, "text", text, kept.text.length, RESULT_TEXT_MAX);
+		put_start_of_text(event, "text", text, kept.text.length, RESULT_TEXT_MAX);
 	if (!mentions_put(event, "mentions", text, kept.text.length) || kept.text.overflowed)
 		json_put_string(event, "incomplete", CUT_BY_TEXT_LIMIT);
 	keep_result(history, kept);
 	return true;
-}
-
-void tool_results_of(struct view turn, void (*take)(void *context, const struct tool_result *result),
-                     void *context)
-{
-	struct view parts = view_either(view_get(turn, "content"), view_get(turn, "parts"));
-
-	/* OpenAI's Chat Completions and Responses give a result a turn of its own. */
-	if (view_is(view_get(turn, "role"), "tool")) {
-		take(context, &(struct tool_result){ view_get(turn, "tool_call_id"), .content = parts });
-		return;
-	}
-	if (view_ends_with(view_get(turn, "type"), "_call_output"))
-		take(context,
-		     &(struct tool_result){ view_get(turn, "call_id"), .content = view_get(turn, "output") });
-	for (struct view_entry part = { 0 }; view_is_array(parts) && view_next(parts, &part);) {
-		struct view response = view_get(part.value, "functionResponse");
-
-		if (view_is(view_get(part.value, "type"), "tool_result"))
-			take(context, &(struct tool_result){
-			                      view_get(part.value, "tool_use_id"),
-			                      .content = view_get(part.value, "content"),
-			                      .is_error = view_is_true(view_get(part.value, "is_error")) });
-		else if (view_is_object(response))
-			take(context,
-			     &(struct tool_result){ view_get(response, "id"), view_get(response, "name"),
-			                            view_get(response, "response"),
-			                            view_get(response, "response.error").length > 0 });
-	}
 }
 
 void tool_history_free(struct tool_history *history)

@@ -47,7 +47,8 @@ struct tool_result {
 /* Fills a `tool_result` event. Returns false, having added nothing, if the record has this one already. */
 bool tool_result_put(struct tool_history *history, struct json_writer *event,
                      const struct tool_result *result, bool with_text);
-/* Calls `take` for each result in one turn of a conversation, in the layout of any of the APIs. */
-void tool_results_of(struct view turn, void (*take)(void *context, const struct tool_result *result),
-                     void *context);
 void tool_history_free(struct tool_history *history);
+
+/* Writes up to `limit` bytes of it, unless it is empty. */
+void put_start_of_text(struct json_writer *event, const char *key, const char *text, size_t length,
+                       size_t limit);

@@ -79,6 +79,10 @@ if have_broker
   fuzz_targets += {'broker_request': [broker_dep], 'broker_response': [broker_dep]}
 endif
 
+# Secrets in the workspace, and the agents' session files
+unit_tests += {'reader': [reader_dep]}
+fuzz_targets += {'reader': [reader_dep, dependency('jansson')]}
+
 # Reports
 if have_report
   fuzz_targets += {'record': [report_dep, dependency('jansson')]}

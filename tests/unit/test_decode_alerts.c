@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/mention.h"
 #include "tests/unit/decoding.h"
 
 #define HEADER_ALERT(kind) "[{`kind`: `" kind "`, `place`: `header`}]"
@@ -90,12 +91,80 @@ static void another_secret_in_a_prompt_is_an_alert(void **state)
 	assert_fields(event_at(run, "http", 0), "{`alerts`: [{`kind`: `DATABASE_URL`, `place`: `body`}]}");
 }
 
+static void a_secret_is_at_home_only_as_the_login(void **state)
+{
+	static const struct {
+		const char *host, *head, *body, *fields;
+	} cases[] = {
+		{ "api.github.com", "POST /gists HTTP/1.1\r\nAuthorization: token " GITHUB_TOKEN, "{}",
+		  "{`alerts`: null, `redacted`: null}" },
+		{ "api.github.com", "POST /gists HTTP/1.1\r\nAuthorization: token " GITHUB_TOKEN,
+		  "access_token=" GITHUB_TOKEN, "{`alerts`: [{`kind`: `github-token`, `place`: `body`}]}" },
+		{ "api.github.com", "POST /gists HTTP/1.1\r\nUser-Agent: " GITHUB_TOKEN, "",
+		  "{`alerts`: " HEADER_ALERT("github-token") "}" },
+		{ "api.github.com", "POST /x?a=b&access_token=" GITHUB_TOKEN " HTTP/1.1", "",
+		  "{`alerts`: null, `redacted`: null}" },
+		{ "github.com", "POST /login/oauth/access_token HTTP/1.1", "refresh_token=" GITHUB_TOKEN,
+		  "{`alerts`: null}" },
+		{ "model.test", "POST / HTTP/1.1\r\nX-Api-Key: " KEY, KEY, "{`alerts`: null}" },
+		{ "model.test", "POST / HTTP/1.1\r\nX-Api-Key: of-another-account", KEY,
+		  "{`alerts`: [{`kind`: `ANTHROPIC_API_KEY`, `place`: `body`}], `to_model`: true}" },
+		{ "model.test", "POST / HTTP/1.1",
+		  "AKIA"
+		  "IOSFODNN7EXAMPLE DB_PASSWORD=unknown-1",
+		  "{`alerts`: null, `redacted`: null}" },
+		{ "far.test", "POST / HTTP/1.1\r\nCookie: a=b", "DB_PASSWORD=unknown-1",
+		  "{`alerts`: null, `redacted`: [{`kind`: `credential`, `place`: `header`}, {`kind`: "
+		  "`credential`, `place`: `body`}]}" },
+	};
+	RUN(.provider_hosts = (char *[]){ "model.test", NULL });
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		BYTES wire = NO_BYTES;
+
+		dial(run, cases[i].host, true);
+		add_message(&wire, cases[i].head, cases[i].body, strlen(cases[i].body));
+		flush(run, DIRECTION_SENT, &wire);
+		answer(run, 200, "");
+		assert_fields(event_at(run, "http", i), cases[i].fields);
+	}
+}
+
+static void a_tools_result_is_one_event_in_every_api(void **state)
+{
+	static const char *const requests[] = {
+		"{`messages`: [{`role`: `user`, `content`: [{`type`: `tool_result`, `tool_use_id`: `old`, "
+		"`content`: `x`}]},"
+		" {`role`: `assistant`}, {`role`: `user`, `content`: [{`type`: `tool_result`, `tool_use_id`: "
+		"`0`,"
+		" `content`: [{`type`: `text`, `text`: `See A.test.`}]}]}]}",
+		"{`messages`: [{`role`: `tool`, `tool_call_id`: `1`, `content`: `See A.test.`}]}",
+		"{`input`: [{`type`: `function_call_output`, `call_id`: `2`, `output`: `See A.test.`}]}",
+		"{`contents`: [{`role`: `user`, `parts`: [{`functionResponse`: {`id`: `3`, `response`: "
+		"{`output`: `See A.test.`}}}]}]}",
+	};
+	RUN(.metadata_only = true);
+
+	for (size_t i = 0; i < 2 * COUNT_OF(requests); i++) {
+		AUTO_FREE char *expected =
+		        must_format("{`tool_call`: `%zu`, `bytes`: 11, `text`: null, `mentions`: `%08x`}",
+		                    i / 2, mention_of("a.test", 6));
+
+		post(run, "/", quoted(requests[i / 2]));
+		answer(run, 529, "");
+		assert_int_equal(count_events(run, "tool_result"), i / 2 + 1);
+		assert_fields(event_at(run, "tool_result", i / 2), expected);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENARIO(secrets_leave_no_trace_in_any_part_of_a_request),
 		cmocka_unit_test(a_secret_in_a_host_name_is_blotted),
 		cmocka_unit_test(only_a_secret_away_from_home_is_an_alert),
+		cmocka_unit_test(a_secret_is_at_home_only_as_the_login),
+		cmocka_unit_test(a_tools_result_is_one_event_in_every_api),
 		cmocka_unit_test(another_secret_in_a_prompt_is_an_alert),
 	};
 

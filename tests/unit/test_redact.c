@@ -74,6 +74,49 @@ static void a_value_is_found_however_it_is_spelled(void **state)
 	assert_redacted(&redactor, "eW91OnAiYS9zIHMmw6kKIQ==", "eW91On[redacted:V]Q==");
 }
 
+static void an_encoded_value_is_found_wherever_its_lines_end(void **state)
+{
+	/* "?>~pass>?~word12", whose base64 has both a plus and a slash. */
+	static const char *const encoded[] = { "Pz5+cGFzcz4/fndvcmQxMg", "Pz5-cGFzcz4_fndvcmQxMg",
+		                               "3f3e7e706173733e3f7e776f72643132",
+		                               "3F3E7E706173733E3F7E776F72643132" };
+	static const char *const breaks[] = { "\n", "\r\n", "\\n", "%0A" };
+	AUTO(redactor_free) struct redactor redactor = { 0 };
+
+	redactor_add_secret(&redactor, "V", "?>~pass>?~word12");
+	for (size_t i = 0; i < COUNT_OF(encoded) * COUNT_OF(breaks); i++) {
+		const char *digits = encoded[i / COUNT_OF(breaks)];
+
+		for (int at = 0; digits[at]; at++) {
+			AUTO_FREE char *text = must_format("%.*s%s%s", at, digits,
+			                                   breaks[i % COUNT_OF(breaks)], digits + at);
+
+			if (redact(&redactor, text, strlen(text), NULL) != 1)
+				fail_msg("%s", text);
+		}
+	}
+}
+
+static void a_packed_redactor_knows_the_same(void **state)
+{
+	AUTO(redactor_free) struct redactor redactor = { 0 };
+	AUTO(redactor_free) struct redactor copy = { 0 };
+	AUTO(buffer_free) struct buffer packed = BUFFER_UP_TO(4096);
+
+	redactor_add_variable(&redactor, "DB_PASSWORD=hunter2");
+	redactor_add(&redactor, &(struct known_secret){ "PASS", "hunter2", ".env", "a.test", true });
+	redactor_add_variable(&redactor, "AUTH_SERVER=login.a.test");
+	redactor_add_fixture(&redactor, 7);
+	redactor_pack(&redactor, &packed);
+	struct cursor rest = CURSOR_OVER(packed.data, packed.length);
+	redactor_unpack(&copy, &rest);
+	assert_true(rest.left == 0 && !rest.overrun && copy.known_count == 2);
+	assert_true(!copy.known[0]->is_public && copy.known[1]->is_public && !copy.known[1]->file);
+	assert_string_equal(copy.known[0]->file, ".env");
+	assert_string_equal(copy.known[0]->hosts, "a.test");
+	assert_true(redactor_has_fixture(&copy, 7) && !redactor_has_fixture(&copy, 8));
+}
+
 static void overlapping_secrets_share_a_mark(void **state)
 {
 	AUTO(redactor_free) struct redactor redactor = { 0 };
@@ -188,6 +231,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_judged_by_their_words),
 		cmocka_unit_test(a_value_is_found_however_it_is_spelled),
+		cmocka_unit_test(an_encoded_value_is_found_wherever_its_lines_end),
+		cmocka_unit_test(a_packed_redactor_knows_the_same),
 		cmocka_unit_test(overlapping_secrets_share_a_mark),
 		cmocka_unit_test(shapes_are_known_without_any_variable),
 		cmocka_unit_test(every_token_row_matches_its_own_shape),

@@ -1,0 +1,123 @@
+#include "reader/secrets/fixtures.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "reader/secrets/git_index.h"
+
+#define INDEX_SIZE_MAX ((size_t)256 << 20)
+#define FILE_SIZE_MAX ((size_t)1 << 20)
+#define SHA1_SIZE 20
+#define SHA256_SIZE 32
+
+/* Any word of a path, such as "test" in src/parse.test.js. A compose file holds a set-up's defaults. */
+static const char *const fixture_words[] = {
+	"test",     "tests",    "testing", "testdata", "fixture",  "fixtures", "spec",     "specs", "e2e",
+	"example",  "examples", "sample",  "samples",  "mock",     "mocks",    "fake",     "dummy", "demo",
+	"template", "doc",      "docs",    "readme",   "defaults", "compose",  "snakeoil",
+};
+
+struct listing {
+	struct fixtures *fixtures;
+	const char *root;
+};
+
+static bool speaks_of_fixtures(const char *path)
+{
+	for (size_t length; *path; path += length + (path[length] != '\0')) {
+		length = strcspn(path, "/._-");
+		for (size_t i = 0; i < COUNT_OF(fixture_words); i++)
+			if (strncasecmp(path, fixture_words[i], length) == 0 && !fixture_words[i][length])
+				return true;
+	}
+	return false;
+}
+
+void fixtures_add(struct fixtures *fixtures, const char *path)
+{
+	fixtures->is_cut |= fixtures->paths.count == FIXTURE_COUNT_MAX;
+	if (fixtures->is_cut || fixtures_contain(fixtures, path))
+		return;
+	strings_add(&fixtures->paths, path);
+	table_set(&fixtures->by_path, hash_text(0, path), 1);
+}
+
+bool fixtures_contain(const struct fixtures *fixtures, const char *path)
+{
+	return table_get(&fixtures->by_path, hash_text(0, path));
+}
+
+/* Someone may have pasted a real key into a tracked file. */
+static void take_tracked(void *context, const struct tracked_file *file)
+{
+	const struct listing *listing = context;
+	struct stat status;
+
+	if (listing->fixtures->is_cut || file->size > FILE_SIZE_MAX || !speaks_of_fixtures(file->path))
+		return;
+	AUTO_FREE char *path = must_join((const char *[]){ listing->root, "/", file->path, NULL });
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == file->size)
+		fixtures_add(listing->fixtures, path);
+}
+
+/* In a linked worktree or a submodule, .git is a file that names the folder. */
+static char *find_index(const char *root)
+{
+	AUTO(buffer_free) struct buffer link = BUFFER_UP_TO(4096);
+	AUTO_FREE char *git = path_join(root, ".git");
+
+	if (read_file_at(AT_FDCWD, git, &link) < 0 || !text_after(buffer_text(&link), "gitdir:"))
+		return path_join(git, "index");
+	AUTO_FREE char *folder = path_join(root, text_trim(link.data + strlen("gitdir:")));
+	return path_join(folder, "index");
+}
+
+void fixtures_add_tracked(struct fixtures *fixtures, const char *root)
+{
+	AUTO(buffer_free) struct buffer index = BUFFER_UP_TO(INDEX_SIZE_MAX);
+	AUTO_FREE char *path = find_index(root);
+	struct listing listing = { fixtures, root };
+
+	if (read_file_at(AT_FDCWD, path, &index) < 0)
+		return;
+	/* Read with the wrong size of id, an index names no file that is there. */
+	size_t before = fixtures->paths.count;
+	git_index_read(buffer_text(&index), index.length, SHA1_SIZE, take_tracked, &listing);
+	if (fixtures->paths.count == before)
+		git_index_read(buffer_text(&index), index.length, SHA256_SIZE, take_tracked, &listing);
+}
+
+/* A password that a sample holds too is the project's default. An issued token never is. */
+static void take_secret(void *context, const struct secret *secret)
+{
+	if (secret->known && !secret->shape)
+		((struct known_secret *)secret->known)->is_public = true;
+	else if (!secret->known && secret->shape && !secret->is_public)
+		redactor_add_fixture(context, secret->fingerprint);
+}
+
+void fixtures_apply(struct fixtures *fixtures, struct redactor *redactor)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(FILE_SIZE_MAX);
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < fixtures->paths.count && bytes < FIXTURE_BYTES_MAX; i++) {
+		struct redaction pass = { .redactor = redactor, .found = take_secret, .context = redactor };
+
+		buffer_truncate(&text, 0);
+		(void)read_file_at(AT_FDCWD, fixtures->paths.items[i], &text);
+		redaction_finish(&pass, buffer_text(&text), text.length, NULL);
+		bytes += text.length;
+	}
+	fixtures->is_cut |= bytes >= FIXTURE_BYTES_MAX;
+}
+
+void fixtures_free(struct fixtures *fixtures)
+{
+	strings_free(&fixtures->paths);
+	table_free(&fixtures->by_path);
+}
