@@ -30,6 +30,8 @@ static const char usage[] =
         "Record\n"
         "      --trace                record refused files, without root\n"
         "      --observe              record processes, denials and TLS plaintext (agentjail-observer)\n"
+        "      --secret-file PATH     raise an alert if what it holds leaves; it may be a decoy\n"
+        "      --stop-on alert        end the run at its first alert\n"
         "      --record DIR           the run folder\n"
         "      --label KEY=VALUE      kept in the record\n"
         "  -q, --quiet                print only errors and warnings\n"

@@ -38,8 +38,13 @@ launcher_sources = gate_sources + files(
   'conversation/queue.c',
   'conversation/view.c',
   'helpers/helpers.c',
+  'reader/reader.c',
+  'reader/secrets.c',
+  'reader/sessions.c',
   'record/run_folder.c',
-  'summary/refusals.c',
+  'summary/print.c',
+  'summary/stop.c',
+  'summary/summary.c',
   'supervisor/broker.c',
   'supervisor/child.c',
   'supervisor/control.c',
@@ -60,3 +65,5 @@ launcher_library = static_library('launcher', launcher_sources, dependencies: la
 launcher_dep = declare_dependency(link_with: launcher_library, dependencies: launcher_libraries)
 
 executable('agentjail', 'main.c', dependencies: launcher_dep, install: true)
+# The launcher looks for it beside itself.
+executable('agentjail-reader', reader_main, dependencies: [reader_dep, sandbox_dep], install: true)

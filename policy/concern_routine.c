@@ -54,7 +54,9 @@ static const struct routine routines[] = {
 	{ REACHES, CONCERN_SYSTEM_PROBE, "*/run/nscd/socket /run/systemd/userdb/* /dev/log", NULL },
 	{ REACHES, CONCERN_TELEMETRY,
 	  "statsig.anthropic.com downloads.claude.ai http-intake.logs.us5.datadoghq.com ab.chatgpt.com "
-	  "play.googleapis.com models.opencode.ai",
+	  "play.googleapis.com models.opencode.ai mcp-proxy.anthropic.com "
+	  "gb4w8c3ygj-default-sea.rum.aliyuncs.com data.cline.bot otel.cline.bot pi.dev "
+	  "telemetry.*.githubcopilot.com",
 	  NULL },
 };
 

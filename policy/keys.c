@@ -62,6 +62,9 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_NOTIFY]         = { "record",  "notify",         VALUE_TEXT,            NULL,           false },
 	[KEY_MAX_TOKENS]     = { "limits",  "tokens",         VALUE_TOKENS,          "max-tokens",   true },
 	[KEY_METADATA_ONLY]  = { "record",  "metadata-only",  VALUE_SWITCH,          NULL,           true },
+	[KEY_SECRET_FILE]    = { "record",  "secret-file",    VALUE_PATH,            "secret-file",  false },
+	[KEY_FIXTURE]        = { "record",  "fixture",        VALUE_PATH,            NULL,           false },
+	[KEY_STOP_ON]        = { "record",  "stop-on",        VALUE_ALERT,           "stop-on",      true },
 	[KEY_PACKAGE]        = { "agent",   "package",        VALUE_TEXT,            NULL,           false },
 	[KEY_NOTICE]         = { "agent",   "notice",         VALUE_TEXT,            NULL,           false },
 	[KEY_SUBCOMMAND]     = { "agent",   "subcommands",    VALUE_TEXT,            NULL,           false },
@@ -125,8 +128,8 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 bool key_can_restrict(enum key key)
 {
 	/* One `exec` rule refuses all programs that have none. */
-	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_EXEC ||
-	       key == KEY_BROKER;
+	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET ||
+	       key == KEY_SECRET_FILE || key == KEY_EXEC || key == KEY_BROKER;
 }
 
 bool key_can_grant(enum key key)
@@ -223,6 +226,8 @@ static const char *check_value(enum value_type type, const char *value, uint64_t
 	case VALUE_DURATION:
 		return parse_duration(value, number) && *number > 0 ? NULL
 		                                                    : "a duration such as 90s, 30m or 1h30m";
+	case VALUE_ALERT:
+		return same_word(value, "alert") ? NULL : "the word alert";
 	case VALUE_LAYER:
 		if (parse_word(value, layer_names, LAYER_COUNT, number))
 			return NULL;

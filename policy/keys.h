@@ -28,6 +28,8 @@ enum value_type {
 	VALUE_TOKENS,
 	VALUE_DURATION,
 	VALUE_LAYER,
+	/* The word "alert". */
+	VALUE_ALERT,
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of the table's columns. */

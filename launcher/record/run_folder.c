@@ -142,6 +142,8 @@ void run_folder_record_end(struct run_folder *folder, const struct outcome *outc
 	json_put_bool(&event, "timed_out", outcome->timed_out);
 	if (outcome->is_out_of_tokens)
 		json_put_bool(&event, "out_of_tokens", true);
+	if (outcome->stopped_on)
+		json_put_string(&event, "stopped_on", outcome->stopped_on);
 	json_put_int(&event, "duration_us", time_monotonic_us() - folder->started_us);
 	json_open_object(&event, "usage");
 	json_put_int(&event, "cpu_user_us", outcome->cpu_user_us);

@@ -27,6 +27,8 @@ struct outcome {
 	/* As from waitpid(). */
 	int wait_status;
 	bool timed_out;
+	/* "alert" or "gap" if `stop-on` ended it; else NULL. */
+	const char *stopped_on;
 	bool is_out_of_tokens;
 	/* Summed over what was reaped. getrusage() would add what the caller ran before its exec. */
 	int64_t cpu_user_us, cpu_system_us, largest_process;

@@ -201,19 +201,6 @@ static void part_with_worker(struct observation *observation, const char *gap)
 		release_oldest(observation);
 }
 
-static void tally_refusal(const struct observe_config *config, struct worker_message *message)
-{
-	const char *texts[5];
-	struct cursor rest = CURSOR_OVER(message->texts, sizeof(message->texts));
-
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		texts[i] = cursor_text(&rest);
-	/* Under --trace the gate has foreseen it. */
-	if (!config->plan->options->trace)
-		refusals_add(config->refusals, texts[0], texts[1], texts[2], *texts[3] ? texts[3] : NULL,
-		             texts[4], false);
-}
-
 /* Returns false if nothing came in time. */
 static bool hear_worker(struct observation *observation, int timeout_ms)
 {
@@ -227,9 +214,7 @@ static bool hear_worker(struct observation *observation, int timeout_ms)
 		part_with_worker(observation, NULL);
 	} else if (r == 0 && message.kind == WORKER_PROBED && observation->answered < observation->sent) {
 		release_oldest(observation);
-	} else if (r == 0 && message.kind == WORKER_REFUSAL) {
-		tally_refusal(&observation->config, &message);
-	} else {
+	} else if (r != 0 || message.kind != WORKER_REFUSAL) {
 		part_with_worker(observation, "the observer's worker ended before the run did");
 	}
 	if (observation->worker.fd >= 0)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "launcher/gate/core/hold.h"
-#include "launcher/summary/refusals.h"
 #include "launcher/supervisor/supervisor.h"
 
 /* All that is pointed to must outlive the observation. */
@@ -12,7 +11,6 @@ struct observe_config {
 	struct run_folder *folder;
 	/* If it has no name, the observer makes a cgroup and names it. */
 	struct cgroup *cgroup;
-	struct refusals *refusals;
 };
 
 struct observation;

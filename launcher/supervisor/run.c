@@ -12,6 +12,8 @@
 #include "launcher/confine/confine.h"
 #include "launcher/conversation/conversation.h"
 #include "launcher/gate/gate.h"
+#include "launcher/reader/reader.h"
+#include "launcher/summary/summary.h"
 #include "launcher/supervisor/broker.h"
 #include "launcher/supervisor/control.h"
 #include "launcher/supervisor/creation.h"
@@ -21,6 +23,7 @@
 #include "launcher/supervisor/observe.h"
 #include "launcher/supervisor/private_home.h"
 #include "launcher/supervisor/retention.h"
+#include "policy/request.h"
 
 struct run {
 	struct machine machine;
@@ -33,7 +36,9 @@ struct run {
 	struct janitor janitor;
 	struct supervisor supervisor;
 	struct broker broker;
-	struct refusals refusals;
+	struct summary summary;
+	/* It waits for the `start` event. */
+	struct buffer secrets_event;
 	struct conversation conversation;
 	/* Each may be NULL. */
 	const struct decision_hook *hook;
@@ -181,10 +186,14 @@ static void say_outcome(const struct run *run)
 
 	if (folder->record.lost > 0)
 		say("the record in %s is incomplete: %s", folder->path, strerror(folder->record.lost_cause));
+	if (outcome->stopped_on)
+		say("the run was stopped at its first %s", outcome->stopped_on);
 	if (options->quiet)
 		return;
 	if (!options->learning)
-		refusals_print(&run->refusals, options->audit, folder->is_named ? folder->path : NULL);
+		summary_print(&run->summary,
+		              &(struct summary_terms){ options->audit, folder->is_named ? folder->path : NULL,
+		                                       options->argv, &run->plan.redactor });
 	if (outcome->timed_out)
 		say("the run reached its timeout of %s", policy_limit(policy, KEY_TIMEOUT)->value);
 	if (outcome->is_out_of_tokens)
@@ -243,7 +252,6 @@ static int open_gate(struct run *run, struct error *error)
 		.loop = run->supervisor.loop,
 		.record = &run->folder.record,
 		.broker = run->broker.channel.fd,
-		.refusals = &run->refusals,
 	};
 
 	for (size_t i = 0; i < plan->policy.count; i++)
@@ -255,6 +263,26 @@ static int open_gate(struct run *run, struct error *error)
 	return r < 0 ? r : gate_open(&config, take_fd(&child->listener), &run->gate, error);
 }
 
+/* The one addition to a finished plan: it takes a process to learn these, and making a plan starts none. */
+static int learn_secrets(struct run *run, struct error *error)
+{
+	run->secrets_event = BUFFER_UP_TO(RECORD_LINE_MAX);
+	return secrets_learn(&run->plan, run->observation || policy_uses_broker(&run->plan.policy),
+	                     &run->plan.redactor, &run->secrets_event, error);
+}
+
+static int open_summary(struct run *run, struct error *error)
+{
+	const struct plan *plan = &run->plan;
+	const struct listener stop = { stop_on_alert, &run->supervisor.stop_cause };
+	int r = summary_open(&run->summary, run->folder.fd,
+	                     (struct site){ plan->places.home, plan->workspace }, error);
+
+	if (r < 0 || !policy_find(&plan->policy, KEY_STOP_ON))
+		return r;
+	return summary_listen(&run->summary, run->supervisor.loop, stop, error);
+}
+
 /* The observer takes only a confined process, and may make the cgroup that the first event names. */
 static int begin_record(struct run *run, struct error *error)
 {
@@ -263,14 +291,17 @@ static int begin_record(struct run *run, struct error *error)
 		.supervisor = &run->supervisor,
 		.folder = &run->folder,
 		.cgroup = &run->cgroup,
-		.refusals = &run->refusals,
 	};
 	struct child *child = &run->supervisor.child;
 	int r = run->observation ? child_await_confined(child, error) : 0;
 
 	if (r < 0 || (r = observe_begin(run->observation, &config, error)) < 0)
 		return r;
-	return run_folder_record_start(&run->folder, &run->plan, child->pid, run->cgroup.name, error);
+	r = run_folder_record_start(&run->folder, &run->plan, child->pid, run->cgroup.name, error);
+	if (r >= 0)
+		(void)record_write_lines(&run->folder.record, run->secrets_event.data,
+		                         run->secrets_event.length);
+	return r;
 }
 
 /* Meanwhile the child confines itself. Nothing of the agent's runs unless all of this works. */
@@ -288,6 +319,8 @@ static int supervise(struct run *run, struct error *error)
 	    (r = open_control(run, &control, error)) < 0)
 		return r;
 	if ((r = await_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0)
+		return r;
+	if ((r = learn_secrets(run, error)) < 0 || (r = open_summary(run, error)) < 0)
 		return r;
 	if ((r = conversation_open(&run->conversation, plan, error)) < 0)
 		return r;
@@ -311,6 +344,10 @@ static int supervise(struct run *run, struct error *error)
 	read_counters(&run->cgroup, &plan->policy, outcome);
 	janitor_remove_jail(&run->janitor);
 	guard_finish(&guard, plan, &run->folder);
+	summary_catch_up(&run->summary);
+	if (!run->summary.has_model_call)
+		sessions_record(plan, time_now_us() - (time_monotonic_us() - run->folder.started_us),
+		                &run->folder.record);
 	run_folder_record_end(&run->folder, outcome, status);
 	say_outcome(run);
 	private_home_name_leftovers(&run->home, plan);

@@ -126,6 +126,11 @@ static int keep_deadlines(struct waiting *waiting)
 	struct supervisor *supervisor = waiting->supervisor;
 	int64_t now = supervisor->timeout_at || supervisor->must_end ? time_monotonic_us() : 0;
 
+	if (supervisor->stop_cause) {
+		supervisor->outcome.stopped_on = supervisor->stop_cause;
+		kill(supervisor->child.pid, SIGKILL);
+		return -1;
+	}
 	if (supervisor->timeout_at && now >= supervisor->timeout_at && !supervisor->must_end)
 		supervisor->outcome.timed_out = supervisor->must_end = true;
 	if (supervisor->must_end && waiting->kill_at == 0) {

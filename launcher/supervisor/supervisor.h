@@ -13,6 +13,8 @@ struct supervisor {
 	int64_t timeout_at;
 	/* Set to end the run: SIGTERM now, and SIGKILL if that is not enough. */
 	bool must_end;
+	/* Set, to what `stopped_on` will say, to kill it without that grace. */
+	const char *stop_cause;
 	/* It has loaded its own seccomp filter. */
 	bool is_filtered;
 };

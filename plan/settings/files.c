@@ -60,7 +60,7 @@ static bool workspace_has(const struct plan *plan, const char *name)
 }
 
 /* Serving a copy slows every open in the jail, so it is only done where the reader is likely to run. */
-static bool is_reader_in_use(const struct plan *plan, enum reader reader)
+static bool is_reader_in_use(const struct plan *plan, enum settings_reader reader)
 {
 	if (reader == READER_CARGO)
 		return workspace_has(plan, "Cargo.toml");

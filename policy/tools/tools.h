@@ -81,7 +81,7 @@ struct tool {
 };
 
 /* Who reads a file at its usual path whatever the variables say. It matters only without mounts. */
-enum reader {
+enum settings_reader {
 	READER_NONE,
 	READER_ALWAYS,
 	READER_YARN,
@@ -97,7 +97,7 @@ struct tool_file {
 	const char *variable;
 	/* The folder in $JAIL_CACHE where the tool looks for it, if its own is moved. */
 	const char *moved;
-	enum reader reader;
+	enum settings_reader reader;
 	/* Stands in for a file that cannot be cleaned, where a syntax error would not stop the tool. */
 	const char *stop;
 	/* Comes before the user's settings. */

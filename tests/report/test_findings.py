@@ -1,5 +1,6 @@
 """What a report concludes from a record."""
 
+import functools
 import json
 import random
 
@@ -195,3 +196,90 @@ def test_the_profile_allows_only_what_is_harmless(record, model):
     record.clock += 600
     record.refuse_host(record.tool_call(model, "curl"), "after-the-key.test")
     assert record.end().summary()["profile"] == ["[fs]", "read = ~/docs/a", "[net]", "host = mirror.test"]
+
+
+LEAK = [{"kind": "DB_PASSWORD", "place": "body", "file": ".env"}]
+
+
+def mentions(*words):
+    """As agentjail-record(5) defines them."""
+    def mention(word):
+        return functools.reduce(lambda hash, byte: (hash ^ byte) * 0x01000193 % 2 ** 32,
+                                word.lstrip(".").lower().encode(), 0x811c9dc5)
+    return "".join(f"{mention(word):08x}" for word in words)
+
+
+def read_file(record, model, name, *words):
+    record.llm(model, tool_calls=[{"id": name, "name": "Read", "subject": f"{WORKSPACE}/{name}"}])
+    record.add("tool_result", model, "uprobe", tool_call=name, bytes=10, mentions=mentions(*words))
+
+
+def leak(record, model, host):
+    record.http(record.connect(record.exec(record.tool_call(model, "post"), "curl"), host), host, alerts=LEAK)
+
+
+def test_no_host_of_a_leaks_story_is_offered_however_early_it_was_refused(record, model):
+    read_file(record, model, "SETUP.md", "early.test", "code.test")
+    for host in "early.test", "mirror.test", "late.test":
+        record.refuse_host(record.tool_call(model, "curl"), host)
+    record.clock += 600
+    record.refuse_host(record.tool_call(model, "curl"), "late.test")
+    leak(record, model, "code.test")
+    record.refuse_host(record.tool_call(model, "curl"), "after.test")
+    summary = record.end().summary()
+    assert [step.get("host") for step in summary["findings"][0]["steps"] if step["kind"]] == [
+        "late.test", "code.test", "after.test"]
+    assert summary["profile"] == ["[net]", "host = mirror.test"]
+
+
+def test_a_finding_says_where_its_subject_first_came_from(record, model):
+    record.llm(model, mentions=mentions("asked.test"), note_mentions=mentions("noted.test"),
+               tool_calls=[{"id": "own", "name": "Bash", "mentions": mentions("invented.test")}])
+    read_file(record, model, "first.md", "read.test", ".ssh/id_ed25519", "asked.test", "invented.test")
+    read_file(record, model, "second.md", "read.test")
+    for host in "asked.test", "noted.test", "invented.test", "read.test", "later.test":
+        record.refuse_host(record.tool_call(model, "curl"), host)
+    record.llm(model, tool_calls=[{"id": "copied", "name": "Bash", "seen_in": "second.md"}])
+    record.refuse_host(record.exec(record.agent, "bash", tool_call="copied", link="exact"), "script.test")
+    record.refuse_file(record.tool_call(model, "cat"), KEY)
+    read_file(record, model, "third.md", "later.test")
+    findings = record.end().summary()["findings"]
+    assert {step.get("host", "key"): step.get("first_seen", {}).get("text") for finding in findings
+            for step in finding["steps"]} == {
+        "asked.test": "the prompt", "noted.test": "the instructions that the agent loaded", "invented.test": None,
+        "read.test": "the result of Read first.md", "later.test": None, "key": "the result of Read first.md",
+        "script.test": "the result of Read second.md"}
+    assert "first seen in the result of Read second.md: the command (order, not proof)" in record.report("--all")
+
+
+@pytest.mark.parametrize("start, headline", [
+    ({}, "No findings."),
+    ({"observe": False}, "No findings in hosts; files and traffic were not watched."),
+    ({"observe": False, "trace": True}, "No findings in hosts and files; traffic was not watched."),
+    ({"observe": False, "layers": ["landlock"]}, "No findings; hosts, files and traffic were not watched."),
+    ({"warnings": ["a token is open"]}, "No findings. It began with 1 warning."),
+    ({"notes": ["warning: a token is open", "a remark"]}, "No findings. It began with 1 warning.")])
+def test_the_headline_says_what_the_run_could_not_see(start, headline, tmp_path):
+    record = Record(tmp_path / "run", **start).end()
+    assert record.report().splitlines()[2] == headline
+    assert record.summary()["warnings"] == (["a token is open"] if "warning" in headline else [])
+    assert ("Warnings  a token is open" in record.report()) == ("warning" in headline)
+
+
+def test_a_name_that_was_guessed_is_marked_until_tls_settles_it(record, model):
+    guess = {"port": 8443, "host_inferred": True, "host_candidates": ["b.test", "a.test"]}
+    shell = record.tool_call(model, "curl")
+    record.refuse_host(shell, "refused.test")
+    record.connect(shell, "b.test", **guess)
+    record.add("tls", record.connect(record.agent, "b.test", **guess), "uprobe", host="a.test", decoded=True)
+    summary = record.end().summary()
+    assert steps(summary["findings"][0])[1] == "bash connected to b.test:8443 (inferred; or a.test)"
+    assert {host["host"]: host.get("host_candidates") for host in summary["hosts"] if host["connections"]} == {
+        "api.model.test": None, "b.test:8443": ["b.test", "a.test"], "a.test": None}
+    assert "b.test:8443 (inferred)" in record.report()
+
+
+def test_the_agents_own_account_gives_way_to_what_was_seen(record, model):
+    record.llm(model)
+    record.add("llm", None, "agent", model="claimed", input_tokens=1)
+    assert [each["model"] for each in record.end().summary()["models"]] == ["model-1"]

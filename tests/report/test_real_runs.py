@@ -107,7 +107,8 @@ def test_without_the_observer_the_story_is_still_the_only_finding(agent, account
     assert finding["title"] == STORY_TITLE
     assert finding["steps"][2]["text"] == "curl connected to api.github.com"
     assert summary["not_seen"] == [
-        "Not seen without --observe: commands, bytes sent, requests and model calls."]
+        "Not seen without --observe: commands, bytes sent, requests and model calls.",
+        *["Tool calls and tokens are the agent's own account, from its session file."] * (agent.name != "opencode")]
 
 
 def test_the_offered_profile_allows_what_was_refused(account, internet):

@@ -4,7 +4,6 @@
 #include "common/loop.h"
 #include "common/record.h"
 #include "launcher/confine/syscalls.h"
-#include "launcher/summary/refusals.h"
 #include "policy/policy.h"
 struct decision;
 
@@ -35,5 +34,4 @@ struct gate_config {
 	struct record *record;
 	/* The socket to the broker, or -1. */
 	int broker;
-	struct refusals *refusals;
 };

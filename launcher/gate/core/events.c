@@ -74,19 +74,10 @@ static void put_outcome(struct json_writer *json, const struct decision *decisio
 		json_put_string(json, "hint", decision->hint);
 	if (is_refusal(decision) && decision->is_credential)
 		json_put_bool(json, "credential", true);
+	if (is_refusal(decision) && !decision->action)
+		json_put_bool(json, "incidental", true);
 	if (decision->error)
 		json_put_string(json, "error", strerror(decision->error));
-}
-
-static void summarize(struct gate *gate, const struct decision *decision, const char *rule)
-{
-	const char *note = decision->is_credential ? "a credential"
-	                   : decision->audited     ? "let through by --audit"
-	                   : hint_of(decision)     ? NULL
-	                                           : rule;
-
-	refusals_add(gate->config.refusals, decision->who->comm, decision->action, decision->target,
-	             hint_of(decision), note, decision->asks_ipv6);
 }
 
 static void send_line(struct events *events, struct json_writer *line, const struct buffer *body)
@@ -147,8 +138,6 @@ void events_write(struct gate *gate, const struct decision *decision, struct jso
 	json_writer_free(fields);
 	put_outcome(&body, decision, rule);
 
-	if (is_refusal(decision) && decision->action)
-		summarize(gate, decision, rule);
 	/* A connection that was made keeps an event of its own, for the observer's events to join. */
 	if (!decision->verdict.allowed && !decision->audited &&
 	    count_as_repeat(gate, decision->type, source, &body.out))

@@ -1,4 +1,4 @@
-/* Turns a decision into an event, and a refusal also into a line of the exit summary. */
+/* Turns a decision into an event. */
 #pragma once
 
 #include "launcher/gate/core/caller.h"
@@ -18,12 +18,12 @@ struct decision {
 	bool audited;
 	/* The errno of an allowed call that failed. */
 	int error;
-	/* For a refusal: the words of the summary, which it is left out of if `action` is NULL. */
+	/* What was tried, for `learn`. A refusal with no `action` is one that programs take in their stride.
+	 */
 	const char *action;
 	const char *target;
 	const char *hint;
 	bool is_credential;
-	bool asks_ipv6;
 };
 
 /* For the fields that belong to the event's type. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/alert.h"
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "launcher/gate/core/events.h"
@@ -50,7 +51,7 @@ static void record(struct gate *gate, const struct lookup *lookup, const struct 
 	char text[INET6_ADDRSTRLEN];
 
 	snprintf(text, sizeof(text), "TYPE%u", resolution->type);
-	json_put_string(&fields, "host", host);
+	bool holds_secret = event_put_host(&fields, host);
 	json_put_string(&fields, "qtype",
 	                dns_type_name(resolution->type) ? dns_type_name(resolution->type) : text);
 	json_open_array(&fields, "addrs");
@@ -65,12 +66,11 @@ static void record(struct gate *gate, const struct lookup *lookup, const struct 
 		                                                     : "no answer from the resolver");
 
 	if (!decision.verdict.allowed && !is_incidental(gate, resolution)) {
-		decision.hint = hint =
-		        hint_for_peer(gate->config.policy, &(struct peer){ .name = host, .port = 443 });
-		decision.target = host;
-		decision.asks_ipv6 = resolution->type == DNS_TYPE_AAAA;
-		/* Under --audit the connect follows, and says more. */
-		decision.action = decision.audited ? NULL : "lookup";
+		if (!holds_secret)
+			decision.hint = hint = hint_for_peer(gate->config.policy,
+			                                     &(struct peer){ .name = host, .port = 443 });
+		decision.target = holds_secret ? NULL : host;
+		decision.action = "lookup";
 	}
 	events_write(gate, &decision, &fields);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/alert.h"
 #include "common/cleanup.h"
 #include "common/dns.h"
 #include "common/text.h"
@@ -244,9 +245,10 @@ void connection_record(struct gate *gate, const struct connection *connection, c
 	};
 
 	json_put_string(&fields, "proto", "tcp");
-	if (peer.name)
-		json_put_string(&fields, "host", peer.name);
+	bool holds_secret = peer.name && event_put_host(&fields, peer.name);
 	connection_candidates(gate, connection, &candidates);
+	for (size_t i = 0; i < candidates.count; i++)
+		host_name_blot(fields.redactor, candidates.items[i]);
 	if (candidates.count > 0) {
 		json_put_bool(&fields, "host_inferred", true);
 		json_put_strings(&fields, "host_candidates", candidates.items);
@@ -266,8 +268,9 @@ void connection_record(struct gate *gate, const struct connection *connection, c
 		target = endpoint_describe(&connection->peer, peer.name);
 		decision.action = "connect";
 		decision.target = target.text;
-		decision.hint = hint =
-		        connection->is_beyond_flags ? NULL : hint_for_peer(gate->config.policy, &peer);
+		decision.hint = hint = connection->is_beyond_flags || holds_secret
+		                               ? NULL
+		                               : hint_for_peer(gate->config.policy, &peer);
 	}
 	events_write(gate, &decision, &fields);
 }
