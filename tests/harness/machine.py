@@ -95,7 +95,7 @@ def _add_users():
 
 def _stage_programs():
     BIN.mkdir(parents=True)
-    for folder in ("launcher", "broker", "observer", "report", "tests"):
+    for folder in ("launcher", "reader", "broker", "observer", "report", "tests"):
         for program in (BUILD / folder).glob("*"):
             if program.is_file() and os.access(program, os.X_OK) and not program.name.startswith("test_"):
                 shutil.copy(program, BIN)
@@ -120,6 +120,8 @@ def private_machine():
             overlay(Path(target), layers)
         Path("/etc/resolv.conf").unlink(missing_ok=True)
         Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:20 attempts:1\n")
+        if os.path.exists("/dev/log"):  # The observer would write to this machine's log.
+            sh("mount", "--bind", "/dev/null", "/dev/log")
         _add_users()
         _stage_programs()
         yield scratch

@@ -79,7 +79,8 @@ class Observer:
         try:
             yield
         finally:
-            os.kill(worker, signal.SIGCONT)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGCONT)
 
     def descriptors(self):
         """What the core has open, as the targets of the links in /proc/PID/fd."""
