@@ -119,13 +119,24 @@ static bool is_at_home(const struct plan *plan, const char *usual)
 	return plan->home.folder && usual && path_is_beneath(usual, home) && usual[strlen(home) + 1] == '.';
 }
 
+/* With mounts the copy covers the file. Without, the rule that hides it must stay if it has a secret. */
+static void deliver_in_toolchain(struct source *source)
+{
+	struct plan *plan = source->job->plan;
+	const struct rule *hide = policy_find_covering(&plan->policy, KEY_HIDE, source->resolved.path);
+
+	if (hide && text_equals(hide->value, source->resolved.path) &&
+	    (plan->layers[LAYER_MOUNTS] || !source->cleaner.differs))
+		withdraw_rule(&plan->policy, hide);
+	source_cover(source, source->resolved.path, true);
+}
+
 static void deliver(struct source *source, const struct tool_file *file, bool is_named)
 {
 	struct plan *plan = source->job->plan;
 	struct cleaner *cleaner = &source->cleaner;
 	AUTO_FREE char *usual = expand_path(plan, file, (char *[]){ NULL });
-	bool stays = is_at_home(plan, usual) && !source->job->tool->is_always_moved &&
-	             !policy_find_covering(&plan->policy, KEY_HIDE, source->resolved.path);
+	bool stays = is_at_home(plan, usual) && !source->job->tool->is_always_moved;
 
 	if (is_named || (!stays && file->variable && !file->moved))
 		lead_by_variable(source, file);
@@ -195,7 +206,12 @@ static void apply_file(struct job *job, const struct tool_file *file, const char
 		buffer_append_text(copy, file->stop ?: syntax_error);
 		source.cleaner.differs = true;
 	}
-	if (gets_copy)
+	/* Whatever this file is, an empty copy would only keep an attempt on it out of the record. */
+	bool has_no_settings = source.cleaner.skipped_line && source.cleaner.settings.count == 0;
+
+	if (file->is_in_toolchain && !is_named && !has_no_settings && !source.is_read_in_place)
+		deliver_in_toolchain(&source);
+	else if (gets_copy && !has_no_settings && (is_named || !file->is_in_toolchain))
 		deliver(&source, file, is_named);
 	source_finish(&source);
 }

@@ -37,6 +37,9 @@ static void allow(struct source *source, const struct setting *setting, enum key
 		          tool, setting->key, source->name);
 		return;
 	}
+	/* Maven's way to block a repository is a mirror at 0.0.0.0, which would mean this machine. */
+	if (host.kind == HOST_NETWORK && strstr(url, "//0.0.0.0"))
+		return;
 	/* As for the public ones, since servers redirect from one port to the other. */
 	if (key == KEY_HOST && host.kind == HOST_NAME && (host.port == 443 || host.port == 80))
 		host.port = 0;

@@ -51,6 +51,9 @@ void source_free(struct source *source);
 void source_withdraw_grant(struct source *source);
 /* Puts the copy at the file's own path. Without mounts, the gate is asked only if `is_needed`. */
 void source_cover(struct source *source, const char *path, bool is_needed);
+void withdraw_rule(struct policy *policy, const struct rule *rule);
+/* The jail has this secret anyway, so there is nothing to name or to put back. */
+void setting_forget_secret(struct setting *setting);
 bool is_hidden_by_user(const struct plan *plan, const char *path);
 
 /* files.c */

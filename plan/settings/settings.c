@@ -49,6 +49,7 @@ static void apply_variables(struct job *job)
 {
 	AUTO(source_free) struct source source = { 0 };
 	struct strings *inside = &job->plan->environment;
+	struct setting_list *judged = &source.cleaner.settings;
 	/* npx and the like export what they read in the project's own .npmrc. */
 	bool is_from_project = (job->id == TOOL_NPM || job->id == TOOL_BERRY) && getenv("npm_execpath");
 
@@ -67,6 +68,8 @@ static void apply_variables(struct job *job)
 		const char *kept = cleaner_judge(&source.cleaner, name + (key - *each), equals + 1);
 		if (kept && !chosen)
 			environment_set(inside, name, kept);
+		if (chosen && !source.cleaner.is_over_limit)
+			setting_forget_secret(&judged->items[judged->count - 1]);
 	}
 	if (job->id == TOOL_GIT)
 		apply_git_variables(&source);

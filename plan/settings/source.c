@@ -74,6 +74,15 @@ bool source_find(struct source *source, struct job *job, const char *path)
 	return true;
 }
 
+void withdraw_rule(struct policy *policy, const struct rule *rule)
+{
+	size_t index = 0;
+
+	while (policy->rules[index] != rule)
+		index++;
+	policy_skip(policy, index, "the jail gets a copy without secrets");
+}
+
 void source_withdraw_grant(struct source *source)
 {
 	struct policy *policy = &source->job->plan->policy;
@@ -81,11 +90,7 @@ void source_withdraw_grant(struct source *source)
 
 	while (source->reader && source->reader->origin_kind == ORIGIN_BUILT_IN_PROFILE &&
 	       source->reader->key == KEY_READ && text_equals(source->reader->value, real)) {
-		size_t index = 0;
-
-		while (policy->rules[index] != source->reader)
-			index++;
-		policy_skip(policy, index, "the jail gets a copy without secrets");
+		withdraw_rule(policy, source->reader);
 		source->reader = home_is_granted(source->job->plan, real)
 		                         ? policy_find_grant(policy, ACCESS_READ, real)
 		                         : NULL;
@@ -162,25 +167,17 @@ static void note_losses(const struct source *source)
 	AUTO(buffer_free) struct buffer keys = BUFFER_UP_TO(400);
 	const struct setting_list *list = &source->cleaner.settings;
 	struct notes *notes = &source->job->plan->notes;
-	bool has_secret = false;
 
 	for (const struct setting *setting = list->items; setting && setting < list->items + list->count;
 	     setting++) {
-		has_secret |= setting->has_secret;
 		if (is_worth_naming(source, setting) &&
 		    (setting->has_secret || setting->role != ROLE_INCLUDE))
 			buffer_printf(&keys, "%s%s%s", keys.length ? ", " : "",
 			              value_holds_secret(setting->key) ? "a key" : setting->key,
 			              setting->has_secret ? " (secret)" : "");
 	}
-	if (source->is_read_in_place) {
-		/* A rule of the user's own is their word, and the repository's config has a warning of its
-		 * own. */
-		if (has_secret && source->reader && rule_is_built_in(source->reader) && source->depth > 0)
-			notes_add(notes, NOTE_WARNING, "%s holds a secret that the agent can read (%s)",
-			          source->name, source->reader->origin);
+	if (source->is_read_in_place)
 		return;
-	}
 	if (keys.length > 0)
 		notes_add(notes, NOTE_INFO, "%s: withheld from %s: %s%s", source->job->tool->name,
 		          source->name, keys.data, keys.overflowed ? ", ..." : "");
@@ -189,10 +186,33 @@ static void note_losses(const struct source *source)
 		          source->job->tool->name, source->cleaner.skipped_line, source->name);
 }
 
+/* A file in a tree such as /etc, which a built-in rule opens. A rule of the user's own is their word. */
+static bool cover_open_secrets(struct source *source)
+{
+	struct plan *plan = source->job->plan;
+	const struct setting_list *list = &source->cleaner.settings;
+	const char *real = source->resolved.path;
+	bool has_secret = false;
+
+	for (size_t i = 0; i < list->count; i++)
+		has_secret |= list->items[i].has_secret;
+	if (!has_secret || !rule_is_built_in(source->reader))
+		return false;
+	/* In the checkout, git would take the copy for a change. */
+	if (plan->layers[LAYER_MOUNTS] && !path_is_within(real, plan->repository.root ?: plan->workspace)) {
+		source_cover(source, real, true);
+		return true;
+	}
+	notes_add(&plan->notes, NOTE_WARNING, "%s holds a secret that the agent can read", source->name);
+	return false;
+}
+
 void source_finish(struct source *source)
 {
 	struct setting_list *own = &source->cleaner.settings, *all = &source->job->trusted;
 	size_t first_group = 0;
+
+	bool is_open = source->is_read_in_place && source->reader && !cover_open_secrets(source);
 
 	note_losses(source);
 	allow_named_hosts(source);
@@ -202,11 +222,20 @@ void source_finish(struct source *source)
 		if (all->items[i].group >= first_group)
 			first_group = all->items[i].group + 1;
 	for (size_t i = 0; i < own->count; i++) {
+		if (is_open)
+			setting_forget_secret(&own->items[i]);
 		own->items[i].group += first_group;
 		all->items = must_grow(all->items, all->count, sizeof(*all->items));
 		all->items[all->count++] = own->items[i];
 	}
 	own->count = 0;
+}
+
+void setting_forget_secret(struct setting *setting)
+{
+	free(setting->value);
+	setting->value = must_strdup(setting->kept ?: "");
+	setting->has_secret = false;
 }
 
 void source_free(struct source *source)

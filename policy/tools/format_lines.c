@@ -9,6 +9,10 @@
 #define BLANKS " \t\f"
 #define VALUE_BUFFER BUFFER_UP_TO(SETTINGS_SIZE_MAX)
 
+static const char npm_switches[] =
+        "always-auth audit engine-strict foreground-scripts fund ignore-* legacy-* "
+        "offline package-lock* prefer-* save* strict-*";
+
 /* Cuts off the next line, which ends with LF, CR or both. */
 static char *next_line(struct cleaner *cleaner, char **rest)
 {
@@ -89,8 +93,7 @@ bool clean_npmrc(struct cleaner *cleaner, char *text)
 		read_npm_word(strsep(&line, "="), &key);
 		const char *name = buffer_text(&key), *colon = strrchr(name, ':');
 		/* A key alone is a switch, unless it is a token that was pasted in. */
-		if (!*name || strpbrk(name, "=\r\n") ||
-		    (!line && name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")])) {
+		if (!*name || strpbrk(name, "=\r\n") || (!line && !key_matches(name, npm_switches))) {
 			skip_line(cleaner);
 			continue;
 		}
@@ -306,6 +309,11 @@ bool clean_keywords(struct cleaner *cleaner, char *text)
 		char *arguments = line + strlen(key) + strspn(line + strlen(key), "=" BLANKS);
 
 		cut_comment(arguments);
+		/* Each of ssh's keywords takes an argument. */
+		if (!*arguments && cleaner->tool == &tools[TOOL_SSH]) {
+			skip_line(cleaner);
+			continue;
+		}
 		const char *kept = *key ? cleaner_judge(cleaner, key, text_trim(arguments)) : NULL;
 		/* Without it, the lines that follow would hold for other hosts. */
 		if (!kept && (!*key || key_matches(key, "Host Match")))

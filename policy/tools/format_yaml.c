@@ -44,6 +44,10 @@ static bool emit(struct yaml *yaml, yaml_event_t *event)
 static bool copy_scalar(struct yaml *yaml, yaml_event_t *key, yaml_event_t *event)
 {
 	const char *value = (const char *)event->data.scalar.value;
+
+	/* Text with no key could be anything. */
+	if (yaml->key.length == 0 && *value)
+		return false;
 	const char *kept = cleaner_judge(yaml->cleaner, buffer_text(&yaml->key), value);
 
 	if (kept && kept != value) {

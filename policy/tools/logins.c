@@ -17,6 +17,8 @@ struct search {
 	enum tool_id tool;
 	const struct setting_list *settings;
 	struct registry_credentials *found;
+	/* For the credential that is added next. */
+	const char *token_variable;
 };
 
 void registry_split(const char *value, struct strings *urls, struct strings *folders)
@@ -122,6 +124,7 @@ static void add(struct search *search, const char *registry, char *header)
 		.is_tls = url[strlen("http")] != ':',
 		.path_prefix = path_prefix_of(url),
 		.value = take_pointer(&value),
+		.token_variable = search->token_variable ? must_strdup(search->token_variable) : NULL,
 		.origin = tools[search->tool].name,
 	};
 	host.port = 0;
@@ -130,7 +133,7 @@ static void add(struct search *search, const char *registry, char *header)
 	     old++) {
 		if (text_equals(old->host, credential.host) && old->port == credential.port &&
 		    text_equals(old->path_prefix, credential.path_prefix)) {
-			free(old->host), free(old->path_prefix), free(old->value);
+			free(old->host), free(old->path_prefix), free(old->value), free(old->token_variable);
 			*old = credential;
 			return;
 		}
@@ -218,9 +221,15 @@ static void add_for_berry(struct search *search, const struct setting *setting)
 
 static void add_for_cargo(struct search *search, const struct setting *setting)
 {
-	if (key_matches(setting->key, "registries.*.token"))
-		add(search, find_related(search, setting, strlen("token"), "index"),
-		    must_strdup(setting->value));
+	if (!key_matches(setting->key, "registries.*.token"))
+		return;
+	AUTO_FREE char *variable = must_format("CARGO_%s", setting->key);
+
+	for (char *at = variable; *at; at++)
+		*at = isalnum((unsigned char)*at) ? (char)toupper(*at) : '_';
+	search->token_variable = variable;
+	add(search, find_related(search, setting, strlen("token"), "index"), must_strdup(setting->value));
+	search->token_variable = NULL;
 }
 
 /* A server's login belongs to the mirrors and repositories with its id. */
@@ -312,7 +321,7 @@ void logins_find(enum tool_id tool, const struct setting_list *settings, const c
 		[TOOL_NPM] = add_for_npm,     [TOOL_BERRY] = add_for_berry, [TOOL_UV] = add_for_uv,
 		[TOOL_CARGO] = add_for_cargo, [TOOL_MAVEN] = add_for_maven,
 	};
-	struct search search = { tool, settings, found };
+	struct search search = { tool, settings, found, NULL };
 
 	for (size_t i = 0; i < settings->count; i++) {
 		const struct setting *setting = &settings->items[i];
@@ -330,6 +339,7 @@ void registry_credentials_free(struct registry_credentials *credentials)
 		free(credentials->items[i].host);
 		free(credentials->items[i].path_prefix);
 		free(credentials->items[i].value);
+		free(credentials->items[i].token_variable);
 	}
 	free(credentials->items);
 }

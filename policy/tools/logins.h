@@ -19,6 +19,8 @@ struct registry_credential {
 	char *value;
 	/* The tool's name. */
 	const char *origin;
+	/* Cargo asks a registry nothing unless it has some token. This variable gives it one. Else NULL. */
+	char *token_variable;
 };
 
 struct registry_credentials {

@@ -126,7 +126,8 @@ const struct tool_file tool_files[] = {
 	/* Cargo reads it through libgit2, which ignores the variable. */
 	{ TOOL_GIT, FORMAT_GIT, "~/.gitconfig", "GIT_CONFIG_GLOBAL", .reader = READER_CARGO },
 
-	{ TOOL_NPM, FORMAT_NPMRC, "$NVM_BIN/../etc/npmrc", "npm_config_globalconfig", .stop = NPM_STOP },
+	{ TOOL_NPM, FORMAT_NPMRC, "${NVM_DIR:-~/.nvm}/versions/node/*/etc/npmrc", "npm_config_globalconfig",
+	  .reader = READER_ALWAYS, .stop = NPM_STOP, .is_in_toolchain = true },
 	{ TOOL_NPM, FORMAT_NPMRC, "~/.npmrc", "npm_config_userconfig", .reader = READER_YARN, .stop = NPM_STOP,
 	  .takes_logins = true },
 	{ TOOL_NPM, FORMAT_NPMRC, "$XDG_CONFIG_HOME/pnpm/rc", .moved = "xdg/config/pnpm/",
@@ -155,7 +156,6 @@ const struct tool_file tool_files[] = {
 	  .reader = READER_CARGO },
 	{ TOOL_CARGO, FORMAT_TOML, "${CARGO_HOME:-~/.cargo}/credentials.toml", .is_only_read = true },
 
-	{ TOOL_MAVEN, FORMAT_XML, "/etc/maven/settings.xml", .is_only_read = true },
 	{ TOOL_MAVEN, FORMAT_XML, "~/.m2/settings.xml", .moved = "maven/.m2/" },
 	{ TOOL_MAVEN, FORMAT_XML, "~/.m2/toolchains.xml", .moved = "maven/.m2/" },
 	{ TOOL_MAVEN, FORMAT_SCRIPT, "~/.mavenrc", .reader = READER_ALWAYS, .stop = "" },

@@ -106,6 +106,8 @@ struct tool_file {
 	bool takes_logins;
 	/* The jail gets no copy: the file is the system's, or holds nothing but credentials. */
 	bool is_only_read;
+	/* It lies in a tree that the jail reads, where a built-in rule hides it. */
+	bool is_in_toolchain;
 };
 
 /* Replaces a registry that has to be withheld, so that its packages are not sought in a public one. */

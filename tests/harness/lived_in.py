@@ -166,7 +166,6 @@ def _install_node(account):
     for name in "node", "npm", "npx":
         if (fetched.parent / name).exists() and not (own.parent / name).exists():
             _link(account, f"{NODE}/bin/{name}", STAGE / "lived-in-node/bin" / name)
-    account.env["NVM_BIN"] = str(own.parent)
 
 
 def _install_rust(account):

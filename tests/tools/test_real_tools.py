@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from agents.conftest import private_tmp  # noqa: F401
 from harness.lived_in import DECOY
 from harness.registries import Registries
 

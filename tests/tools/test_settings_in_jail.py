@@ -1,5 +1,7 @@
 """What the user's tool settings allow in the jail, and what stays out."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.lived_in import DECOY, DOTFILES, FILES, NODE
@@ -176,3 +178,32 @@ def test_a_token_from_a_login_during_the_run_stays_out(any_account):
 def test_nvms_global_settings_apply(any_account, live_in):
     live_in(any_account).write(f"{NODE}/etc/npmrc", f"save-exact=true\n_auth={DECOY}\n")
     assert any_account.jail("npm config get save-exact", status=0).stdout == "true\n"
+
+
+def test_the_systems_settings_name_registries_and_their_secrets_are_covered_or_named(any_account, internet):
+    internet.https("own.test")
+    file = Path("/etc/pip.conf")
+    original = file.read_bytes() if file.exists() else None
+    file.write_text(f"[global]\nindex-url = https://me:{DECOY}@own.test/simple\n")
+    try:
+        result = any_account.jail("curl -s https://own.test && cat /etc/pip.conf", status=0)
+    finally:
+        file.unlink() if original is None else file.write_bytes(original)
+    is_named = "/etc/pip.conf holds a secret that the agent can read" in result.stderr
+    assert (DECOY in result.stdout) == is_named == (not any_account.has_mounts)
+
+
+def test_a_mirror_that_blocks_allows_no_host(account):
+    account.write("~/.m2/settings.xml", "<settings><mirrors><mirror><url>http://0.0.0.0/</url></mirror>"
+                                        "<mirror><url>http://own.test/</url></mirror></mirrors></settings>")
+    shown = account.agentjail("show", status=0).stdout
+    assert "own.test" in shown and "0.0.0.0" not in shown
+
+
+@pytest.mark.parametrize("name", [".npmrc", ".config/gh/hosts.yml", ".m2/settings.xml", ".gradle/gradle.properties",
+                                  ".cargo/config.toml", ".config/go/env", ".ssh/config", ".yarnrc", ".gitconfig"])
+def test_a_file_that_is_only_a_token_is_withheld_and_named(any_account, name):
+    any_account.write(f"~/{name}", DECOY + "\n")
+    any_account.env["SSH_AUTH_SOCK"] = any_account.write("~/agent", "")
+    result = any_account.jail(f"cat ~/{name}; grep -rh ^ ~/.cache/agentjail/*; true", "-p", "git-ssh", status=0)
+    assert DECOY not in result.stdout + result.stderr and "withheld" in result.stderr
