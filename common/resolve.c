@@ -112,6 +112,14 @@ struct resolved resolve_path_under(int root, const char *path)
 	return resolved;
 }
 
+bool path_is_absent(const char *path, bool is_to_be_made)
+{
+	AUTO_FREE char *needed = is_to_be_made ? path_parent(path) : must_strdup(path);
+	char byte;
+
+	return readlinkat(AT_FDCWD, needed, &byte, 1) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 void resolved_free(struct resolved *resolved)
 {
 	free(take_pointer(&resolved->path));

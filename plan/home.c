@@ -73,15 +73,17 @@ void home_link_in_cache(struct plan *plan, const char *name, const char *target)
 	placement_set_content(add_extra(plan, PLACE_LINK, plan->home.cache, name), target, strlen(target));
 }
 
-/* A rule that opens the whole home means the real one. */
+/* A rule that opens the whole home means the real one. A policy that gives tools no cache, such as `base`
+ * alone, means the jail to keep nothing. */
 void home_make_private(struct plan *plan)
 {
 	const char *home = plan->places.home;
 	const struct rule *grant = policy_find_grant(&plan->policy, ACCESS_READ, home);
 	struct stat status;
 
-	if (!plan->layers[LAYER_MOUNTS] || text_equals(home, "/") || stat(home, &status) < 0 ||
-	    !S_ISDIR(status.st_mode) || policy_find_covering(&plan->policy, KEY_HIDE, home) ||
+	if (!plan->layers[LAYER_MOUNTS] || !plan_is_writable_outside(plan, plan->home.cache) ||
+	    text_equals(home, "/") || stat(home, &status) < 0 || !S_ISDIR(status.st_mode) ||
+	    policy_find_covering(&plan->policy, KEY_HIDE, home) ||
 	    (grant && (grant->key != KEY_PRIVATE || text_equals(grant->value, home))))
 		return;
 	plan->home.folder = path_join(plan->home.store, HOME_FOLDER);
@@ -228,6 +230,11 @@ void home_arrange(struct plan *plan)
 		home_restore_links(plan);
 	placements_arrange(&plan->home.placements, plan->places.home, plan->home.folder);
 	add_rules(plan);
+	if (plan->home.folder) {
+		AUTO_FREE char *itself = path_join(plan->places.home, ".");
+
+		policy_add_path(&plan->policy, KEY_CLOSED, itself, "its list has the names of your files");
+	}
 }
 
 void home_free(struct home *home)

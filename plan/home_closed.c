@@ -282,11 +282,15 @@ void home_close_the_users_own(struct plan *plan)
 		if (link)
 			keep_links_if_granted(plan, link);
 	}
+	/* The command starts there, even if no rule opens it. */
+	placements_keep_way_into(&plan->home.placements, plan->workspace);
 	/* What a passage must lead to is known only now. */
 	home_restore_links(plan);
 	close_all(plan, &credentials, credential);
 	close_all(plan, &scripts, start_up);
 	close_all(plan, &programs, "a folder on your PATH");
+	if (path_is_beneath(plan->workspace, home) && !home_is_granted(plan, plan->workspace))
+		close_path(plan, plan->workspace, DT_DIR, document);
 	close_entries(plan, home, &top, false);
 	close_hidden(plan);
 }

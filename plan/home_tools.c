@@ -155,9 +155,9 @@ void home_direct_tools(struct plan *plan)
 	const char *cache = environment_get(plan->environment.items, "XDG_CACHE_HOME");
 	AUTO_FREE char *real_cache = cache && *cache == '/' ? resolve_to_text(cache) : NULL;
 
-	keep_path_in_login_shells(plan);
 	if (!plan_is_writable_outside(plan, plan->home.cache))
 		return;
+	keep_path_in_login_shells(plan);
 	if (real_cache && text_equals(real_cache, plan->home.cache)) {
 		AUTO_FREE char *users = resolve_to_text(plan->places.cache_home);
 

@@ -42,7 +42,7 @@ static int check_without_gate(struct plan *plan, struct error *error)
 	                     : "no gate: TCP is limited by port alone; hosts, UDP and file modes are not");
 	if (policy_find(policy, KEY_MKDIR))
 		notes_add(&plan->notes, NOTE_INFO,
-		          "no gate: the agent cannot make its lock folders, so it may fail to "
+		          "no gate: the agent cannot make its lock folders in your home, so it may fail to "
 		          "renew its login");
 	return 0;
 }

@@ -26,16 +26,22 @@ static bool set_mark(struct placements *list, const char *path, size_t length, u
 	return !(marks & mark);
 }
 
+void placements_keep_way_into(struct placements *list, const char *folder)
+{
+	const char *end = folder + strlen(folder);
+
+	while (end && set_mark(list, folder, (size_t)(end - folder), MARK_LEADS_ON))
+		end = memrchr(folder, '/', (size_t)(end - folder));
+}
+
 struct placement *placements_add(struct placements *list, enum placement_kind kind, const char *path,
                                  const char *origin)
 {
 	if (kind < PLACE_PASSAGE) {
-		const char *end = path + strlen(path);
+		AUTO_FREE char *parent = path_parent(path);
 
-		set_mark(list, path, (size_t)(end - path), MARK_PLACED);
-		while ((end = memrchr(path, '/', (size_t)(end - path))) &&
-		       set_mark(list, path, (size_t)(end - path), MARK_LEADS_ON))
-			continue;
+		set_mark(list, path, strlen(path), MARK_PLACED);
+		placements_keep_way_into(list, parent);
 	}
 	list->items = must_grow(list->items, list->count, sizeof(*list->items));
 	list->items[list->count] =

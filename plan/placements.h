@@ -73,6 +73,8 @@ struct placement *placements_add(struct placements *list, enum placement_kind ki
                                  const char *origin);
 void placement_set_content(struct placement *placement, const void *bytes, size_t length);
 void placements_add_link(struct placements *list, const char *path, const char *target);
+/* As though something were placed in the folder. */
+void placements_keep_way_into(struct placements *list, const char *folder);
 /* These two ignore what is closed, since no passage need lead there. */
 bool placements_have(const struct placements *list, const char *path);
 bool placements_have_beneath(const struct placements *list, const char *folder);

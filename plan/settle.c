@@ -49,6 +49,9 @@ static void settle_temporary_folder(struct plan *plan, const char *spare)
 	if (!can_use_shared) {
 		plan->temporary_folder = spare;
 		policy_add_path(&plan->policy, KEY_STATE, spare, "the run's TMPDIR");
+		/* Without this, programs make their sockets and locks in /tmp itself. */
+		if (!environment_get(plan->environment.items, "XDG_RUNTIME_DIR"))
+			environment_set(&plan->environment, "XDG_RUNTIME_DIR", spare);
 	}
 	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
 	if (!chosen || text_equals(chosen, "/tmp"))

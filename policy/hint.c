@@ -90,6 +90,17 @@ char *hint_for_path(enum access access, const char *path, const char *home)
 	                 shown);
 }
 
+char *hint_for_entry(enum access access, const char *path, const char *home)
+{
+	AUTO_FREE char *folder = path_parent(path), *shown = path_abbreviate(path, home);
+	AUTO_FREE char *hint = hint_for_path(access, folder, home);
+
+	if (hint || access != ACCESS_MKDIR)
+		return take_pointer(&hint);
+	hint = hint_for_path(access, path, home);
+	return hint ? flag_with("state", shown) : NULL;
+}
+
 static char *shell_unquote(const char *word)
 {
 	char *text = must_strdup(word), *end = text;

@@ -10,6 +10,9 @@ char *hint_for_listen(uint16_t port);
 char *hint_for_socket(const char *path);
 /* NULL for a credential, and for a folder that would open some, as `home` would. */
 char *hint_for_path(enum access access, const char *path, const char *home);
+/* For making or removing `path`, which is a right of its folder. Where that is too much to open, as the home
+ * is, a new folder can be granted by itself. */
+char *hint_for_entry(enum access access, const char *path, const char *home);
 
 /* The other way round: sets the key, and returns the value as a new string. NULL if it is no such flag. */
 char *hint_parse(const char *hint, enum key *key);

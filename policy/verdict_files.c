@@ -42,12 +42,15 @@ static const struct rule *find_private(const struct policy *policy, const char *
 	return found;
 }
 
+/* "FOLDER/." closes the folder itself, and not what is in it. */
 static bool is_closed(const struct policy *policy, const struct rule *private, const char *path)
 {
 	const struct rule *rule;
 
 	FOR_EACH_RULE(rule, policy, KEY_CLOSED)
-		if (path_is_within(path, rule->value) && path_is_within(rule->value, private->value))
+		if (path_is_within(rule->value, private->value) &&
+		    (path_is_within(path, rule->value) ||
+		     text_equals(text_after(rule->value, path) ?: "", "/.")))
 			return true;
 	return false;
 }

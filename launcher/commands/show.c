@@ -16,6 +16,7 @@ static int show_json(const struct plan *plan, struct error *error)
 	json_open_object(&json, NULL);
 	json_put_string(&json, "workspace", plan->workspace);
 	json_put_string(&json, "agent", plan->agent);
+	json_put_string(&json, "home", plan->home.folder);
 	json_put_bool(&json, "gate", plan->layers[LAYER_GATE]);
 	json_put_bool(&json, "mounts", plan->layers[LAYER_MOUNTS]);
 	notes_put_json(&plan->notes, &json);
@@ -65,6 +66,8 @@ static int show_text(const struct plan *plan, struct error *error)
 	for (size_t i = 0; i < plan->policy.profiles.count; i++)
 		buffer_printf(&names, " %s", plan->policy.profiles.items[i]);
 	output_line(&out, "# workspace: %s", plan->workspace);
+	if (plan->home.folder)
+		output_line(&out, "# home: private to this workspace, and kept in %s", plan->home.folder);
 	output_line(&out, "# profiles:%s", buffer_text(&names));
 	for (size_t i = 0; i < plan->notes.count; i++)
 		output_line(&out, "# %s%s", note_label(&plan->notes.items[i]), plan->notes.items[i].text);

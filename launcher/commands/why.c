@@ -40,16 +40,26 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 	                                  : NULL;
 	AUTO_FREE char *path = places_absolute(&plan->places, program ? program : text);
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
-	const char *target = answer->target = take_pointer(&resolved.path);
+	bool is_copy = policy_find_covering(&plan->policy, KEY_COPY, path);
+	const char *target = answer->target = take_pointer(is_copy ? &path : &resolved.path);
 	struct verdict *verdict = &answer->verdict;
 
 	*verdict = policy_judge_path(&plan->policy, access, target);
-	if (verdict->allowed && verdict->rule->key == KEY_PRIVATE && !resolved.missing &&
-	    path_is_beneath(target, verdict->rule->value))
-		*verdict =
-		        (struct verdict){ .reason = "the jail has an empty folder of its own in that place" };
+	bool is_private = verdict->allowed && verdict->rule->key == KEY_PRIVATE &&
+	                  path_is_beneath(target, verdict->rule->value);
+	bool is_in_home =
+	        is_private && plan->home.folder && path_is_within(verdict->rule->value, plan->places.home);
+	if (is_private && !resolved.missing)
+		*verdict = (struct verdict){
+			.reason = is_in_home ? "the jail has a home of its own, in which yours is left out"
+			                     : "the jail has an empty folder of its own in that place"
+		};
 
-	if (verdict->allowed) {
+	if (verdict->rule && verdict->rule->key == KEY_COPY) {
+		answer->remark = "the jail sees a read-only file that agentjail made, not yours";
+	} else if (verdict->allowed && is_in_home) {
+		answer->remark = "in the jail's own home, which lasts from run to run; yours does not change";
+	} else if (verdict->allowed) {
 		if (resolved.missing)
 			answer->remark = "it does not exist";
 		else
@@ -63,16 +73,22 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 	} else {
 		/* Without a list of programs, --allow-exec would start one, and refuse all others. */
 		bool read_is_enough = access == ACCESS_EXEC && !policy_find(&plan->policy, KEY_EXEC);
-		AUTO_FREE char *nearest = must_strdup(target);
+		AUTO_FREE char *nearest = must_strdup(target), *missing = NULL;
 
-		/* A flag must name something that exists. */
+		/* A flag must name something that exists, or a folder of state to make. */
 		while (access == ACCESS_WRITE && faccessat(AT_FDCWD, nearest, F_OK, 0) < 0 &&
 		       strlen(nearest) > 1) {
-			AUTO_FREE char *missing = nearest;
+			free(missing);
+			missing = nearest;
 			nearest = path_parent(missing);
 		}
-		answer->flag =
-		        hint_for_path(read_is_enough ? ACCESS_READ : access, nearest, plan->places.home);
+		if (missing)
+			answer->flag = hint_for_entry(ACCESS_MKDIR, missing, plan->places.home);
+		else if (resolved.missing == ENOENT)
+			answer->remark = "it does not exist";
+		else
+			answer->flag = hint_for_path(read_is_enough ? ACCESS_READ : access, nearest,
+			                             plan->places.home);
 	}
 }
 

@@ -57,6 +57,9 @@ struct verdict decision_judge_path(const struct path_judge *judge, const struct 
 
 static char *hint_for_attempt(const struct path_judge *judge, const struct attempt *attempt, const char *path)
 {
+	if (attempt->is_on_entry && !judge->hints_for_root)
+		return hint_for_entry(attempt->access, path, judge->home);
+
 	AUTO_FREE char *granted = attempt->is_on_entry ? path_parent(path) : must_strdup(path);
 	AUTO_FREE char *hint = hint_for_path(attempt->access, granted, judge->home);
 

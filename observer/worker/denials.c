@@ -259,6 +259,11 @@ void record_failed_call(struct denials *denials, const struct failed_call_event 
 	if (decision_judge_path(&judge, &refused).allowed ||
 	    (target.missing == ENOENT && (call->use == USE_TO_REMOVE || call->use == USE_TO_RMDIR)))
 		return;
+	/* A stand-in refuses every name beneath it, also those that the real folder lacks. */
+	if (target.missing == EACCES && policy_find_covering(judge.policy, KEY_CLOSED, target.path) &&
+	    path_is_absent(target.path, refused.attempt == TRIED_CREATE || refused.attempt == TRIED_MKDIR ||
+	                                        refused.attempt == TRIED_RENAME))
+		return;
 	struct json_writer event = output_begin(denials->output, &call->header, "file", "kernel");
 	json_put_string(&event, "verdict", "deny");
 	json_put_string(&event, "error", strerror(call->error));

@@ -15,9 +15,13 @@ static const struct {
 	const char *section;
 	const char *key;
 } hints[] = {
-	{ "--read ", "[fs]", "read" },        { "--write ", "[fs]", "write" },
-	{ "--allow-exec ", "[fs]", "exec" },  { "--allow-host ", "[net]", "host" },
-	{ "--allow-port ", "[net]", "port" }, { "--allow-listen ", "[net]", "listen" },
+	{ "--read ", "[fs]", "read" },
+	{ "--write ", "[fs]", "write" },
+	{ "--state ", "[fs]", "state" },
+	{ "--allow-exec ", "[fs]", "exec" },
+	{ "--allow-host ", "[net]", "host" },
+	{ "--allow-port ", "[net]", "port" },
+	{ "--allow-listen ", "[net]", "listen" },
 };
 
 /* The agent chose the value, and people paste this unread: no wildcard, variable or comment. */

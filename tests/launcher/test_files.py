@@ -22,9 +22,12 @@ def test_workspace_is_writable_and_the_home_is_closed(any_account):
     any_account.write("~/.ssh/id_ed25519", SECRET)
     any_account.write("~/.bashrc", SECRET)
     any_account.jail("mkdir d && echo hi >d/f && cat d/f /etc/passwd && rm -r d", status=0)
-    for script in ("cat ~/.ssh/id_ed25519", "ls ~", "echo x >>~/.bashrc", "touch ~/new", "mkdir ~/folder",
+    for script in ("cat ~/.ssh/id_ed25519", "ls ~", "echo x >>~/.bashrc",
                    "ln ~/.ssh/id_ed25519 linked", "ln -s ~/.bashrc s; cat s", "rm ~/.bashrc"):
         assert_refused(any_account, script)
+    made = any_account.jail("touch ~/new; mkdir ~/folder")
+    assert (made.returncode == 0) == any_account.has_mounts
+    assert not any_account.path("~/new").exists() and not any_account.path("~/folder").exists()
 
 
 @pytest.mark.kernel
@@ -33,7 +36,7 @@ def test_a_readable_file_cannot_be_truncated(account):
     for call in (["truncate", f"s:{file}", 0], ["openat", 0, f"s:{file}", os.O_RDONLY | os.O_TRUNC],
                  ["openat", 0, f"s:{file}", 3 | os.O_TRUNC]):
         file.write_text(SECRET)
-        assert account.jail(["probe", *call], "--read", file).stdout == "EACCES\n"
+        assert account.jail(["probe", *call], "--read", file).stdout in ("EACCES\n", "EROFS\n")
         assert file.read_text() == SECRET
         account.run(["probe", *call], status=0)
         assert file.read_text() == ""

@@ -201,13 +201,17 @@ def test_a_run_folder_in_the_workspace(any_account):
 
 
 @pytest.mark.parametrize("script", [
-    "mv -T ~/.ssh ~/.rbenv", "mv -T ~/.ssh ~/keys.lock", "mkdir ~/.git", "rmdir ~/empty",
-    "ln -s ~ a.lock; mkdir a.lock/new", "rmdir ~/.ssh/hidden.lock",
+    "mv -T ~/.ssh ~/.rbenv", "mv -T ~/.ssh ~/keys.lock", "rmdir ~/empty", "rmdir ~/.ssh/hidden.lock",
 ])
 def test_the_right_to_take_locks_gives_nothing_else(any_account, script):
     any_account.write("~/.ssh/id_ed25519", SECRET)
     any_account.run("mkdir ~/empty ~/.ssh/hidden.lock", status=0)
     assert_refused(any_account, script, "--agent", "claude", "--hide", "~/.ssh/hidden.lock")
+
+
+def test_the_right_to_take_locks_makes_no_other_folder_in_the_home(any_account):
+    any_account.jail("mkdir ~/.git; ln -s ~ a.lock; mkdir a.lock/new", "--agent", "claude")
+    assert not any_account.path("~/.git").exists() and not any_account.path("~/new").exists()
 
 
 @pytest.mark.parametrize("flags", [[], ["--trace"]], ids=["plain", "traced"])
@@ -217,12 +221,21 @@ def test_locks_can_be_taken_in_the_home(any_account, flags):
               "probe unlinkat -100 s:b.lock 0x200 && cd project && mkdir -p a/b.lock && rm -r a")
     any_account.jail(script, "--agent", "claude", *flags, status=0)
     assert list(any_account.home.rglob("*.lock")) == []
-    assert_refused(any_account, "mkdir ~/.claude.lock", *flags)
+    any_account.jail("mkdir ~/.claude.lock", *flags)
+    assert not any_account.path("~/.claude.lock").exists()
+
+
+def test_a_lock_holds_between_the_jail_and_programs_outside(any_account):
+    any_account.jail("mkdir ~/.claude.lock", "--agent", "claude", status=0)
+    any_account.run("! mkdir ~/.claude.lock && touch -d @1000 ~/.claude.lock", status=0)
+    stale = "! mkdir ~/.claude.lock && stat -c %Y ~/.claude.lock && rmdir ~/.claude.lock"
+    assert any_account.jail(stale, "--agent", "claude", status=0).stdout == "1000\n"
+    any_account.run("mkdir ~/.claude.lock", status=0)
 
 
 def test_locks_take_the_gate(account):
-    result = account.jail("mkdir ~/.claude.lock", "--agent", "claude", *without_gate(), status=1)
-    assert "lock folders" in result.stderr
+    result = account.jail("mkdir ~/.claude.lock", "--agent", "claude", *without_gate())
+    assert "lock folders" in result.stderr and not account.path("~/.claude.lock").exists()
     profile = account.write("~/p.ini", "[profile]\nextends = workspace\n[fs]\nmkdir = ~\n")
     assert_does_not_start(account, "-p", profile, *without_gate(), says="unsupported without the gate")
 

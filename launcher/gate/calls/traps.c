@@ -49,6 +49,7 @@ static int64_t as_copy(struct call *call, const struct trap *trap)
 #define TRAP(call, when, answer, ...) { SYS_##call, when, __VA_ARGS__, by_handler, .handler = (answer) }
 #define MODE(call, change, at, ...)   { SYS_##call, WHEN_GATED, ANY, as_mode_change, NULL, change, at, { { __VA_ARGS__ } } }
 #define LOCK(call, use, test, ...)    { SYS_##call, WHEN_LOCKS, test, as_lock, NULL, use, 0, { { __VA_ARGS__ } } }
+#define HINT(call, ...)               { SYS_##call, WHEN_NO_MOUNTS, ANY, as_lock, NULL, USE_MKDIR, 0, { { __VA_ARGS__ } } }
 #define COPY(call, test, ...)         { SYS_##call, WHEN_COPIES, test, as_copy, NULL, USE_OPEN, 0, { { __VA_ARGS__ } } }
 #define TRACE(call, use, ...)         { SYS_##call, WHEN_TRACING, ANY, as_traced, NULL, use, 0, { __VA_ARGS__ } }
 
@@ -105,6 +106,7 @@ static const struct trap traps[] = {
 
 	LOCK(mkdirat,  USE_MKDIR,  ANY,                 AT_LINK(1)),
 	LOCK(unlinkat, USE_REMOVE, IS(2, AT_REMOVEDIR), AT_LINK(1), FLAGS(3)),
+	HINT(mkdirat,  AT_LINK(1)),
 
 	COPY(openat, LACKS(2, BEYOND_READING), AT(1), FLAGS(3)),
 
@@ -130,6 +132,7 @@ static const struct trap traps[] = {
 
 	LOCK(mkdir, USE_MKDIR, ANY, LINK(1)),
 	LOCK(rmdir, USE_RMDIR, ANY, LINK(1)),
+	HINT(mkdir, LINK(1)),
 
 	COPY(open, LACKS(1, BEYOND_READING), PATH(1), FLAGS(2)),
 

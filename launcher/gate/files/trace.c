@@ -37,11 +37,11 @@ static void predict(struct call *call, const char *operation, enum access access
 	if (verdict.allowed && (!config->trace_allowed || !is_first_mention(call->gate, operation, path)))
 		return;
 
-	/* A rule needs a path that exists, and to make or remove an entry is a right of its folder. */
 	bool is_entry = access != ACCESS_READ && access != ACCESS_EXEC && !text_equals(operation, "write");
-	AUTO_FREE char *granted = is_entry ? path_parent(path) : must_strdup(path);
 	bool is_credential = path_is_credential(path, config->home);
-	AUTO_FREE char *hint = is_credential ? NULL : hint_for_path(access, granted, config->home);
+	AUTO_FREE char *hint = is_credential ? NULL
+	                       : is_entry    ? hint_for_entry(access, path, config->home)
+	                                     : hint_for_path(access, path, config->home);
 	struct json_writer fields = events_fields(call->gate);
 	struct decision decision = {
 		.type = "file",
@@ -85,7 +85,7 @@ static void predict_for_new(struct call *call, const char *operation, enum acces
 
 /* The path leads into a folder that cannot be searched, such as the stand-in for a hidden one. */
 static void predict_behind_closed_folder(struct call *call, const char *operation, enum access access,
-                                         const struct path_argument *path)
+                                         const struct path_argument *path, bool is_making)
 {
 	AUTO_CLOSE int root = caller_path_open(call, AT_FDCWD, "/", true);
 	AUTO_CLOSE int start = path->text[0] == '/' ? -1 : caller_path_open(call, path->folder, "", true);
@@ -95,7 +95,10 @@ static void predict_behind_closed_folder(struct call *call, const char *operatio
 		return;
 	AUTO_FREE char *whole = path_join(place, path->text);
 	AUTO(resolved_free) struct resolved resolved = resolve_path_under(root, whole);
-	if (resolved.missing == EACCES)
+	/* Outside the jail, the call would have found nothing either. */
+	bool is_in_vain = policy_find_covering(call->gate->config.policy, KEY_CLOSED, resolved.path) &&
+	                  path_is_absent(resolved.path, is_making);
+	if (resolved.missing == EACCES && !is_in_vain)
 		predict(call, operation, access, resolved.path);
 }
 
@@ -112,9 +115,10 @@ static void trace_open(struct call *call, struct path_argument *path, int flags)
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
 	const char *operation = writes ? "write" : "read";
 	if (fd == -EACCES && flags & O_CREAT)
-		predict_behind_closed_folder(call, "create", ACCESS_WRITE, path);
+		predict_behind_closed_folder(call, "create", ACCESS_WRITE, path, true);
 	else if (fd == -EACCES)
-		predict_behind_closed_folder(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, path);
+		predict_behind_closed_folder(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, path,
+		                             false);
 	else if (fd >= 0 && !must_be_new)
 		predict_for_file(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, fd);
 }
@@ -156,5 +160,5 @@ void trace_path(struct call *call, enum path_use use, const struct path_argument
 		predict_for_new(call, needs[use].if_absent, needs[use].access, &path);
 	else if (fd == -EACCES)
 		predict_behind_closed_folder(call, needs[use].if_present ?: needs[use].if_absent,
-		                             needs[use].access, &path);
+		                             needs[use].access, &path, needs[use].if_absent);
 }
