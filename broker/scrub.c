@@ -1,4 +1,5 @@
-/* Every byte of every download passes here, so the search is Wu and Manber's: it skips most of them. */
+/* Every byte of every download passes here, so the search only takes samples, and looks closer when one fits.
+ */
 #include "broker/scrub.h"
 
 #include <string.h>
@@ -7,7 +8,8 @@
 #include "common/cleanup.h"
 #include "common/secret_spellings.h"
 
-#define WINDOW_MAX 64
+#define SAMPLE_BYTES sizeof(uint32_t)
+#define STRIDE_MAX 61
 
 struct needle {
 	char *text;
@@ -15,25 +17,27 @@ struct needle {
 	char *placeholder;
 };
 
-static size_t pair_at(const char *bytes)
+static uint32_t sample_at(const char *bytes)
 {
-	return ((size_t)(uint8_t)bytes[0] << 6 ^ (uint8_t)bytes[1]) % SCRUB_SHIFTS;
+	uint32_t sample;
+
+	memcpy(&sample, bytes, sizeof(sample));
+	return sample * 0x9e3779b1U >> (32 - SCRUB_FILTER_BITS);
 }
 
 static void index_needles(struct scrub_list *list)
 {
-	list->window = WINDOW_MAX;
+	list->stride = STRIDE_MAX;
 	for (size_t i = 0; i < list->count; i++) {
-		list->window = MIN(list->window, list->needles[i].length);
+		list->stride = MIN(list->stride, list->needles[i].length - SAMPLE_BYTES + 1);
 		list->longest = MAX(list->longest, list->needles[i].length);
 		list->is_first_byte[(uint8_t)list->needles[i].text[0]] = true;
 	}
-	memset(list->shifts, (int)list->window - 1, sizeof(list->shifts));
 	for (size_t i = 0; i < list->count; i++) {
-		for (size_t at = 0; at + 2 <= list->window; at++) {
-			uint8_t *shift = &list->shifts[pair_at(list->needles[i].text + at)];
+		for (size_t at = 0; at < list->stride; at++) {
+			uint32_t sample = sample_at(list->needles[i].text + at);
 
-			*shift = (uint8_t)MIN(*shift, list->window - 2 - at);
+			list->filter[sample / 8] |= (uint8_t)(1 << sample % 8);
 		}
 	}
 }
@@ -77,17 +81,24 @@ static const struct needle *needle_at(const struct scrub_list *list, const char 
 	return found;
 }
 
+/* The first needle from *at on, which it moves there. */
 static const struct needle *find(const struct scrub_list *list, const char *bytes, size_t length, size_t *at)
 {
-	while (*at + list->window <= length) {
-		size_t shift = list->shifts[pair_at(bytes + *at + list->window - 2)];
-		const struct needle *needle = shift == 0 && list->is_first_byte[(uint8_t)bytes[*at]]
-		                                      ? needle_at(list, bytes + *at, length - *at)
-		                                      : NULL;
+	const size_t stride = list->stride;
 
-		if (needle)
-			return needle;
-		*at += MAX(shift, 1);
+	for (size_t last = *at + stride - 1; last + SAMPLE_BYTES <= length; last += stride) {
+		uint32_t sample = sample_at(bytes + last);
+
+		if (!(list->filter[sample / 8] & 1 << sample % 8))
+			continue;
+		for (*at = last + 1 - stride; *at <= last; ++*at) {
+			const struct needle *needle = list->is_first_byte[(uint8_t)bytes[*at]]
+			                                      ? needle_at(list, bytes + *at, length - *at)
+			                                      : NULL;
+
+			if (needle)
+				return needle;
+		}
 	}
 	return NULL;
 }

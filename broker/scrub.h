@@ -3,16 +3,17 @@
 
 #include "common/buffer.h"
 
-#define SCRUB_SHIFTS 16384
+#define SCRUB_FILTER_BITS 17
 
 /* Zeroed, it is empty. */
 struct scrub_list {
 	struct needle *needles;
 	size_t count;
 	size_t longest;
-	/* The search looks at the two bytes that end a window this long, and moves on by their `shifts`. */
-	size_t window;
-	uint8_t shifts[SCRUB_SHIFTS];
+	/* Wherever a needle lies, a sample at some multiple of `stride` falls within its start. `filter` has
+	 * a bit for the hash of each sample that could. */
+	size_t stride;
+	uint8_t filter[(1 << SCRUB_FILTER_BITS) / 8];
 	bool is_first_byte[UINT8_MAX + 1];
 };
 

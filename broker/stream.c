@@ -11,7 +11,6 @@
 #include "common/error.h"
 
 #define SOCKET_EVENTS (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
-#define READ_AHEAD_BYTES ((size_t)68 << 10)
 
 SSL_CTX *tls_context_new(const SSL_METHOD *method)
 {
@@ -23,6 +22,11 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
 	/* Many servers close without TLS's last alert. HTTP's framing tells whether a body is whole. */
 	SSL_CTX_set_options(context,
 	                    SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+	/* In the order that browsers have. Each byte is decrypted and encrypted again, so the faster one
+	 * counts. */
+	SSL_CTX_set_ciphersuites(
+	        context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+	SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
 	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	return context;
@@ -142,9 +146,7 @@ void stream_shake_hands(struct stream *stream)
 
 	int result = SSL_do_handshake(stream->tls);
 	stream->is_ready = result == 1;
-	if (stream->is_ready)
-		SSL_set_default_read_buffer_len(stream->tls, READ_AHEAD_BYTES);
-	else
+	if (!stream->is_ready)
 		note_tls_failure(stream, result);
 	(void)stream_flush(stream);
 }
@@ -167,6 +169,7 @@ size_t stream_read(struct stream *stream, char *bytes, size_t size)
 		return 0;
 	if (!stream->tls)
 		return read_plain(stream, bytes, size);
+	SSL_set_default_read_buffer_len(stream->tls, size);
 	while (length < size && (stream->is_readable || SSL_has_pending(stream->tls))) {
 		if (!SSL_read_ex(stream->tls, bytes + length, size - length, &more)) {
 			note_tls_failure(stream, 0);
