@@ -3,10 +3,12 @@
  * The gate judges and dials each connection, and hands over both sockets. So this process needs no network
  * of its own, and no file but the record.
  *
- *   session.c    moves one connection's bytes, through stream.c
- *   request.c    judges each request, and puts in the credential
- *   response.c   takes echoes of it out again, through scrub.c
- *   login/       a second process that holds a login's refresh token, and reads no byte of the jail's HTTP */
+ *   session.c       moves one connection's bytes, through stream.c
+ *   conversation.c  follows its requests and responses
+ *   request.c       judges each request, and puts in the credential
+ *   response.c      takes echoes of it out again, through scrub.c
+ *   login/          a second process, which holds a login's refresh token and reads none of the jail's HTTP
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -26,6 +28,7 @@ struct broker {
 	struct recorder recorder;
 	struct login_client login;
 	LIST_HEAD(, session) sessions;
+	size_t session_count;
 	/* --max-tokens has been reached. */
 	bool is_out_of_tokens;
 };

@@ -113,6 +113,10 @@ static int add_binding(struct credentials *credentials, const struct broker_bind
 {
 	enum credential_kind kind = 0;
 
+	if (text_equals(binding->kind, BINDING_AUTHORITY)) {
+		strings_add(&credentials->authorities, binding->path);
+		return 0;
+	}
 	while (kind < COUNT_OF(kind_names) && !text_equals(kind_names[kind], binding->kind))
 		kind++;
 	if (kind == COUNT_OF(kind_names))
@@ -164,5 +168,6 @@ void credentials_free(struct credentials *credentials)
 	free(credentials->items);
 	free(credentials->login_folder);
 	free(credentials->moved_file);
+	strings_free(&credentials->authorities);
 	scrub_list_free(&credentials->secrets);
 }

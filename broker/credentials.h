@@ -36,6 +36,8 @@ struct credentials {
 	const struct login_format *login;
 	char *login_folder;
 	char *moved_file;
+	/* Files with certificates. */
+	struct strings authorities;
 };
 
 /* Reads the launcher's bindings: see common/broker_protocol.h. */

@@ -16,7 +16,7 @@
 #include "common/sandbox.h"
 
 /* Buffers of a read's size come and go all the time, and should not go back to the kernel each time. */
-#define HEAP_SLACK_BYTES (1 << 20)
+#define HEAP_SLACK_BYTES (2 << 20)
 
 struct program {
 	struct broker broker;
@@ -161,9 +161,10 @@ static int start(struct program *program, struct error *error)
 	program->launcher = (struct watch){ BROKER_FD_CHANNEL, on_launcher, program };
 	if (r < 0 || (r = loop_add(broker->loop, &program->launcher, EPOLLIN)) < 0)
 		return FAIL(error, -r, "cannot make the event loop: %s", strerror(-r));
-	trust_read(&program->trust);
-	if ((r = read_settings(broker, error)) < 0 ||
-	    (r = git_fill_credentials(&broker->credentials, error)) < 0 || (r = leave_job(error)) < 0 ||
+	if ((r = read_settings(broker, error)) < 0)
+		return r;
+	trust_read(&program->trust, &broker->credentials.authorities);
+	if ((r = git_fill_credentials(&broker->credentials, error)) < 0 || (r = leave_job(error)) < 0 ||
 	    (r = start_login(program, error)) < 0 || (r = make_authority(program, error)) < 0)
 		return r;
 	return confine(error);

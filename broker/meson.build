@@ -22,6 +22,7 @@ have_broker = not is_disabler(broker_dep)
 executable('agentjail-broker',
   files(
     'authority.c',
+    'conversation.c',
     'git.c',
     'login/client.c',
     'login/endpoint.c',

@@ -8,6 +8,8 @@
 
 #define SOURCE "broker"
 #define FLUSH_AT_BYTES ((size_t)128 << 10)
+/* More than any model answers. What is longer is a download. */
+#define RESPONSE_BYTES_MAX ((uint64_t)8 << 20)
 #define EVENT_BYTES_MAX ((uint64_t)1 << 30)
 
 void recorder_flush(struct recorder *recorder)
@@ -56,6 +58,7 @@ void recorder_open(struct recorder *recorder, const struct run_settings *setting
 	        .metadata_only = policy_find(&settings->policy, KEY_METADATA_ONLY),
 	        .token_count = &recorder->tokens,
 	        .id_prefix = "b",
+	        .response_bytes_max = RESPONSE_BYTES_MAX,
 	});
 }
 

@@ -48,16 +48,20 @@ static void add_folders(struct buffer *list, const char *paths)
 	}
 }
 
-void trust_read(struct trust *trust)
+void trust_read(struct trust *trust, const struct strings *named)
 {
 	const char *folders = getenv(X509_get_default_cert_dir_env());
 
 	trust->usual = trust->extra = BUFFER_UP_TO(CERTIFICATES_SIZE_MAX);
 	add_file(&trust->usual, AT_FDCWD,
 	         getenv(X509_get_default_cert_file_env()) ?: X509_get_default_cert_file(), NULL);
-	add_folders(&trust->usual, folders ?: X509_get_default_cert_dir());
+	/* The system's folder holds what its file does. */
+	if (folders || getenv(X509_get_default_cert_file_env()) || trust->usual.length == 0)
+		add_folders(&trust->usual, folders ?: X509_get_default_cert_dir());
 	for (const struct trust_variable *each = trust_variables; each->name; each++)
 		add_file(&trust->extra, AT_FDCWD, getenv(each->name), each->adds ? NULL : &trust->usual);
+	for (size_t i = 0; i < named->count; i++)
+		add_file(&trust->extra, AT_FDCWD, named->items[i], &trust->usual);
 }
 
 static int write_list(int folder, const char *name, const struct buffer *list, struct error *error)

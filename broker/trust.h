@@ -12,7 +12,8 @@ struct trust {
 	struct buffer extra;
 };
 
-void trust_read(struct trust *trust);
+/* `named` are the files that the user's tool settings name. */
+void trust_read(struct trust *trust, const struct strings *named);
 int trust_write_for_jail(const struct trust *trust, const struct authority *authority, int folder,
                          struct error *error);
 /* For connections to servers. NULL on failure. */

@@ -36,12 +36,14 @@ enum broker_descriptor {
 #define BINDING_LOGIN "login"
 #define BINDING_GIT "git"
 #define BINDING_REGISTRY "registry"
+#define BINDING_AUTHORITY "authority"
 
 /*            name          value                      path
  * variable   its name      its value
  * login      the agent's   the agent's folder         where its format's `moved_file` lies
  * git        the URL                                  the PATH to run git with
- * registry   its URL       a value for Authorization  of that URL */
+ * registry   its URL       a value for Authorization  of that URL
+ * authority                                          a file of certificates that a tool's settings name */
 struct broker_binding {
 	const char *kind, *name, *value, *host, *path;
 };

@@ -38,6 +38,8 @@ struct decode_config {
 	/* Of one decompressed body, and of all that a run stores. 0 means the default in bounds.h. */
 	uint64_t body_bytes_max;
 	uint64_t run_bytes_max;
+	/* Of what is stored of one response. 0 means as much as of any body. */
+	uint64_t response_bytes_max;
 };
 
 /* As the traced process sees it. That process may be the client or the server. */

@@ -60,6 +60,8 @@ struct exchange *exchange_open(struct exchanges *open, struct connection *connec
 		store_open(&exchange->halves[side].store, connection, exchange->id.text,
 		           side_names[side].suffix, outbound ? &exchange->findings : NULL);
 	}
+	if (connection->decoder->config.response_bytes_max)
+		exchange->halves[SIDE_SERVER].store.room = connection->decoder->config.response_bytes_max;
 	while (*last)
 		last = &(*last)->next;
 	*last = exchange;

@@ -31,16 +31,23 @@ static int add_for(struct plan *plan, enum key key, const char *value, const str
 	return policy_add(&plan->policy, key, value, ORIGIN_AGENTJAIL, cause->origin, NULL, error);
 }
 
+static int tell_broker(struct plan *plan, const struct broker_binding *binding, struct error *error)
+{
+	const char *const texts[] = { binding->kind, binding->name, binding->value, binding->host,
+		                      binding->path };
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		if (!buffer_append(&plan->broker.bindings, texts[i] ?: "", strlen(texts[i] ?: "") + 1))
+			return FAIL(error, E2BIG, "the credentials take over 16 MiB");
+	return 0;
+}
+
 int plan_bind(struct plan *plan, const struct rule *cause, const struct broker_binding *binding,
               struct error *error)
 {
-	const char *const texts[] = { binding->kind, binding->name, binding->value ?: "", binding->host,
-		                      binding->path ?: "" };
+	int r = tell_broker(plan, binding, error);
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		if (!buffer_append(&plan->broker.bindings, texts[i], strlen(texts[i]) + 1))
-			return FAIL(error, E2BIG, "the credentials take over 16 MiB");
-	return add_for(plan, KEY_BROKER_HOST, binding->host, cause, error);
+	return r < 0 ? r : add_for(plan, KEY_BROKER_HOST, binding->host, cause, error);
 }
 
 /* The jail can read its own variables, and the command line of every process. */
@@ -323,6 +330,11 @@ int plan_finish_broker(struct plan *plan, struct error *error)
 	for (size_t i = 0; r >= 0 && i < logins->count; i++)
 		if (plan_brokers_registry(plan, &logins->items[i]))
 			r = bind_registry(plan, &logins->items[i], error);
+	for (size_t i = 0; r >= 0 && i < plan->settings.authorities.count; i++)
+		r = tell_broker(plan,
+		                &(struct broker_binding){ BINDING_AUTHORITY,
+		                                          .path = plan->settings.authorities.items[i] },
+		                error);
 	if (policy_uses_broker(&plan->policy))
 		share_authority(plan);
 	else if (agent)

@@ -97,12 +97,13 @@ static int close_real_file(struct plan *plan, const struct login_format *format,
 
 static void move_folder(struct plan *plan, const struct login_format *format, const char *real_folder)
 {
-	AUTO_FREE char *root = path_join(plan->broker.folder, format->agent);
+	AUTO_FREE char *parent = path_join(plan->broker.folder, "agent"),
+	               *root = path_join(parent, format->agent);
 	AUTO_FREE char *databases = path_join(real_folder, LOGIN_DATABASE_FOLDER);
 
 	plan->broker.login_folder = must_format("%s%s", root, format->subfolder);
-	policy_add_path(&plan->policy, KEY_STATE, plan->broker.login_folder, "the broker's stand-in")
-	        ->is_missing = true;
+	/* The agent makes its locks beside its folder. */
+	policy_add_path(&plan->policy, KEY_STATE, parent, "the broker's stand-in")->is_missing = true;
 	environment_set(&plan->environment, format->folder_variable, root);
 	if (format->database_variable && !environment_get(plan->environment.items, format->database_variable))
 		environment_set(&plan->environment, format->database_variable, databases);

@@ -23,7 +23,7 @@ struct login_format {
 	 * variable, it is `usual_folder` of the home. */
 	const char *folder_variable, *subfolder, *usual_folder;
 	const char *file;
-	/* Other files of that folder that hold tokens. */
+	/* Other entries of that folder that hold tokens, or another session's environment. */
 	const char *other_stores[PROVIDER_LIST_SIZE];
 	/* Folders that the agent makes at first use, and that must not stay behind in the jail's stand-in. */
 	const char *lasting_folders[PROVIDER_LIST_SIZE];

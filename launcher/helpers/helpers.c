@@ -1,5 +1,6 @@
 #include "launcher/helpers/helpers.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
@@ -25,6 +26,9 @@ pid_t helper_fork(void)
 {
 	pid_t pid = fork();
 
+	/* It has a copy of the user's secrets, and its folder may be the workspace. */
+	if (pid == 0)
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	if (pid > 0) {
 		helpers = must_grow(helpers, helper_count, sizeof(*helpers));
 		helpers[helper_count++] = (struct helper){ .pid = pid, .is_running = true, .status = -1 };

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -27,6 +28,13 @@ static int file_of(const struct buffer *bytes)
 	AUTO_CLOSE int file = memfd_create("agentjail-bindings", MFD_CLOEXEC);
 
 	return file < 0 || write_all(file, bytes->data, bytes->length) < 0 ? -1 : take_fd(&file);
+}
+
+static int open_login_folder(const char *path)
+{
+	if (path && make_directories(path, 0700) < 0)
+		return -1;
+	return open_resolved(path ?: "/", O_PATH | O_DIRECTORY);
 }
 
 static _Noreturn void become_broker(const char *program, int given[GIVEN_COUNT])
@@ -57,7 +65,7 @@ static int spawn(struct broker *broker, const struct plan *plan, const struct ru
 	AUTO_CLOSE int channel = ends[1], settings = observe_make_settings(plan);
 	AUTO_CLOSE int bindings = file_of(&plan->broker.bindings);
 	AUTO_CLOSE int trust = open_resolved(plan->broker.trust_folder, O_PATH | O_DIRECTORY);
-	AUTO_CLOSE int login = open_resolved(plan->broker.login_folder ?: "/", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int login = open_login_folder(plan->broker.login_folder);
 	int given[GIVEN_COUNT] = { channel, folder->fd, folder->record.fd, settings, bindings, trust, login };
 	if (settings < 0 || bindings < 0 || trust < 0 || login < 0 || (broker->pid = helper_fork()) < 0)
 		return FAIL_ERRNO(error, "cannot start " PROGRAM);
@@ -98,6 +106,9 @@ int broker_start(struct broker *broker, const struct plan *plan, struct run_fold
 	*broker = (struct broker){ 0, { -1, on_notice, broker }, supervisor, &folder->record };
 	if (!plan->broker.trust_folder)
 		return 0;
+
+	/* This process has the real values too, and would dump them in the workspace. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 
 	int r = spawn(broker, plan, folder, error);
 	if (r < 0)

@@ -115,6 +115,9 @@ void grant_named_path(struct source *source, const char *key, const char *value)
 	        absolute_setting_path(source->job->plan, text_after(value, ":(optional)") ?: value);
 
 	if (whole && access(whole, F_OK) == 0) {
+		if (source->is_trusted && key_matches(key, "*cafile *caFilePath *CAInfo *.cert") &&
+		    !plan_is_agent_writable(source->job->plan, whole))
+			strings_add(&source->job->plan->settings.authorities, whole);
 		grant_with_linked_entries(source, key, whole);
 		return;
 	}

@@ -15,6 +15,8 @@ struct plan;
 struct tool_settings {
 	/* What was withheld, for the broker to put back. */
 	struct registry_credentials credentials;
+	/* The files of certificates that they name, for the broker to trust too. */
+	struct strings authorities;
 	/* For the gate, in pairs: the path at which a tool looks, then the text that it gets. */
 	struct strings served;
 };

@@ -5,10 +5,12 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import threading
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -244,10 +246,22 @@ def test_the_broker_is_confined_and_its_hosts_close_when_it_dies(account, intern
     assert account.events(type="connect", host=HOST, verdict="deny") and account.events(type="gap", what="broker")
 
 
+def test_no_process_that_knows_the_token_can_dump_core(account):
+    script = "ulimit -c; echo $PPID; read"
+    jail = account.start(f"ulimit -c unlimited; exec agentjail {' '.join(BOUND)} -- bash -c '{script}'",
+                         env=WITH_TOKEN, stdin=-1)
+    assert jail.stdout.readline() == "unlimited\n"
+    supervisor = jail.stdout.readline().strip()
+    outside = [supervisor, *Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()]
+    names = [Path(f"/proc/{pid}/comm").read_text().strip() for pid in outside
+             if not re.search(r"core file size +0 +0 ", Path(f"/proc/{pid}/limits").read_text())]
+    assert names == ["bash"] and len(outside) >= 4
+
+
 def test_a_burst_of_connections_is_served(account, internet):
     internet.https(HOST, guarded)
-    result = account.jail(f"curl -sS -Z --parallel-immediate --parallel-max 300 {BEARER} 'https://{HOST}/[1-300]'",
-                          *BOUND, env=WITH_TOKEN, status=0)
+    result = account.jail("curl -sS --cacert $NODE_EXTRA_CA_CERTS -Z --parallel-immediate --parallel-max 300 "
+                          f"{BEARER} 'https://{HOST}/[1-300]'", *BOUND, env=WITH_TOKEN, status=0)
     assert result.stdout.count("welcome") == len(account.events(type="http", status=200)) == 300
 
 
