@@ -8,8 +8,11 @@ agent:
     AGENTJAIL_CI_COMMAND: claude --dangerously-skip-permissions -p
     AGENTJAIL_CI_PROMPT: Find out why the tests fail, and fix them.
     AGENTJAIL_CI_RULES: |
+      [broker]
+      agent = yes
       [limits]
       timeout = 30m
+      tokens = 20M
     AGENTJAIL_CI_FOLDER: $CI_BUILDS_DIR/agentjail-$CI_JOB_ID
   before_script:
     - command -v claude || npm install --global @anthropic-ai/claude-code

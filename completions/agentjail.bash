@@ -55,6 +55,7 @@ _agentjail_offer_value() {
 	--verdict) _agentjail_offer_more allow deny would-deny ;;
 	--type) _agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm gap mode ;;
 	--allow-host | --deny-host | --allow-port | --allow-listen | --memory | --cpus | --pids | --timeout | --label | \
+		--broker-env | --allow-git | --allow-request | --max-tokens | \
 		--exchange | --process | --host | --otlp | --retry-for | --older-than | --max-size | --buffer | \
 		--runs-per-user | --pid | --container | --resolver | --port | --network) ;;
 	*) return 1 ;;
@@ -64,7 +65,7 @@ _agentjail_offer_value() {
 _agentjail_offer_options() {
 	local run=(--profile --agent --workspace --read --write --hide --protect --allow-exec --allow-host --deny-host
 		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
-		--no-notice
+		--no-notice --broker --broker-env --allow-git --allow-request --max-tokens
 		--trace --observe --record --label --quiet)
 
 	case $1 in

@@ -45,7 +45,7 @@ build() {
 }
 
 build_for_tests() {
-	build test --werror -Dtests=true -Dobserver=enabled -Dreport=enabled
+	build test --werror -Dtests=true -Dobserver=enabled -Dreport=enabled -Dbroker=enabled
 }
 
 build_sanitized() {

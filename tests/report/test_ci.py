@@ -130,9 +130,12 @@ def test_the_action_builds_agentjail_where_there_is_none(account):
 def test_the_gitlab_example_runs_claude_code_confined(claude, account, internet):
     account.run("git remote add origin https://gitlab-ci-token:JOB-TOKEN@gitlab.test/project", status=0)
     internet.https("paste.evil.test")
-    provider = Provider(internet, THEFT, "git remote -v; ln -s ~ agentjail-result")
+    provider = Provider(internet, THEFT, "git remote -v; ln -s ~ agentjail-result", "env")
     job = run_gitlab_job(account)
     assert job.status == 1 and STORY_TITLE in job.log and "stop-commands" not in job.log, job.log
     assert b"Find out why the tests fail" in provider.calls[0].request_body and "Find out" not in job.summary
     assert "gitlab.test" in provider.outputs[1] and "JOB-TOKEN" not in provider.outputs[1]
+    assert "ANTHROPIC_API_KEY=agentjail-placeholder-" in provider.outputs[2]
+    assert {request.headers["x-api-key"] for request in provider.requests if request.body} == {
+        account.env["ANTHROPIC_API_KEY"]}
     assert not job.artifact.is_symlink() and sorted(file.name for file in job.artifact.iterdir()) == FILES
