@@ -73,6 +73,7 @@ struct llm_call *llm_call_new(struct connection *connection, const char *http_id
 		.started_us = started_us,
 		.usage = { -1, -1, -1, -1 },
 		.model = BUFFER_UP_TO(NAME_MAX_BYTES),
+		.response_model = BUFFER_UP_TO(NAME_MAX_BYTES),
 		.stop_reason = BUFFER_UP_TO(NAME_MAX_BYTES),
 		.error = BUFFER_UP_TO(ERROR_MAX_BYTES),
 		.user_text = BUFFER_UP_TO(LLM_TEXT_MAX),
@@ -95,6 +96,7 @@ void llm_call_free(struct llm_call *call)
 	}
 	free(call->tools);
 	buffer_free(&call->model);
+	buffer_free(&call->response_model);
 	buffer_free(&call->stop_reason);
 	buffer_free(&call->error);
 	buffer_free(&call->user_text);

@@ -41,7 +41,9 @@ struct llm_call {
 	int64_t answered_us;
 
 	struct llm_usage usage;
-	struct buffer model, stop_reason, error, user_text, notes, reply;
+	/* The one that was asked for, and the one that answered. */
+	struct buffer model, response_model;
+	struct buffer stop_reason, error, user_text, notes, reply;
 	bool reply_was_streamed;
 	struct llm_tool *tools;
 	size_t tool_count;

@@ -71,7 +71,7 @@ static void read_whole(struct llm_call *call, struct view message)
 	struct view content = view_get(message, "content");
 	int64_t index = 0;
 
-	llm_set_text(&call->model, view_get(message, "model"));
+	llm_set_text(&call->response_model, view_get(message, "model"));
 	llm_set_text(&call->stop_reason, view_get(message, "stop_reason"));
 	read_usage(call, view_get(message, "usage"));
 	for (struct view_entry block = { 0 }; view_next(content, &block);)

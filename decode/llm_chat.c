@@ -108,7 +108,7 @@ static void read_message(struct llm_call *call, struct view message)
 		else if (view_is(entry.key, "usage"))
 			read_usage(call, entry.value);
 		else if (view_is(entry.key, "model") && view_is_string(entry.value))
-			llm_set_text(&call->model, entry.value);
+			llm_set_text(&call->response_model, entry.value);
 	}
 }
 

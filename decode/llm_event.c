@@ -124,7 +124,9 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 	json_put_string(&event, "http", call->http.text);
 	json_put_string(&event, "host", call->host);
 	json_put_string(&event, "api", api->name);
-	put_text(&event, "model", &call->model, true);
+	put_text(&event, "model", call->response_model.length ? &call->response_model : &call->model, true);
+	put_text(&event, "request_model", &call->model, true);
+	put_text(&event, "response_model", &call->response_model, true);
 	json_put_bool(&event, "stream", call->stream);
 	if (call->warm_up)
 		json_put_bool(&event, "warm_up", true);

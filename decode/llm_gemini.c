@@ -57,7 +57,7 @@ static void read_message(struct llm_call *call, struct view message)
 	for (struct view_entry part = { 0 }; view_next(parts, &part);)
 		read_part(call, part.value);
 	read_usage(call, view_get(answer, "usageMetadata"));
-	llm_set_text(&call->model, view_get(answer, "modelVersion"));
+	llm_set_text(&call->response_model, view_get(answer, "modelVersion"));
 	llm_set_text(&call->stop_reason, view_either(view_get(candidate, "finishReason"),
 	                                             view_get(answer, "promptFeedback.blockReason")));
 	call->finished |= call->stop_reason.length > 0;

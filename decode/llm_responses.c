@@ -46,7 +46,7 @@ static void read_whole(struct llm_call *call, struct view response)
 {
 	struct view usage = view_get(response, "usage"), output = view_get(response, "output");
 
-	llm_set_text(&call->model, view_get(response, "model"));
+	llm_set_text(&call->response_model, view_get(response, "model"));
 	llm_set_text(&call->stop_reason, view_either(view_get(response, "incomplete_details.reason"),
 	                                             view_get(response, "status")));
 	llm_set_text(&call->error, view_get(response, "error.message"));

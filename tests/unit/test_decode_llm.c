@@ -73,7 +73,7 @@ static void anthropic_streams(struct run *run)
 	stream(run, "{`type`: `message_stop`}");
 	assert_fields(event_at(run, "llm", 0),
 	              "{`time`: `1970-01-01T00:00:00.001000Z`, `api`: `anthropic-messages`, `model`: "
-	              "`served`, `http`: `1`,"
+	              "`served`, `request_model`: `asked`, `response_model`: `served`, `http`: `1`,"
 	              " `host`: `api.example.test`, `conn`: `7`, `stream`: true, `input_tokens`: 3210, "
 	              "`output_tokens`: 7,"
 	              " `cached_tokens`: 200, `cache_write_tokens`: 3000, `stop_reason`: `tool_use`,"
