@@ -238,8 +238,8 @@ static __noinline void open_connection(struct run_state *run, const struct openi
 }
 
 /* If a jail's gate is in the attached cgroup too, its connect() on the jail's socket was seen first. */
-static __always_inline void hand_to_caller(struct run_state *run, struct connection *connection,
-                                           struct user_address address)
+static __attribute__((unused)) __noinline void
+hand_to_caller(struct run_state *run, struct connection *connection, const struct user_address *address)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct connection_event *event = &connection->event;
@@ -248,7 +248,7 @@ static __always_inline void hand_to_caller(struct run_state *run, struct connect
 	    event->offsets[CHUNK_SENT])
 		return;
 	fill_header(&event->header, EVENT_CONNECT);
-	bpf_probe_read_user(event->requested, address.length < 28 ? 16 : 28, address.bytes);
+	bpf_probe_read_user(event->requested, address->length < 28 ? 16 : 28, address->bytes);
 	emit_ancestry(run, task);
 	emit_event(run, event, sizeof(*event), true);
 }
@@ -263,7 +263,7 @@ static __always_inline void note_connect(struct run_state *run, const struct cal
 	bool is_tcp = protocol_of(sock) == PROTOCOL_TCP;
 	struct connection *known = is_tcp ? find_connection(run, &opening.socket) : NULL;
 	if (known && run->flags & RUN_ATTACHED && (result == 0 || result == -EINPROGRESS))
-		hand_to_caller(run, known, opening.address);
+		hand_to_caller(run, known, &opening.address);
 	/* A program may call connect() again to learn how the first one went. */
 	if (known)
 		return;

@@ -2,39 +2,53 @@
 #include "bpf/files.h"
 #include "bpf/transfers.h"
 
+/* The whole machine pays for this hook, and finding the run costs more than these tests. */
+static __always_inline bool may_matter(__u64 number, long result)
+{
+	if (transfer_call_of(number))
+		return result >= 0;
+	if (path_call_of(number))
+		return result >= 0 || is_error_of_a_mount(result);
+	return number == __NR_connect || number == __NR_mmap;
+}
+
+/* Kept out of the hook's own frame, which adds to those of a capture: Linux 6.1 has little to spare of the
+ * 512 bytes that they may take together. */
+static __noinline void note_other_call(struct run_state *run, const struct call *call, long result)
+{
+	const struct path_call *path_call = path_call_of(call->number);
+
+	if (call->number == __NR_connect) {
+		note_connect(run, call, result);
+	} else if (run->flags & RUN_METADATA_ONLY) {
+		return;
+	} else if (!path_call) {
+		if (call->arguments[2] & PROT_EXEC && !(run->flags & RUN_HAS_GATE))
+			note_mapping(run, file_of_fd(call->arguments[4]));
+	} else if (result >= 0) {
+		note_change(run, call, path_call, result);
+	} else if (!(run->flags & RUN_ATTACHED)) {
+		note_failure(run, call, path_call, result);
+	}
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_return, struct pt_regs *registers, long result)
 {
-	__u64 number = call_number(registers);
-	const struct transfer_call *transfer_call = transfer_call_of(number);
-	const struct path_call *path_call = path_call_of(number);
+	struct run_state *run = may_matter(call_number(registers), result) ? current_run() : NULL;
 	struct call call;
 
-	/* The whole machine pays for this program, and finding the run costs more than these tests. */
-	if (transfer_call ? result < 0
-	    : path_call   ? result < 0 && !is_error_of_a_mount(result)
-	                  : number != __NR_connect && number != __NR_mmap)
-		return 0;
-	struct run_state *run = current_run();
 	if (!run || !call_read(&call, registers))
 		return 0;
-	if (transfer_call) {
-		if (transfer_call->direction == CHUNK_SENT)
-			note_destination(run, &call);
-		if (result > 0)
-			note_transfer(run, &call, transfer_call, result);
-	} else if (number == __NR_connect) {
-		note_connect(run, &call, result);
-	} else if (run->flags & RUN_METADATA_ONLY) {
+	const struct transfer_call *transfer_call = transfer_call_of(call.number);
+	if (!transfer_call) {
+		note_other_call(run, &call, result);
 		return 0;
-	} else if (!path_call) {
-		if (call.arguments[2] & PROT_EXEC && !(run->flags & RUN_HAS_GATE))
-			note_mapping(run, file_of_fd(call.arguments[4]));
-	} else if (result >= 0) {
-		note_change(run, &call, path_call, result);
-	} else if (!(run->flags & RUN_ATTACHED)) {
-		note_failure(run, &call, path_call, result);
 	}
+	if (transfer_call->direction == CHUNK_SENT)
+		note_destination(run, &call);
+	if (result > 0)
+		note_transfer(run, &call, transfer_call, result);
 	return 0;
 }
 
