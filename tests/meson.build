@@ -58,6 +58,7 @@ if have_observer
     'linker': [decode_dep],
   }
   fuzz_targets += {
+    'aws_frames': [decode_dep],
     'decoder': [decode_dep, dependency('jansson')],
     'linker': [decode_dep],
     'view': [decode_dep, dependency('jansson')],
