@@ -4,9 +4,6 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/json_view.h"
-#include "common/message.h"
-#include "common/observer_protocol.h"
 #include "common/path.h"
 #include "common/resolve.h"
 #include "observer/worker/decision.h"
@@ -136,33 +133,6 @@ static void describe_mount(struct refusal *refusal, struct cursor texts)
 	json_put_string(event, "rule", "Landlock");
 }
 
-static void tell_launcher(const struct denials *denials, const struct json_writer *event)
-{
-	static const char *const keys[][2] = { { "comm", "comm" },
-		                               { "op", "type" },
-		                               { "path", "port" },
-		                               { "hint", "hint" },
-		                               { "rule", "rule" } };
-	struct view fields = view_of(event->out.data, event->out.length);
-	struct worker_message message = { .kind = WORKER_REFUSAL };
-	AUTO(strings_free) struct strings texts = { 0 };
-
-	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(320);
-
-		view_append_text(view_either(view_get(fields, keys[i][0]), view_get(fields, keys[i][1])),
-		                 &text);
-		strings_add_owned(
-		        &texts, i == 4 && view_is_true(view_get(fields, "credential"))
-		                        ? must_strdup("a credential")
-		                        : path_abbreviate(i == 3 && text.overflowed ? "" : buffer_text(&text),
-		                                          denials->settings->home));
-	}
-	worker_message_set_names(&message, &texts);
-	if (denials->launcher > 0 && *texts.items[2])
-		(void)message_send(denials->launcher, &message, sizeof(message), NULL, 0);
-}
-
 void record_denial(struct denials *denials, const struct denial_event *denial, struct cursor texts)
 {
 	struct refusal refusal = { .judge = judge_of(denials), .denial = denial, .output = denials->output };
@@ -192,7 +162,6 @@ void record_denial(struct denials *denials, const struct denial_event *denial, s
 	default:
 		return;
 	}
-	tell_launcher(denials, &refusal.event);
 	output_event(denials->output, &refusal.event);
 }
 
@@ -268,6 +237,5 @@ void record_failed_call(struct denials *denials, const struct failed_call_event 
 	json_put_string(&event, "verdict", "deny");
 	json_put_string(&event, "error", strerror(call->error));
 	decision_put_path(&event, &judge, &refused, "");
-	tell_launcher(denials, &event);
 	output_event(denials->output, &event);
 }

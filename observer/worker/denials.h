@@ -11,8 +11,6 @@ struct denials {
 	const struct run_settings *settings;
 	/* The jail's root folder. */
 	int root;
-	/* It is told too, for its summary, unless this is 0. */
-	int launcher;
 	/* By thread id, those whose present call Landlock has refused. Its failure is then no news. */
 	uint32_t denied_threads[DENIED_THREADS];
 };

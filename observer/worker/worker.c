@@ -94,8 +94,6 @@ static int start(struct worker *worker, const struct welcome *welcome, const int
 	recorder_open(&worker->recorder, &terms);
 	if (welcome->run_flags & RUN_ATTACHED)
 		worker->attached = recording_new(&worker->recorder, worker->core, welcome->run_flags);
-	else
-		worker->recorder.denials.launcher = worker->launcher;
 	if (welcome->denials_missing[0])
 		output_gap(&worker->recorder.output, "denial", 0, welcome->denials_missing);
 	return 0;
@@ -131,7 +129,6 @@ static void answer_launcher(struct worker *worker)
 			return;
 		if (r < 0 || message.kind != WORKER_CONNECT) {
 			close_fd(&worker->launcher);
-			worker->recorder.denials.launcher = 0;
 			return;
 		}
 		recorder_prepare_connect(&worker->recorder, &message);
