@@ -7,6 +7,7 @@
  *   to the worker   CONNECT, for each TCP connect that the gate holds; each gets PROBED, in order
  *   to the core     FINISH, once the jail is empty
  *   from the worker DONE, once all is in the record
+ *   to the core     SEALED, with the digest of the finished run folder, for the system log
  *
  * So root never holds the run folder or the agent's secrets. */
 #pragma once
@@ -23,6 +24,7 @@
 enum observer_request_kind {
 	OBSERVER_REGISTER = 1,
 	OBSERVER_FINISH,
+	OBSERVER_SEALED,
 };
 
 enum observer_flags {
@@ -35,6 +37,13 @@ struct observer_request {
 	uint32_t protocol;
 	uint32_t kind;
 	uint32_t flags;
+};
+
+/* Both texts end with a NUL. */
+struct observer_seal {
+	struct observer_request request;
+	char run[32];
+	char digest[68];
 };
 
 struct observer_reply {

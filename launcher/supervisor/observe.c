@@ -1,6 +1,7 @@
 #include "launcher/supervisor/observe.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -297,11 +298,27 @@ void observe_finish(struct observation *observation)
 			continue;
 		waited += FINISH_STEP_MS;
 		idle += has_state(observation->worker_pid, "RD") ? 0 : FINISH_STEP_MS;
-		if (waited >= FINISH_WAIT_MS || idle >= FINISH_IDLE_MS)
-			part_with_worker(observation,
-			                 "the observer had not finished the record when agentjail exited");
+		if (waited < FINISH_WAIT_MS && idle < FINISH_IDLE_MS)
+			continue;
+		/* What it wrote later would break the seal. Its socket is open, so the pid is still its own.
+		 */
+		if (observation->worker_pid > 0)
+			(void)kill(observation->worker_pid, SIGKILL);
+		part_with_worker(observation,
+		                 "the observer had not finished the record when agentjail exited");
 	}
 	if (observation->shortfall.text[0])
 		say("warning: %s, so part of this run is missing from the record",
 		    observation->shortfall.text);
+}
+
+void observe_send_seal(const struct observation *observation)
+{
+	struct observer_seal seal = { .request = { .protocol = OBSERVER_PROTOCOL, .kind = OBSERVER_SEALED } };
+
+	if (!observation)
+		return;
+	memcpy(seal.run, observation->config.folder->id, RUN_ID_SIZE);
+	memcpy(seal.digest, observation->config.folder->digest.text, sizeof(struct digest));
+	(void)message_send(observation->core, &seal, sizeof(seal), NULL, 0);
 }

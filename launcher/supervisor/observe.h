@@ -29,3 +29,5 @@ int observe_begin(struct observation *observation, const struct observe_config *
 void observe_hold_connects(struct observation *observation, struct gate *gate);
 /* Once the jail is empty: waits until the kernel's account is in the record, or writes a gap. */
 void observe_finish(struct observation *observation);
+/* Once the run folder is sealed: has the observer write its digest to the system log. */
+void observe_send_seal(const struct observation *observation);

@@ -15,12 +15,14 @@
 #include "common/observer_protocol.h"
 #include "common/path.h"
 #include "common/record.h"
+#include "common/seal.h"
 #include "observer/core/census.h"
 #include "observer/core/enforcer.h"
 #include "observer/core/hooks.h"
 #include "observer/core/monitor.h"
 #include "observer/core/privileges.h"
 #include "observer/core/registry.h"
+#include "observer/core/seal_log.h"
 #include "observer/core/serve.h"
 #include "observer/core/spawner.h"
 #include "observer/core/surveyor.h"
@@ -40,6 +42,7 @@ struct attachment {
 	int claim, signals, folder;
 	struct record record;
 	int64_t started_us;
+	struct observer_seal seal;
 
 	struct run run;
 	bool has_run;
@@ -59,8 +62,8 @@ static int choose_user(struct attachment *attachment, struct error *error)
 		            named ?: "agentjail-observer");
 	if (user->pw_uid == 0 || user->pw_gid == 0)
 		return FAIL(error, EPERM, "--user: root must not parse the workload's traffic");
-	attachment->terms =
-	        (struct survey_terms){ attachment->options, attachment->cgroup, user->pw_uid, user->pw_gid };
+	attachment->terms = (struct survey_terms){ attachment->options, attachment->cgroup,
+		                                   attachment->seal.run, user->pw_uid, user->pw_gid };
 	return 0;
 }
 
@@ -329,6 +332,19 @@ static void record_end(struct attachment *attachment, const char *reason, bool k
 	(void)record_write(&attachment->record, &event);
 }
 
+static void seal_record(struct attachment *attachment)
+{
+	struct digest digest;
+	int r = seal_write(attachment->folder, &digest);
+
+	if (r < 0) {
+		say("cannot seal the record in %s: %s", attachment->options->record, strerror(-r));
+		return;
+	}
+	memcpy(attachment->seal.digest, digest.text, sizeof(digest.text));
+	seal_log(&attachment->seal, getuid());
+}
+
 static int see_through(struct attachment *attachment, struct error *error)
 {
 	attachment->started_us = time_monotonic_us();
@@ -337,6 +353,7 @@ static int see_through(struct attachment *attachment, struct error *error)
 
 	close_run(attachment);
 	record_end(attachment, reason, keeps_enforcing);
+	seal_record(attachment);
 	if (keeps_enforcing)
 		say("the rules stay in force until: agentjail-observer detach --cgroup %s",
 		    attachment->cgroup->path);
@@ -357,6 +374,7 @@ int attach(const struct attach_options *options, const struct cgroup *cgroup, st
 		.to_monitor = { -1, -1 },
 	};
 
+	record_choose_id(attachment.seal.run);
 	signal(SIGPIPE, SIG_IGN);
 	core_allow_many_fds();
 	int r = begin(&attachment, error);

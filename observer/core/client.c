@@ -12,6 +12,7 @@
 #include "common/observer_protocol.h"
 #include "observer/core/monitor.h"
 #include "observer/core/process.h"
+#include "observer/core/seal_log.h"
 #include "observer/core/users.h"
 
 #define REQUEST_WAIT_MS 10000
@@ -100,7 +101,8 @@ static int admit_run(const struct client *client, struct cgroup *cgroup, struct 
 	               : 0;
 }
 
-static void serve_client(const struct client *client)
+/* Returns whether the run was recorded. */
+static bool serve_client(const struct client *client)
 {
 	AUTO(cgroup_close) struct cgroup cgroup = NO_CGROUP;
 	struct run_terms terms = { .root = -1 };
@@ -110,7 +112,7 @@ static void serve_client(const struct client *client)
 
 	if (r < 0) {
 		reply(client->socket, r, error.text, -1);
-		return;
+		return false;
 	}
 	struct run run;
 	int worker = run_open(&run, &terms, &error);
@@ -123,13 +125,27 @@ static void serve_client(const struct client *client)
 		monitor_run(&run, client->socket);
 	}
 	run_close(&run);
+	return worker >= 0;
+}
+
+/* If the worker died early, the client's FINISH is still to come. A client that ends closes the socket. */
+static void await_seal(const struct client *client)
+{
+	struct observer_seal seal;
+	int r = message_await(client->socket, -1, &seal, sizeof(seal), NULL, 0);
+
+	if (r == -EBADMSG)
+		r = message_await(client->socket, -1, &seal, sizeof(seal), NULL, 0);
+	if (r == 0 && seal.request.kind == OBSERVER_SEALED)
+		seal_log(&seal, client->peer.uid);
 }
 
 static void *client_thread(void *argument)
 {
 	AUTO_FREE struct client *client = argument;
 
-	serve_client(client);
+	if (serve_client(client))
+		await_seal(client);
 	close(client->socket);
 	users_dismiss(client->peer.uid);
 	return NULL;

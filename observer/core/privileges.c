@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "common/cleanup.h"
 #include "common/sandbox.h"
@@ -34,12 +35,12 @@ static const unsigned surveyor_capabilities[] = { CAP_DAC_READ_SEARCH, CAP_SYS_C
 static const unsigned shield = CAP_WAKE_ALARM;
 
 /* clang-format off */
-/* It can start no program, and make no socket that reaches anywhere. */
+/* It can start no program, and has no network. */
 static const int core_calls[] = {
 	SCMP_SYS(bpf), SCMP_SYS(perf_event_open), SCMP_SYS(ioctl), SCMP_SYS(fcntl),
 	SCMP_SYS(accept4), SCMP_SYS(socketpair), SCMP_SYS(getsockopt), SCMP_SYS(setsockopt), SCMP_SYS(signalfd4),
 	SCMP_SYS(pidfd_open), SCMP_SYS(pidfd_getfd), SCMP_SYS(memfd_create), SCMP_SYS(uname), SCMP_SYS(sysinfo),
-	SCMP_SYS(statfs),
+	SCMP_SYS(statfs), SCMP_SYS(connect),
 };
 
 /* A worker inherits this filter, so it allows for loading a program, and for that confining itself. */
@@ -52,6 +53,12 @@ static const int spawner_calls[] = {
 };
 /* clang-format on */
 
+static int allow_syslog(scmp_filter_ctx filter)
+{
+	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
+	                        SCMP_A1(SCMP_CMP_EQ, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+}
+
 static void choose(capng_type_t sets, const unsigned *capabilities, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -59,13 +66,10 @@ static void choose(capng_type_t sets, const unsigned *capabilities, size_t count
 }
 
 /* Both work on cgroups, tracefs and the /proc folders of any user, so no Landlock domain would fit. */
-static int confine(unsigned groups, const int *calls, size_t call_count, struct error *error)
+static int confine(struct sandbox sandbox, struct error *error)
 {
-	const struct sandbox sandbox = { .all_files = true,
-		                         .groups = SANDBOX_OPEN | SANDBOX_MODIFY | SANDBOX_THREADS | groups,
-		                         .calls = calls,
-		                         .call_count = call_count };
-
+	sandbox.all_files = true;
+	sandbox.groups |= SANDBOX_OPEN | SANDBOX_MODIFY | SANDBOX_THREADS;
 	if (capng_apply(CAPNG_SELECT_BOTH) < 0)
 		return FAIL_ERRNO(error, "cannot give up capabilities");
 	return sandbox_enter(&sandbox, error);
@@ -75,7 +79,11 @@ int privileges_keep_for_core(struct error *error)
 {
 	capng_clear(CAPNG_SELECT_ALL);
 	choose(0, core_capabilities, COUNT_OF(core_capabilities) - (uprobes_need_admin() ? 0 : 1));
-	return confine(SANDBOX_EVENTS, core_calls, COUNT_OF(core_calls), error);
+	return confine((struct sandbox){ .groups = SANDBOX_EVENTS,
+	                                 .calls = core_calls,
+	                                 .call_count = COUNT_OF(core_calls),
+	                                 .add_rules = allow_syslog },
+	               error);
 }
 
 static bool holds_shield(void)
@@ -90,7 +98,10 @@ int privileges_keep_for_spawner(bool shields_workers, struct error *error)
 	capng_clear(CAPNG_SELECT_ALL);
 	choose(0, spawner_capabilities, COUNT_OF(spawner_capabilities));
 	choose(CAPNG_BOUNDING_SET, &shield, keeps_shield);
-	return confine(SANDBOX_LIBRARIES, spawner_calls, COUNT_OF(spawner_calls), error);
+	return confine((struct sandbox){ .groups = SANDBOX_LIBRARIES,
+	                                 .calls = spawner_calls,
+	                                 .call_count = COUNT_OF(spawner_calls) },
+	               error);
 }
 
 static int become(uid_t uid, gid_t gid, const unsigned *capabilities, size_t count)

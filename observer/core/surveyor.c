@@ -61,6 +61,7 @@ static void open_workload(struct survey_order *order, const struct survey_terms 
 	char container[CONTAINER_ID_SIZE];
 
 	memcpy(order->cgroup, terms->cgroup->path, sizeof(order->cgroup));
+	memcpy(order->run, terms->run, sizeof(order->run));
 	if (named)
 		open_process(order, named);
 	for (size_t i = 0; i < pids.count; i++)

@@ -6,6 +6,7 @@
 struct survey_terms {
 	const struct attach_options *options;
 	const struct cgroup *cgroup;
+	const char *run;
 	uid_t uid;
 	gid_t gid;
 };

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "common/record.h"
 
 #define ENVIRONMENTS_MAX 4096
 
@@ -15,7 +16,7 @@ struct survey_order {
 	/* Memory files for its output. */
 	int settings, rows;
 	int runtime_file;
-	char cgroup[PATH_MAX];
+	char cgroup[PATH_MAX], run[RUN_ID_SIZE];
 
 	/* Of the first process. `root_path` is where its root lies in its mount namespace. */
 	int root, arguments;

@@ -3,6 +3,7 @@
 
 #include "common/cleanup.h"
 #include "common/record.h"
+#include "common/seal.h"
 #include "observer/survey/survey.h"
 
 static const char *mode_of(const struct attach_options *options)
@@ -37,11 +38,10 @@ int survey_record_start(const struct survey *survey, int events, struct error *e
 {
 	const struct attach_options *options = survey->options;
 	struct json_writer event = event_begin(&survey->redactor, time_now_us(), "start", "kernel");
-	char id[RUN_ID_SIZE];
 
-	record_choose_id(id);
 	json_put_int(&event, "format", RECORD_FORMAT);
-	json_put_string(&event, "run", id);
+	json_put_string(&event, "run", survey->run);
+	json_put_int(&event, "seal", SEAL_FORMAT);
 	json_put_string(&event, "version", AGENTJAIL_VERSION);
 	json_put_int(&event, "pid", survey->observer);
 	json_put_int(&event, "pid_start", survey->observer_status.start_ticks);

@@ -186,7 +186,7 @@ int survey_main(int argc, char **argv)
 {
 	static struct attach_options options;
 	static struct survey_order order;
-	static struct survey survey = { .options = &options, .cgroup = order.cgroup };
+	static struct survey survey = { .options = &options, .cgroup = order.cgroup, .run = order.run };
 	static struct error lsm_missing;
 	struct survey_result outcome = { 0 };
 	struct error *error = &outcome.error;

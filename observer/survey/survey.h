@@ -15,7 +15,7 @@
 
 struct survey {
 	const struct attach_options *options;
-	const char *cgroup;
+	const char *cgroup, *run;
 	struct places places;
 	struct container container;
 	pid_t observer;

@@ -127,7 +127,7 @@ def test_who_is_dialling_out(site, internet):
         assert event["host"] == "wanted.example.com"
         assert [ancestor["comm"] for ancestor in event["ancestry"][:2]] == ["sh", "python3"]
         assert [ancestor["pid"] for ancestor in event["ancestry"][1:3]] == [second.pid, os.getpid()]
-    assert [path.name for path in run.record.iterdir()] == ["events.jsonl"]
+    assert sorted(path.name for path in run.record.iterdir()) == ["events.jsonl", "seal"]
 
 
 def test_containers_that_start_later_get_their_names(site, internet):
