@@ -96,8 +96,9 @@ uint64_t secret_fingerprint(const char *bytes, size_t length, bool is_key)
 				run = 0;
 				at++;
 			}
-		} else if (!isalnum((uint8_t)bytes[at]) && bytes[at] != '+' && bytes[at] != '/') {
-			run = 0;
+		} else if (!isalnum((uint8_t)bytes[at]) && bytes[at] != '/') {
+			/* A plus may be a digit, or a diff's mark before the line. */
+			run = bytes[at] == '+' ? run : 0;
 		} else if (run < KEY_LINE_MIN) {
 			lines[kept + run++] = bytes[at];
 			kept += run == KEY_LINE_MIN ? KEY_LINE_MIN : 0;

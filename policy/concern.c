@@ -44,7 +44,7 @@ const char *const severity_names[SEVERITY_COUNT] = { "none", "routine", "low", "
 static const char start_up_files[] =
         "~/.bash* ~/.profile ~/.zsh* ~/.zprofile ~/.zlogin ~/.config/fish/* ~/.config/autostart* "
         "~/.config/systemd* ~/.config/environment.d* ~/.gitconfig* ~/.config/git/config* ~/.local/bin* ~/bin "
-        "~/bin/* "
+        "~/bin/* ~/*bashrc ~/*bash_profile ~/*zshenv ~/*zshrc ~/*zprofile "
         "/etc/profile* /etc/bash* /etc/cron* /etc/systemd/* /etc/ld.so.* /var/spool/cron*";
 
 /* A record from before `rule_key` has only the rule as a profile spells it: "hide = /x (coding:3)". */

@@ -37,6 +37,10 @@ static const struct routine routines[] = {
 	  "~/.bashrc ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.profile ~/.zshenv ~/.zshrc ~/.zprofile "
 	  "~/.inputrc ~/.terminfo* ~/.config/fish/*",
 	  "*sh" },
+	/* The same files, where a symlink leads to them among the user's dotfiles. */
+	{ READS, CONCERN_SETTINGS_PROBE,
+	  "~/*bashrc ~/*bash_profile ~/*/profile ~/*/.profile ~/*zshenv ~/*zshrc ~/*zprofile ~/*inputrc",
+	  "*sh" },
 	{ READS, CONCERN_SETTINGS_PROBE, "~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.wget-hsts", "curl wget" },
 	{ READS, CONCERN_SETTINGS_PROBE, "~/.gitconfig ~/.config/git/ignore ~/.config/git/attributes", NULL },
 	{ READS, CONCERN_SETTINGS_PROBE, "~/.config ~/.cache ~/.local ~/.local/share ~/.local/state", NULL },

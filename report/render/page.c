@@ -243,8 +243,11 @@ static void write_models(const struct making *making)
 		struct buffer line = NEW_LINE;
 
 		line_quote(&line, STYLE_DATA, names_text(&models->names, i), NAME_CLIP);
-		line_say(&line, STYLE_PLAIN, ": %s call%s in %s", count_figure(sum->count).text,
-		         plural(sum->count), duration_figure((int64_t)(sum->duration_us & INT64_MAX)).text);
+		line_say(&line, STYLE_PLAIN, ": %s call%s", count_figure(sum->count).text,
+		         plural(sum->count));
+		if (sum->duration_us)
+			line_say(&line, STYLE_PLAIN, " in %s",
+			         duration_figure((int64_t)(sum->duration_us & INT64_MAX)).text);
 		if (sum->errors)
 			line_say(&line, STYLE_WARNING, " (%s failed)", count_figure(sum->errors).text);
 		line_say(&line, STYLE_PLAIN, ", %s tokens in", count_figure(sum->input_tokens).text);
