@@ -96,7 +96,8 @@ struct worker_message {
 	/* The real peer, which the kernel does not know if the gate relays. IPv4 is mapped into IPv6. */
 	uint8_t address[16];
 	uint16_t port;
-	uint16_t relayed;
+	uint8_t relayed;
+	uint8_t stays_in_jail;
 	/* Each ends with a NUL. In CONNECT, the names that led to the peer, the latest first. In DONE, why
 	 * the record is not whole, if it is not. */
 	char texts[1020];

@@ -238,6 +238,7 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 		.conn = connect->cookie,
 		.port = connect->peer->port,
 		.relayed = connect->relayed,
+		.stays_in_jail = connect->stays_in_jail,
 	};
 
 	memcpy(message.address, connect->peer->address->bytes, sizeof(message.address));

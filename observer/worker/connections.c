@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/alert.h"
 #include "common/cleanup.h"
 #include "common/client_hello.h"
 #include "observer/worker/texts.h"
@@ -27,6 +28,7 @@ struct dialled {
 	struct address address;
 	uint16_t port;
 	bool is_relayed;
+	bool stays_in_jail;
 	struct strings names;
 
 	/* Plain HTTP. */
@@ -55,6 +57,7 @@ static void take_announcement(const struct connections *connections, struct dial
 		dialled->address = word->address;
 		dialled->port = word->port;
 		dialled->is_relayed = word->relayed;
+		dialled->stays_in_jail = word->stays_in_jail;
 		for (size_t i = 0; i < word->names.count; i++)
 			strings_add(&dialled->names, word->names.items[i]);
 		return;
@@ -69,10 +72,14 @@ void connections_announce(struct connections *connections, const struct worker_m
 	strings_free(&word->names);
 	*word = (struct announcement){ .conn = message->conn,
 		                       .port = message->port,
-		                       .relayed = message->relayed };
+		                       .relayed = message->relayed,
+		                       .stays_in_jail = message->stays_in_jail };
 	memcpy(word->address.bytes, message->address, sizeof(message->address));
-	for (const char *name; *(name = cursor_text(&texts));)
+	for (const char *name; *(name = cursor_text(&texts));) {
 		strings_add(&word->names, name);
+		host_name_blot(connections->output->record.redactor,
+		               word->names.items[word->names.count - 1]);
+	}
 	/* A connect that had waited too long went on without us. */
 	struct dialled *dialled = table_find(&connections->open, message->conn);
 	if (dialled && dialled->names.count == 0)
@@ -139,6 +146,7 @@ static struct connection *open_decoder(const struct connections *connections, co
 		.comm = comm,
 		.source = is_tls ? "uprobe" : "kernel",
 		.tls = is_tls,
+		.stays_in_jail = dialled->stays_in_jail,
 		.is_muted = is_brokered(connections->policy, dialled, is_tls),
 		.sni = is_tls ? dialled->sni : NULL,
 		.host = dialled->names.count ? dialled->names.items[0]
@@ -148,7 +156,8 @@ static struct connection *open_decoder(const struct connections *connections, co
 	return connection_open(connections->decoder, &origin);
 }
 
-static void read_hello(struct dialled *dialled, const struct chunk_event *chunk)
+static void read_hello(const struct redactor *redactor, struct dialled *dialled,
+                       const struct chunk_event *chunk)
 {
 	char name[SERVER_NAME_SIZE];
 
@@ -159,8 +168,10 @@ static void read_hello(struct dialled *dialled, const struct chunk_event *chunk)
 	int r = client_hello_parse(buffer_text(&dialled->hello), dialled->hello.length, name);
 	if (r == -EAGAIN)
 		return;
-	if (r >= 0 && name[0])
+	if (r >= 0 && name[0]) {
+		host_name_blot(redactor, name);
 		dialled->sni = must_strdup(name);
+	}
 	dialled->hello_size = r > 0 ? (uint64_t)r : 0;
 	dialled->hello_is_read = true;
 	buffer_free(&dialled->hello);
@@ -189,7 +200,7 @@ void connections_feed(struct connections *connections, const struct chunk_event 
 		if (chunk->header.time_ns <
 		    tls_capture_probed_ns(connections->tls, (pid_t)chunk->header.process.pid))
 			dialled->sent_unprobed += chunk->length;
-		read_hello(dialled, chunk);
+		read_hello(connections->output->record.redactor, dialled, chunk);
 		return;
 	}
 	skip_plain_to(connections, dialled, &chunk->header, chunk->direction, chunk->offset);

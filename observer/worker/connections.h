@@ -12,6 +12,7 @@ struct announcement {
 	struct address address;
 	uint16_t port;
 	bool relayed;
+	bool stays_in_jail;
 	struct strings names;
 };
 

@@ -113,6 +113,8 @@ static bool observer_holds(const struct call *call, const struct connection *con
 		.cookie = connection->cookie,
 		.peer = &peer,
 		.candidates = &candidates,
+		.stays_in_jail = connection->disposition == DISPOSITION_DIRECT &&
+		                 connection->verdict.allowed && !connection->verdict.rule,
 		.relayed = connection->disposition >= DISPOSITION_RELAYED,
 	};
 

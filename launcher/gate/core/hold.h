@@ -24,6 +24,8 @@ struct held_connect {
 	const struct strings *candidates;
 	/* The socket will be connected to the gate's relay, so the kernel will not know the real peer. */
 	bool relayed;
+	/* The peer is a listener in this jail. */
+	bool stays_in_jail;
 };
 
 /* Called from the loop for each allowed TCP connect; it must not block or keep the pointer.
