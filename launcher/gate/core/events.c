@@ -61,9 +61,9 @@ static void append_fields(struct json_writer *json, const struct buffer *fields)
 	buffer_append(&json->out, fields->data, fields->length);
 }
 
-static void put_outcome(struct json_writer *json, const struct decision *decision, const char *rule)
+static void put_outcome(struct json_writer *json, const struct decision *decision)
 {
-	if (rule) {
+	if (has_verdict(decision)) {
 		json_put_string(json, "verdict",
 		                decision->verdict.allowed ? "allow"
 		                : decision->audited       ? "would-deny"
@@ -122,7 +122,6 @@ static bool count_as_repeat(struct gate *gate, const char *type, const char *sou
 void events_write(struct gate *gate, const struct decision *decision, struct json_writer *fields)
 {
 	AUTO(json_writer_free) struct json_writer body = events_fields(gate);
-	AUTO_FREE char *rule = has_verdict(decision) ? verdict_describe(&decision->verdict) : NULL;
 	const char *source = decision->source ? decision->source : "gate";
 
 	if (gate->config.hook)
@@ -136,7 +135,7 @@ void events_write(struct gate *gate, const struct decision *decision, struct jso
 	if (fields->out.length > 0)
 		append_fields(&body, &fields->out);
 	json_writer_free(fields);
-	put_outcome(&body, decision, rule);
+	put_outcome(&body, decision);
 
 	/* A connection that was made keeps an event of its own, for the observer's events to join. */
 	if (!decision->verdict.allowed && !decision->audited &&

@@ -28,22 +28,10 @@ static bool is_nameless(int fd, const char *path)
 	return text_ends_with(path, " (deleted)") && fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-static bool is_allowed(struct call *call, int fd, const struct path_argument *argument, const char *operation)
+static void record_refusal(struct call *call, const char *operation, const char *path, bool is_named,
+                           struct verdict verdict)
 {
 	const struct gate_config *config = &call->gate->config;
-	char path[PATH_MAX];
-	int r = caller_path_of(call, fd, path);
-
-	if (r == -ENAMETOOLONG)
-		r = deep_path_ancestor(call, fd, argument, path);
-	bool is_named = r == 0 && path[0] == '/';
-	struct verdict verdict = { .reason = "the jail has no path to this file" };
-
-	if (is_named)
-		verdict = policy_judge_mode_change(config->policy, path);
-	if (verdict.allowed || (!is_named && is_nameless(fd, path)))
-		return true;
-
 	bool flag_helps = is_named && !policy_judge_path(config->policy, ACCESS_WRITE, path).allowed;
 	AUTO_FREE char *hint = flag_helps ? hint_for_path(ACCESS_WRITE, path, config->home) : NULL;
 	struct json_writer fields = events_fields(call->gate);
@@ -56,10 +44,41 @@ static bool is_allowed(struct call *call, int fd, const struct path_argument *ar
 		.hint = hint,
 		.is_credential = is_named && path_is_credential(path, config->home),
 	};
+
 	json_put_string(&fields, "op", operation);
 	json_put_string(&fields, "path", path);
 	events_write(call->gate, &decision, &fields);
+}
+
+static bool is_allowed(struct call *call, int fd, const struct path_argument *argument, const char *operation)
+{
+	struct verdict verdict = { .reason = "the jail has no path to this file" };
+	char path[PATH_MAX];
+	int r = caller_path_of(call, fd, path);
+
+	if (r == -ENAMETOOLONG)
+		r = deep_path_ancestor(call, fd, argument, path);
+	bool is_named = r == 0 && path[0] == '/';
+	if (is_named)
+		verdict = policy_judge_mode_change(call->gate->config.policy, path);
+	if (verdict.allowed || (!is_named && is_nameless(fd, path)))
+		return true;
+	record_refusal(call, operation, path, is_named, verdict);
 	return false;
+}
+
+/* A mount may have refused the path before the gate could. The attempt still belongs in the record. */
+static int refuse_unreachable(struct call *call, const struct path_argument *argument, const char *operation)
+{
+	AUTO_FREE char *path = caller_path_behind_closed_folder(call, argument);
+
+	if (!path)
+		return -EACCES;
+	struct verdict verdict = policy_judge_mode_change(call->gate->config.policy, path);
+	if (verdict.allowed)
+		return -EACCES;
+	record_refusal(call, operation, path, true, verdict);
+	return -EPERM;
 }
 
 static int change_mode(int fd, mode_t mode)
@@ -104,6 +123,8 @@ int64_t answer_mode_change(struct call *call, enum mode_change change, const str
 		return events_refuse_unread(call, "file", r);
 
 	AUTO_CLOSE int fd = caller_path_open(call, path.folder, path.text, path.follow);
+	if (fd == -EACCES && where->path)
+		return refuse_unreachable(call, &path, operations[change]);
 	if (fd < 0)
 		return where->path ? fd : events_refuse_unread(call, "file", fd);
 	if (!is_allowed(call, fd, &path, operations[change]))

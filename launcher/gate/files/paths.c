@@ -10,6 +10,7 @@
 
 #include "common/cleanup.h"
 #include "common/path.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/gate/core/caller.h"
 
@@ -211,4 +212,17 @@ int call_read_path(const struct call *call, const struct path_arguments *where, 
 
 	int r = call_read_string(call, call->data.args[where->path - 1], path->text, sizeof(path->text));
 	return r == 0 && path->text[0] == '\0' && !(at_flags & AT_EMPTY_PATH) ? -ENOENT : r;
+}
+
+char *caller_path_behind_closed_folder(struct call *call, const struct path_argument *path)
+{
+	AUTO_CLOSE int start = path->text[0] == '/' ? -1 : open_folder(call, path->folder);
+	int root = jail_root(call);
+	char place[PATH_MAX] = "/";
+
+	if (root < 0 || (path->text[0] != '/' && (start < 0 || caller_path_of(call, start, place) < 0)))
+		return NULL;
+	AUTO_FREE char *whole = path_join(place, path->text);
+	AUTO(resolved_free) struct resolved resolved = resolve_path_under(root, whole);
+	return resolved.missing == EACCES ? take_pointer(&resolved.path) : NULL;
 }

@@ -30,3 +30,6 @@ struct path_argument {
 
 int call_read_path(const struct call *call, const struct path_arguments *where, int at_flags,
                    struct path_argument *path);
+/* After -EACCES: the path as a new string, if it leads into a folder that cannot be searched, such as the
+ * cover of a hidden one. Else NULL. It is only fit for a refusal. */
+char *caller_path_behind_closed_folder(struct call *call, const struct path_argument *path);

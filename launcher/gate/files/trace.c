@@ -83,23 +83,20 @@ static void predict_for_new(struct call *call, const char *operation, enum acces
 	}
 }
 
-/* The path leads into a folder that cannot be searched, such as the stand-in for a hidden one. */
-static void predict_behind_closed_folder(struct call *call, const char *operation, enum access access,
-                                         const struct path_argument *path, bool is_making)
+/* `if_absent` is NULL unless the call would make the file. The jail cannot tell whether it is there. */
+static void predict_behind_closed_folder(struct call *call, const char *if_present, const char *if_absent,
+                                         enum access access, const struct path_argument *path)
 {
-	AUTO_CLOSE int root = caller_path_open(call, AT_FDCWD, "/", true);
-	AUTO_CLOSE int start = path->text[0] == '/' ? -1 : caller_path_open(call, path->folder, "", true);
-	char place[PATH_MAX] = "/";
+	AUTO_FREE char *whole = caller_path_behind_closed_folder(call, path);
+	struct stat status;
 
-	if (root < 0 || (path->text[0] != '/' && (start < 0 || caller_path_of(call, start, place) < 0)))
+	if (!whole)
 		return;
-	AUTO_FREE char *whole = path_join(place, path->text);
-	AUTO(resolved_free) struct resolved resolved = resolve_path_under(root, whole);
 	/* Outside the jail, the call would have found nothing either. */
-	bool is_in_vain = policy_find_covering(call->gate->config.policy, KEY_CLOSED, resolved.path) &&
-	                  path_is_absent(resolved.path, is_making);
-	if (resolved.missing == EACCES && !is_in_vain)
-		predict(call, operation, access, resolved.path);
+	bool is_in_vain = policy_find_covering(call->gate->config.policy, KEY_CLOSED, whole) &&
+	                  path_is_absent(whole, if_absent != NULL);
+	if (!is_in_vain)
+		predict(call, if_absent && lstat(whole, &status) < 0 ? if_absent : if_present, access, whole);
 }
 
 static void trace_open(struct call *call, struct path_argument *path, int flags)
@@ -114,11 +111,9 @@ static void trace_open(struct call *call, struct path_argument *path, int flags)
 		predict_for_new(call, "create", ACCESS_WRITE, path);
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
 	const char *operation = writes ? "write" : "read";
-	if (fd == -EACCES && flags & O_CREAT)
-		predict_behind_closed_folder(call, "create", ACCESS_WRITE, path, true);
-	else if (fd == -EACCES)
-		predict_behind_closed_folder(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, path,
-		                             false);
+	if (fd == -EACCES)
+		predict_behind_closed_folder(call, operation, flags & O_CREAT ? "create" : NULL,
+		                             writes || flags & O_CREAT ? ACCESS_WRITE : ACCESS_READ, path);
 	else if (fd >= 0 && !must_be_new)
 		predict_for_file(call, operation, writes ? ACCESS_WRITE : ACCESS_READ, fd);
 }
@@ -160,5 +155,5 @@ void trace_path(struct call *call, enum path_use use, const struct path_argument
 		predict_for_new(call, needs[use].if_absent, needs[use].access, &path);
 	else if (fd == -EACCES)
 		predict_behind_closed_folder(call, needs[use].if_present ?: needs[use].if_absent,
-		                             needs[use].access, &path, needs[use].if_absent);
+		                             needs[use].if_absent, needs[use].access, &path);
 }
