@@ -52,6 +52,7 @@ endforeach
 if have_report
   subdir('report')
 endif
+subdir('checkpoint')
 subdir('man')
 subdir('completions')
 subdir('packaging')

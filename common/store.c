@@ -7,9 +7,15 @@
 #include "common/text.h"
 
 static const char *const part_names[] = {
-	[STORE_RUNS] = "runs",      [STORE_LIVE] = "live",       [STORE_REPOSITORIES] = "repositories",
-	[STORE_SAVED] = "saved",    [STORE_TRUSTED] = "trusted", [STORE_HOMES] = "homes",
-	[STORE_INDEX] = "index.db", [STORE_PRUNED] = "pruned",
+	[STORE_RUNS] = "runs",
+	[STORE_LIVE] = "live",
+	[STORE_REPOSITORIES] = "repositories",
+	[STORE_SAVED] = "saved",
+	[STORE_TRUSTED] = "trusted",
+	[STORE_HOMES] = "homes",
+	[STORE_INDEX] = "index.db",
+	[STORE_CHECKPOINTS] = "checkpoints",
+	[STORE_PRUNED] = "pruned",
 };
 
 char *store_part_path(const struct places *places, enum store_part part, const char *entry)

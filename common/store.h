@@ -17,6 +17,8 @@ enum store_part {
 	STORE_HOMES,
 	/* The database that makes `agentjail runs` quick. */
 	STORE_INDEX,
+	/* A folder of checkpoints a workspace, by its key. */
+	STORE_CHECKPOINTS,
 	/* A file whose time says when old runs were last removed. */
 	STORE_PRUNED,
 };

@@ -33,6 +33,7 @@ static const char usage[] =
         "      --secret-file PATH     raise an alert if what it holds leaves; it may be a decoy\n"
         "      --stop-on alert        end the run at its first alert\n"
         "      --record DIR           the run folder\n"
+        "      --checkpoint, --no-checkpoint    save the workspace for undo; default: on for agents\n"
         "      --label KEY=VALUE      kept in the record\n"
         "  -q, --quiet                print only errors and warnings\n"
         "\n"
@@ -47,6 +48,7 @@ static const char usage[] =
         "  trust [--yes|--revoke]                            use the workspace's .agentjail.ini\n"
         "  wrap [OPTIONS] COMMAND... | unwrap COMMAND...     make typing COMMAND start it in a jail\n"
         "  ps [--json] | kill RUN                            live runs\n"
+        "  diff | undo                                       see and take back what a run changed\n"
         "  report | runs | verify | top | export | prune     records; each has its own --help\n";
 
 enum {
@@ -100,12 +102,17 @@ static bool is_report_command(const char *name)
 	return false;
 }
 
-static int exec_report(char *const *argv, struct error *error)
+static int exec_other(const char *name, const char *build_folder, char *const *argv, struct error *error)
 {
-	AUTO_FREE char *program = places_find_program("agentjail-report", "report");
+	AUTO_FREE char *program = places_find_program(name, build_folder);
 
-	execvp(program ?: "agentjail-report", argv);
-	return FAIL_ERRNO(error, "%s needs agentjail-report, beside agentjail or on PATH", argv[1]);
+	execvp(program ?: name, argv);
+	return FAIL_ERRNO(error, "%s needs %s, beside agentjail or on PATH", argv[1], name);
+}
+
+static bool is_checkpoint_command(const char *name)
+{
+	return text_equals(name, "diff") || text_equals(name, "undo");
 }
 
 static int run_subcommand(const struct options *options, struct error *error)
@@ -126,7 +133,7 @@ static int run_subcommand(const struct options *options, struct error *error)
 			            name);
 		return command->run(options, error);
 	}
-	if (is_report_command(name))
+	if (is_report_command(name) || is_checkpoint_command(name))
 		return FAIL(error, EINVAL,
 		            "'%s' comes first, and has options of its own: agentjail %s --help", name, name);
 	if (options->command)
@@ -139,7 +146,9 @@ static int dispatch(char *const *argv, struct strings *profile_texts, struct err
 	AUTO(options_free) struct options options = { 0 };
 
 	if (argv[1] && is_report_command(argv[1]))
-		return exec_report(argv, error);
+		return exec_other("agentjail-report", "report", argv, error);
+	if (argv[1] && is_checkpoint_command(argv[1]))
+		return exec_other("agentjail-checkpoint", "checkpoint", argv, error);
 	int r = options_parse(argv, &options, error);
 	if (r < 0)
 		return r;

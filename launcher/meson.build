@@ -1,6 +1,7 @@
 subdir('gate')
 
 launcher_sources = gate_sources + files(
+  'changes/checkpoint.c',
   'changes/guard.c',
   'changes/snapshot.c',
   'commands/allow.c',

@@ -31,6 +31,7 @@ struct options {
 	const char *output;
 	bool observe, trace, audit, no_gate, quiet, json, help, version;
 	bool no_notice, save, dismiss, revoke, yes;
+	bool checkpoint, no_checkpoint;
 	/* Set by `learn`: grant widely, and record the paths that are used. */
 	bool learning;
 };

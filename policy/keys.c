@@ -26,6 +26,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_HIDE]           = { "fs",      "hide",           VALUE_PATH,            "hide",         true },
 	[KEY_PROTECT]        = { "fs",      "protect",        VALUE_PATH,            "protect",      true },
 	[KEY_WATCH]          = { "fs",      "watch",          VALUE_PATH,            NULL,           true },
+	[KEY_INERT]          = { "fs",      "inert",          VALUE_TEXT,            NULL,           false },
 	[KEY_READONLY]       = { "fs",      "readonly",       VALUE_SWITCH,          NULL,           true },
 	[KEY_PRIVATE]        = { "mounts",  "private",        VALUE_PATH,            NULL,           false },
 	[KEY_CLOSED]         = { "mounts",  "closed",         VALUE_PATH,            NULL,           false },
@@ -61,6 +62,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_LABEL]          = { "record",  "label",          VALUE_LABEL,           NULL,           true },
 	[KEY_NOTIFY]         = { "record",  "notify",         VALUE_TEXT,            NULL,           false },
 	[KEY_MAX_TOKENS]     = { "limits",  "tokens",         VALUE_TOKENS,          "max-tokens",   true },
+	[KEY_CHECKPOINT]     = { "record",  "checkpoint",     VALUE_SWITCH,          NULL,           false },
 	[KEY_METADATA_ONLY]  = { "record",  "metadata-only",  VALUE_SWITCH,          NULL,           true },
 	[KEY_SECRET_FILE]    = { "record",  "secret-file",    VALUE_PATH,            "secret-file",  false },
 	[KEY_FIXTURE]        = { "record",  "fixture",        VALUE_PATH,            NULL,           false },
@@ -128,13 +130,13 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 bool key_can_restrict(enum key key)
 {
 	/* One `exec` rule refuses all programs that have none. */
-	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET ||
+	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_CHECKPOINT ||
 	       key == KEY_SECRET_FILE || key == KEY_EXEC || key == KEY_BROKER;
 }
 
 bool key_can_grant(enum key key)
 {
-	return !key_can_restrict(key) || key == KEY_EXEC;
+	return !key_can_restrict(key) || key == KEY_CHECKPOINT || key == KEY_EXEC;
 }
 
 bool rule_names_path(const struct rule *rule)

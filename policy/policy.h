@@ -21,6 +21,7 @@ enum key {
 	KEY_HIDE,
 	KEY_PROTECT,
 	KEY_WATCH,
+	KEY_INERT,
 	KEY_READONLY,
 	/* Only agentjail adds these three. A folder that the mounts layer replaces with one of the jail's
 	 * own: */
@@ -61,6 +62,7 @@ enum key {
 	KEY_LABEL,
 	KEY_NOTIFY,
 	KEY_METADATA_ONLY,
+	KEY_CHECKPOINT,
 	KEY_SECRET_FILE,
 	KEY_FIXTURE,
 	KEY_STOP_ON,

@@ -41,6 +41,8 @@ static const struct flag flags[] = {
 	{ "dismiss", 0, FLAG_SWITCH, offsetof(struct options, dismiss) },
 	{ "revoke", 0, FLAG_SWITCH, offsetof(struct options, revoke) },
 	{ "yes", 0, FLAG_SWITCH, offsetof(struct options, yes) },
+	{ "checkpoint", 0, FLAG_SWITCH, offsetof(struct options, checkpoint) },
+	{ "no-checkpoint", 0, FLAG_SWITCH, offsetof(struct options, no_checkpoint) },
 	{ "quiet", 'q', FLAG_SWITCH, offsetof(struct options, quiet) },
 	{ "json", 0, FLAG_SWITCH, offsetof(struct options, json) },
 	{ "help", 'h', FLAG_SWITCH, offsetof(struct options, help) },

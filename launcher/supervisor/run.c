@@ -8,6 +8,7 @@
 
 #include "common/cleanup.h"
 #include "common/store.h"
+#include "launcher/changes/checkpoint.h"
 #include "launcher/changes/guard.h"
 #include "launcher/confine/confine.h"
 #include "launcher/conversation/conversation.h"
@@ -307,6 +308,7 @@ static int begin_record(struct run *run, struct error *error)
 /* Meanwhile the child confines itself. Nothing of the agent's runs unless all of this works. */
 static int supervise(struct run *run, struct error *error)
 {
+	AUTO(checkpoint_free) struct checkpoint checkpoint = CHECKPOINT_NONE;
 	AUTO(guard_free) struct guard guard = { 0 };
 	AUTO(control_close) struct control *control = NULL;
 	const struct plan *plan = &run->plan;
@@ -324,6 +326,8 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = conversation_open(&run->conversation, plan, error)) < 0)
 		return r;
+	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, error)) < 0)
+		return r;
 	if ((r = guard_begin(&guard, &plan->policy, error)) < 0)
 		return r;
 	if ((r = broker_start(&run->broker, plan, &run->folder, &run->supervisor, error)) < 0)
@@ -332,6 +336,7 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	observe_hold_connects(run->observation, run->gate);
 	say_notes(run);
+	checkpoint_report(&checkpoint, plan, &run->folder);
 
 	r = supervisor_watch(&run->supervisor, policy_limit(&plan->policy, KEY_TIMEOUT));
 	descendants_end(&run->supervisor, &run->cgroup);
@@ -344,6 +349,8 @@ static int supervise(struct run *run, struct error *error)
 	read_counters(&run->cgroup, &plan->policy, outcome);
 	janitor_remove_jail(&run->janitor);
 	guard_finish(&guard, plan, &run->folder);
+	checkpoint_finish(&checkpoint);
+	checkpoint_report(&checkpoint, plan, &run->folder);
 	summary_catch_up(&run->summary);
 	if (!run->summary.has_model_call)
 		sessions_record(plan, time_now_us() - (time_monotonic_us() - run->folder.started_us),

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/checkpoint_protocol.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/places.h"
 #include "common/record.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -25,7 +27,7 @@
 
 static const char help[] =
         "Usage: agentjail prune [OPTIONS]\n"
-        "Removes old runs. Live runs, and folders named with --record, are never removed.\n\n"
+        "Removes old runs and checkpoints. Live runs, and folders named with --record, are never removed.\n\n"
         "      --older-than DURATION  by their last event; default $AGENTJAIL_KEEP_FOR, or " DEFAULT_AGE "\n"
         "      --max-size SIZE        of all runs, oldest going first; default $AGENTJAIL_KEEP_SIZE, "
         "or " DEFAULT_SIZE "\n"
@@ -162,6 +164,23 @@ static int prune_run(struct pruning *pruning, const char *folder, struct error *
 	return 0;
 }
 
+/* The program that keeps them is optional. It takes this one's place, so it comes last. */
+static int prune_checkpoints(const struct pruning *pruning, struct error *error)
+{
+	AUTO_FREE char *program = places_find_program(CHECKPOINT_PROGRAM, "checkpoint");
+	const char *argv[6] = { CHECKPOINT_PROGRAM, "prune", pruning->age_text };
+	size_t count = 3;
+
+	if (!program || fflush(stdout) != 0)
+		return 0;
+	if (pruning->is_dry_run)
+		argv[count++] = "--dry-run";
+	if (pruning->is_quiet)
+		argv[count++] = "--quiet";
+	execv(program, (char *const *)argv);
+	return FAIL_ERRNO(error, "cannot run %s", program);
+}
+
 int command_prune(int argc, char **argv, struct error *error)
 {
 	static const struct syntax syntax = { help, ":hnq", options, take_option };
@@ -184,5 +203,5 @@ int command_prune(int argc, char **argv, struct error *error)
 		       count_figure(pruning.removed).text, plural(pruning.removed),
 		       size_figure(pruning.removed_bytes).text, count_figure(pruning.kept).text,
 		       size_figure(pruning.kept_bytes).text);
-	return r;
+	return r < 0 ? r : prune_checkpoints(&pruning, error);
 }

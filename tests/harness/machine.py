@@ -95,7 +95,7 @@ def _add_users():
 
 def _stage_programs():
     BIN.mkdir(parents=True)
-    for folder in ("launcher", "broker", "observer", "report", "tests"):
+    for folder in ("checkpoint", "launcher", "broker", "observer", "report", "tests"):
         for program in (BUILD / folder).glob("*"):
             if program.is_file() and os.access(program, os.X_OK) and not program.name.startswith("test_"):
                 shutil.copy(program, BIN)
