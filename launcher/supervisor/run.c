@@ -233,6 +233,7 @@ static void end_if_due(void *context)
 	    "checked");
 	descendants_end(&run->supervisor, &run->cgroup);
 	run_folder_record_end(&run->folder, &run->supervisor.outcome, status);
+	observe_send_seal(run->observation);
 	_exit(status);
 }
 
@@ -356,6 +357,7 @@ static int supervise(struct run *run, struct error *error)
 		sessions_record(plan, time_now_us() - (time_monotonic_us() - run->folder.started_us),
 		                &run->folder.record);
 	run_folder_record_end(&run->folder, outcome, status);
+	observe_send_seal(run->observation);
 	say_outcome(run);
 	private_home_name_leftovers(&run->home, plan);
 	return status;
