@@ -14,10 +14,8 @@ static const struct {
 	const char *name;
 	int (*run)(char *const *argv, const struct places *places, struct error *error);
 } commands[] = {
-	{ "diff", command_diff },
-	{ "undo", command_undo },
-	{ "prune", command_prune },
-	{ "keep", command_keep },
+	{ "diff", command_diff }, { "undo", command_undo },   { "prune", command_prune },
+	{ "keep", command_keep }, { "vouch", command_vouch },
 };
 
 static int dispatch(char *const *argv, struct error *error)

@@ -5,7 +5,10 @@
  *   to the keeper    CHECKPOINT_ENDED, once nothing of the jail is left
  *   from the keeper  another such line, whose `op` is "changes" or "failed"
  *
- * If the launcher is killed, the keeper takes its second look all the same. */
+ * If the launcher is killed, the keeper takes its second look all the same.
+ *
+ * `agentjail-checkpoint vouch` takes a request of the same form, and answers a byte for each protected path.
+ */
 #pragma once
 
 #define CHECKPOINT_PROGRAM "agentjail-checkpoint"
@@ -14,6 +17,9 @@
 #define CHECKPOINT_ENDED 'e'
 /* In its place, for a run that did not start: the checkpoint is dropped, and there is no answer. */
 #define CHECKPOINT_ABANDONED 'a'
+
+/* The file is as an old commit has it. */
+#define CHECKPOINT_VOUCHED 'v'
 
 enum checkpoint_request {
 	CHECKPOINT_RUN = 'i',
@@ -24,4 +30,8 @@ enum checkpoint_request {
 	/* These two repeat: a folder of agentjail's own, and a path that steers later runs. */
 	CHECKPOINT_SKIP = 's',
 	CHECKPOINT_PROTECTED = 'p',
+	/* For vouch: the folder with this working tree's HEAD, and the text of the refs when the run began.
+	 */
+	CHECKPOINT_HEAD_FOLDER = 'h',
+	CHECKPOINT_REFS = 'f',
 };

@@ -1,8 +1,12 @@
 subdir('gate')
 
 launcher_sources = gate_sources + files(
+  'changes/checkouts.c',
   'changes/checkpoint.c',
+  'changes/coverage.c',
   'changes/guard.c',
+  'changes/installers.c',
+  'changes/judge.c',
   'changes/snapshot.c',
   'commands/allow.c',
   'commands/doctor.c',

@@ -35,6 +35,7 @@ plan_library = static_library('plan',
     'settings/source.c',
     'settle.c',
     'shims.c',
+    'tracked.c',
     'widen.c',
   ),
   dependencies: tools_dep)

@@ -8,6 +8,7 @@
 #include "common/resolve.h"
 #include "common/text.h"
 #include "plan/plan.h"
+#include "plan/tracked.h"
 #include "policy/environment.h"
 
 static const char *const private_folders[] = { "/tmp", "/dev/shm", "/dev/pts" };
@@ -189,6 +190,7 @@ int plan_settle(struct plan *plan, const struct plan_request *request, struct er
 		return -EINVAL;
 	home_direct_tools(plan);
 	settle_protected(plan);
+	plan_release_tracked(plan);
 	note_overruled_grants(plan);
 	if (!policy_find_grant(&plan->policy, ACCESS_WRITE, "/dev/null"))
 		notes_add(&plan->notes, NOTE_INFO,

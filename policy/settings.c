@@ -67,9 +67,14 @@ static const struct settings_file {
 	const char *const *patterns;
 	bool patterns_are_routine;
 } files[] = {
-	{ "/.claude.json", claude_state_steering, false }, { "/settings.json", json_routine, true },
-	{ "/settings.local.json", json_routine, true },    { "/opencode.json", json_routine, true },
-	{ "/opencode.jsonc", json_routine, true },         { "/config.toml", codex_routine, true },
+	{ "/.claude.json", claude_state_steering, false },
+	{ "/settings.json", json_routine, true },
+	{ "/settings.local.json", json_routine, true },
+	{ "/opencode.json", json_routine, true },
+	{ "/opencode.jsonc", json_routine, true },
+	{ "/config.toml", codex_routine, true },
+	{ "/tui.json", json_routine, true },
+	{ "/tui.jsonc", json_routine, true },
 };
 
 static bool is_routine(const struct settings_file *file, const char *line)

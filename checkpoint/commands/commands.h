@@ -8,3 +8,4 @@ int command_undo(char *const *argv, const struct places *places, struct error *e
 int command_prune(char *const *argv, const struct places *places, struct error *error);
 /* For the launcher alone: see common/checkpoint_protocol.h. */
 int command_keep(char *const *argv, const struct places *places, struct error *error);
+int command_vouch(char *const *argv, const struct places *places, struct error *error);

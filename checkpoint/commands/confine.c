@@ -45,7 +45,7 @@ int confine(const char *store_path, const struct scope *scope, bool may_restore,
 		                     SCMP_SYS(alarm), SCMP_SYS(setitimer), SCMP_SYS(setsid) };
 	struct sandbox_path paths[2 + ROOT_COUNT] = { { .path = store_path, .rights = SANDBOX_WRITE } };
 	const struct ignore_level *top = scope ? scope->above : NULL;
-	size_t count = 1;
+	size_t count = store_path ? 1 : 0;
 
 	for (enum root root = 0; scope && root < ROOT_COUNT; root++)
 		if (scope->roots[root] >= 0)

@@ -5,9 +5,9 @@
 
 #include "checkpoint/commands/commands.h"
 #include "checkpoint/commands/confine.h"
+#include "checkpoint/commands/request.h"
 #include "checkpoint/commands/tally.h"
 #include "checkpoint/git/history.h"
-#include "common/checkpoint_protocol.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/record.h"
@@ -27,32 +27,23 @@ struct keeper {
 
 static int read_request(struct keeper *keeper, struct error *error)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(CHECKPOINT_MESSAGE_MAX);
+	AUTO(buffer_free) struct buffer request = { 0 };
+	AUTO(strings_free) struct strings protected = { 0 };
 	struct point *point = &keeper->point;
+	int r = request_read(&request, error);
 
-	while (text.length < 2 || text.data[text.length - 1] || text.data[text.length - 2]) {
-		char chunk[16384];
-		ssize_t got = read(CHANNEL, chunk, sizeof(chunk));
-
-		if (got <= 0 || !buffer_append(&text, chunk, (size_t)got))
-			return FAIL(error, EINVAL, "keep is for agentjail itself to run");
-	}
-	for (const char *entry = text.data; *entry; entry += strlen(entry) + 1) {
-		char **field = *entry == CHECKPOINT_RUN          ? &point->id
-		               : *entry == CHECKPOINT_WORKSPACE  ? &point->roots[ROOT_WORKSPACE]
-		               : *entry == CHECKPOINT_GIT        ? &point->roots[ROOT_GIT]
-		               : *entry == CHECKPOINT_REPOSITORY ? &point->repository
-		                                                 : NULL;
-
-		if (field && !*field)
-			*field = must_strdup(entry + 1);
-		else if (*entry == CHECKPOINT_SKIP)
-			strings_add(&point->skipped, entry + 1);
-		else if (*entry == CHECKPOINT_PROTECTED)
-			buffer_append(&keeper->protected, entry + 1, strlen(entry));
-	}
+	if (r < 0)
+		return r;
+	point->id = request_get(&request, CHECKPOINT_RUN);
+	point->roots[ROOT_WORKSPACE] = request_get(&request, CHECKPOINT_WORKSPACE);
+	point->roots[ROOT_GIT] = request_get(&request, CHECKPOINT_GIT);
+	point->repository = request_get(&request, CHECKPOINT_REPOSITORY);
+	request_get_all(&request, CHECKPOINT_SKIP, &point->skipped);
+	request_get_all(&request, CHECKPOINT_PROTECTED, &protected);
+	for (size_t i = 0; i < protected.count; i++)
+		buffer_append(&keeper->protected, protected.items[i], strlen(protected.items[i]) + 1);
 	if (!point->id || strchr(point->id, '/') || !point->roots[ROOT_WORKSPACE])
-		return FAIL(error, EINVAL, "keep is for agentjail itself to run");
+		return FAIL(error, EINVAL, "the request names no run or no workspace");
 	return 0;
 }
 
@@ -173,8 +164,6 @@ int command_keep(char *const *argv, const struct places *places, struct error *e
 	static struct keeper keeper;
 
 	(void)argv;
-	if (isatty(CHANNEL))
-		return FAIL(error, EINVAL, "keep is for agentjail itself to run");
 	keeper = (struct keeper){ .store = STORE_CLOSED, .protected = BUFFER_UP_TO(CHECKPOINT_MESSAGE_MAX) };
 	signal(SIGPIPE, SIG_IGN);
 

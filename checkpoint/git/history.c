@@ -1,12 +1,9 @@
-/* The commits are the agent's to forge: a FIFO in place of a pack, a header that claims a terabyte. So a
- * child process reads them, within a time and a size, and sends sentences back. */
+/* A child process reads the commits, since they may be forged, and sends sentences back. */
 #include "checkpoint/git/history.h"
 
 #include <fcntl.h>
-#include <git2/sys/odb_backend.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "checkpoint/git/layout.h"
@@ -18,8 +15,6 @@
 #include "common/path.h"
 #include "common/text.h"
 
-#define SECONDS_MAX 10
-#define MEMORY_MAX ((rlim_t)2 << 30)
 #define SENTENCE_COUNT_MAX 200
 #define SUBJECT_COUNT_MAX 20
 #define COMMIT_COUNT_MAX 100000
@@ -105,22 +100,6 @@ static bool tell_refs(struct historian *historian)
 			tell(historian, HISTORY, "%s was made at %.7s", short_name(ref->name),
 			     git_oid_tostr_s(&ref->id));
 	return historian->told[0] > told;
-}
-
-/* Only the folder's own objects: no alternates, and no settings. */
-static git_repository *open_objects(const char *folder, git_odb **objects)
-{
-	git_repository *repository = NULL;
-	git_odb_backend *loose, *packed;
-
-	if (git_odb_new(objects) < 0)
-		return NULL;
-	if (git_odb_backend_loose(&loose, folder, -1, 0, 0, 0) == 0)
-		git_odb_add_backend(*objects, loose, 1);
-	if (git_odb_backend_pack(&packed, folder) == 0)
-		git_odb_add_backend(*objects, packed, 2);
-	git_repository_wrap_odb(&repository, *objects);
-	return repository;
 }
 
 /* The commits that only the refs of `from` lead to. NULL if no ref differs. */
@@ -210,7 +189,7 @@ static void tell_losses(struct historian *historian, bool refs_changed)
 		tell(historian, LOSS, "%zu stash entr%s gone", stashes, stashes == 1 ? "y is" : "ies are");
 
 	bool must_read = refs_changed || historian->removed_objects;
-	git_repository *repository = must_read ? open_objects(historian->objects, &objects) : NULL;
+	git_repository *repository = must_read ? library_open_objects(historian->objects, &objects) : NULL;
 	for (size_t i = 0; repository && historian->removed_objects && i < before->count; i++)
 		is_damaged |= is_local(&before->items[i]) && !git_odb_exists(objects, &before->items[i].id);
 	if (is_damaged)
@@ -305,8 +284,7 @@ void history_describe(const struct store *store, struct point *point)
 
 		/* The store's lock must not outlive a parent that is killed. */
 		close(store->lock_fd);
-		alarm(SECONDS_MAX);
-		setrlimit(RLIMIT_DATA, &(struct rlimit){ MEMORY_MAX, MEMORY_MAX });
+		library_limit_process();
 		_exit(compare_scans(store, point, &point->before, &point->after, visit, &historian) < 0);
 	}
 	close_fd(&ends[1]);

@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "common/checkpoint_protocol.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/json_view.h"
@@ -35,7 +34,7 @@ static enum wish find_wish(const struct plan *plan)
 	                                                                                        : WISH_NONE;
 }
 
-static void add_entry(struct buffer *request, enum checkpoint_request letter, const char *text)
+void checkpoint_add_entry(struct buffer *request, enum checkpoint_request letter, const char *text)
 {
 	buffer_printf(request, "%c%s%c", letter, text, '\0');
 }
@@ -44,25 +43,25 @@ static void write_request(struct buffer *request, const struct plan *plan, const
 {
 	const struct repository *repository = &plan->repository;
 
-	add_entry(request, CHECKPOINT_RUN, id);
-	add_entry(request, CHECKPOINT_WORKSPACE, plan->workspace);
+	checkpoint_add_entry(request, CHECKPOINT_RUN, id);
+	checkpoint_add_entry(request, CHECKPOINT_WORKSPACE, plan->workspace);
 	if (repository->git && !path_is_within(repository->git, plan->workspace) &&
 	    plan_is_writable_outside(plan, repository->git))
-		add_entry(request, CHECKPOINT_GIT, repository->git);
+		checkpoint_add_entry(request, CHECKPOINT_GIT, repository->git);
 	if (repository->root && !text_equals(repository->root, plan->workspace))
-		add_entry(request, CHECKPOINT_REPOSITORY, repository->root);
+		checkpoint_add_entry(request, CHECKPOINT_REPOSITORY, repository->root);
 	for (size_t i = 0; i < plan->policy.count; i++) {
 		const struct rule *rule = plan->policy.rules[i];
 
 		if (rule->key == KEY_PROTECT || rule->key == KEY_WATCH)
-			add_entry(request, CHECKPOINT_PROTECTED, rule->value);
+			checkpoint_add_entry(request, CHECKPOINT_PROTECTED, rule->value);
 		else if (rule->key == KEY_HIDE && rule->origin_kind == ORIGIN_AGENTJAIL && !rule->optional)
-			add_entry(request, CHECKPOINT_SKIP, rule->value);
+			checkpoint_add_entry(request, CHECKPOINT_SKIP, rule->value);
 	}
 	buffer_append_char(request, '\0');
 }
 
-static int start_keeper(struct checkpoint *checkpoint, const struct plan *plan, struct error *error)
+int checkpoint_start_program(const struct plan *plan, const char *command, pid_t *pid, struct error *error)
 {
 	AUTO_FREE char *program = places_find_program(CHECKPOINT_PROGRAM, "checkpoint");
 	int ends[2];
@@ -73,8 +72,8 @@ static int start_keeper(struct checkpoint *checkpoint, const struct plan *plan, 
 		return FAIL(error, EPERM, "%s lies where an agent can write", program);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return FAIL_ERRNO(error, "cannot make a socket");
-	checkpoint->channel = ends[0];
-	if ((checkpoint->keeper = helper_fork()) == 0) {
+	AUTO_CLOSE int channel = ends[0];
+	if ((*pid = helper_fork()) == 0) {
 		sigset_t none;
 
 		sigemptyset(&none);
@@ -82,11 +81,11 @@ static int start_keeper(struct checkpoint *checkpoint, const struct plan *plan, 
 		dup2(ends[1], STDIN_FILENO);
 		dup2(ends[1], STDOUT_FILENO);
 		closefrom(STDERR_FILENO + 1);
-		execl(program, CHECKPOINT_PROGRAM, "keep", NULL);
+		execl(program, CHECKPOINT_PROGRAM, command, NULL);
 		_exit(EXIT_CANNOT_RUN);
 	}
 	close_fd(&ends[1]);
-	return checkpoint->keeper < 0 ? FAIL_ERRNO(error, "cannot start %s", program) : 0;
+	return *pid < 0 ? FAIL_ERRNO(error, "cannot start %s", program) : take_fd(&channel);
 }
 
 static struct view reply_field(const struct checkpoint *checkpoint, const char *key)
@@ -149,7 +148,7 @@ int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, cons
 	if (wish == WISH_NONE)
 		return 0;
 	write_request(&request, plan, id);
-	if (start_keeper(checkpoint, plan, error) < 0)
+	if ((checkpoint->channel = checkpoint_start_program(plan, "keep", &checkpoint->keeper, error)) < 0)
 		set_failure(checkpoint, error->text);
 	else
 		ask(checkpoint, request.data, request.length);

@@ -1,6 +1,7 @@
 /* The launcher's side of a checkpoint. agentjail-checkpoint does the work, in a process of its own. */
 #pragma once
 
+#include "common/checkpoint_protocol.h"
 #include "launcher/record/run_folder.h"
 
 struct checkpoint {
@@ -22,3 +23,7 @@ void checkpoint_report(struct checkpoint *checkpoint, const struct plan *plan, s
 /* Has the keeper take its second look. Call it once nothing of the jail is left. */
 void checkpoint_finish(struct checkpoint *checkpoint);
 void checkpoint_free(struct checkpoint *checkpoint);
+
+/* For any of the program's commands. Starting it returns the socket to it. */
+void checkpoint_add_entry(struct buffer *request, enum checkpoint_request letter, const char *text);
+int checkpoint_start_program(const struct plan *plan, const char *command, pid_t *pid, struct error *error);

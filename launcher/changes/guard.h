@@ -6,9 +6,12 @@
 
 struct guard {
 	struct snapshot before;
+	/* Of struct repository_place. */
+	struct table places;
+	struct buffer refs;
 };
 
-int guard_begin(struct guard *guard, const struct policy *policy, struct error *error);
+int guard_begin(struct guard *guard, const struct plan *plan, struct error *error);
 /* Call it once nothing of the jail is left. */
-void guard_finish(const struct guard *guard, const struct plan *plan, struct run_folder *folder);
+void guard_finish(struct guard *guard, const struct plan *plan, struct run_folder *folder);
 void guard_free(struct guard *guard);

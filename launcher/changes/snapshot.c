@@ -1,8 +1,8 @@
 #include "launcher/changes/snapshot.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <string.h>
+#include <fnmatch.h>
+#include <limits.h>
 
 #include "common/cleanup.h"
 #include "common/file.h"
@@ -10,125 +10,244 @@
 #include "common/resolve.h"
 #include "common/text.h"
 
-/* Past these, a change is still seen, but there is no diff of it. */
-#define FILE_SIZE_MAX ((size_t)16 << 20)
-#define TOTAL_SIZE_MAX ((size_t)128 << 20)
+/* Past these, a change is still seen, but its diff lacks a side. */
+#define FILE_SIZE_MAX ((size_t)64 << 20)
+#define TOTAL_SIZE_MAX ((size_t)192 << 20)
+/* A launch reads this much of what lies in watched folders, which may be any number of skills. */
+#define FOLDER_FILE_COUNT_MAX 300
+#define FOLDER_FILE_SIZE_MAX ((size_t)32 << 10)
 /* Each level holds a descriptor. */
 #define DEPTH_MAX 64
 
-static struct snapshot_file *add_file(struct snapshot *snapshot, const char *path, bool is_described)
+struct walk {
+	struct snapshot *snapshot;
+	const struct origin *origin;
+	struct buffer path;
+	size_t origin_length;
+	bool is_reliable;
+};
+
+void snapshot_begin(struct snapshot *snapshot, struct snapshot *before)
 {
-	snapshot->files = must_grow(snapshot->files, snapshot->count, sizeof(*snapshot->files));
-	snapshot->files[snapshot->count] = (struct snapshot_file){
-		.path = must_strdup(path),
-		.content = BUFFER_UP_TO(FILE_SIZE_MAX),
-		.is_described = is_described,
-	};
-	return &snapshot->files[snapshot->count++];
+	*snapshot = (struct snapshot){ .before = before, .started_ns = stamp_clock_ns() };
 }
 
-static void add_link(struct snapshot *snapshot, const char *path)
+struct origin *snapshot_add_origin(struct snapshot *snapshot, const char *path)
 {
-	AUTO_FREE char *target = resolve_to_text(path);
+	uint64_t key = hash_text(0, path);
 
-	buffer_printf(&add_file(snapshot, path, true)->content, "(through a symlink, this is %s)\n", target);
+	if (table_get(&snapshot->covered, key))
+		return NULL;
+	table_set(&snapshot->covered, key, 1);
+
+	struct origin *origin = must_calloc(1, sizeof(*origin));
+	*origin = (struct origin){ .path = must_strdup(path), .next = snapshot->origins };
+	return snapshot->origins = origin;
 }
 
-static void add_content(struct snapshot *snapshot, const char *path, int fd, const struct stat *status)
+struct snapshot_file *snapshot_find(const struct snapshot *snapshot, const char *path)
 {
-	struct snapshot_file *file = add_file(snapshot, path, false);
+	return table_find(&snapshot->files, hash_text(0, path));
+}
 
-	file->is_executable = status->st_mode & S_IXUSR;
-	if (S_ISREG(status->st_mode) && snapshot->bytes_kept + (size_t)status->st_size <= TOTAL_SIZE_MAX &&
-	    read_all(fd, &file->content) == 0) {
-		snapshot->bytes_kept += file->content.length;
-		return;
+static struct version *new_version(const struct stat *status)
+{
+	struct version *version = must_calloc(1, sizeof(*version));
+
+	version->content = BUFFER_UP_TO(FILE_SIZE_MAX);
+	version->is_executable = S_ISREG(status->st_mode) && (status->st_mode & S_IXUSR);
+	version->is_described = !S_ISREG(status->st_mode);
+	return version;
+}
+
+static void version_free(struct version *version)
+{
+	if (version)
+		buffer_free(&version->content);
+	free(version);
+}
+
+static struct version *read_version(struct walk *walk, int folder, const char *name,
+                                    const struct stat *status)
+{
+	struct version *version = new_version(status);
+	size_t size = (size_t)status->st_size;
+
+	if (S_ISLNK(status->st_mode)) {
+		AUTO_FREE char *target = resolve_to_text(walk->path.data);
+
+		buffer_printf(&version->content, "(through a symlink, this is %s)\n", target);
+		return version;
 	}
-	/* Nobody can set a file's ctime back. */
-	buffer_free(&file->content);
-	file->is_described = true;
-	buffer_printf(&file->content, "(not kept: mode %o, %jd bytes, inode %ju, changed at %jd.%09ld)\n",
-	              status->st_mode, (intmax_t)status->st_size, (uintmax_t)status->st_ino,
-	              (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+	AUTO_CLOSE int fd =
+	        S_ISREG(status->st_mode) && size <= FILE_SIZE_MAX &&
+	                        walk->snapshot->bytes_kept + size <= TOTAL_SIZE_MAX
+	                ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+	                : -1;
+	if (fd >= 0 && read_all(fd, &version->content) == 0) {
+		walk->snapshot->bytes_kept += version->content.length;
+		return version;
+	}
+	version_free(version);
+	return NULL;
 }
 
-static void add_opened(struct snapshot *snapshot, const char *path, int opened, unsigned depth);
-
-static void add_entries(struct snapshot *snapshot, const char *path, int fd, unsigned depth)
+static bool is_worth_keeping(struct walk *walk, const struct snapshot_file *file, const struct stat *status)
 {
-	AUTO_CLOSEDIR DIR *stream = fdopendir(fd);
-	bool is_hooks = text_equals(path_name(path), "hooks");
+	struct snapshot *snapshot = walk->snapshot;
 
-	for (struct dirent *entry; stream && !snapshot->is_cut && (entry = readdir(stream));) {
+	if (snapshot->before || walk->origin->is_git || walk->path.length == walk->origin_length ||
+	    !file->is_stamp_trusted || S_ISLNK(status->st_mode))
+		return true;
+	return (size_t)status->st_size <= FOLDER_FILE_SIZE_MAX &&
+	       snapshot->folder_files_kept++ < FOLDER_FILE_COUNT_MAX;
+}
+
+/* Returns the new file, or NULL if there is no more to know of it. */
+static struct snapshot_file *add_file(struct walk *walk, const struct stat *status, bool is_reliable)
+{
+	struct snapshot *snapshot = walk->snapshot;
+	uint64_t key = hash_text(0, walk->path.data);
+	struct snapshot_file *old = snapshot->before ? table_find(&snapshot->before->files, key) : NULL;
+	struct stamp stamp = stamp_of(status);
+
+	if (old) {
+		old->is_still_there = true;
+		if (stamp_equals(old->stamp, stamp) && (old->is_stamp_trusted || !old->version))
+			return NULL;
+	} else if (snapshot->before && walk->origin->is_by_chance && is_reliable &&
+	           stamp_is_settled(stamp, snapshot->before->started_ns)) {
+		return NULL;
+	} else if (snapshot->files.count >= SNAPSHOT_FILE_COUNT_MAX) {
+		snapshot->is_cut = true;
+		return NULL;
+	}
+	if (table_find(&snapshot->files, key))
+		return NULL;
+
+	struct snapshot_file *file =
+	        table_add_new(&snapshot->files, key, sizeof(*file) + walk->path.length + 1);
+	memcpy(file->path, walk->path.data, walk->path.length);
+	file->origin = walk->origin;
+	file->stamp = stamp;
+	/* Where a symlink leads can change without it. */
+	file->is_stamp_trusted =
+	        is_reliable && !S_ISLNK(status->st_mode) && stamp_is_settled(stamp, snapshot->started_ns);
+	return file;
+}
+
+static bool is_left_out(const struct walk *walk)
+{
+	const struct strings *inert = &walk->origin->inert;
+
+	for (size_t i = 0; i < inert->count; i++)
+		if (fnmatch(inert->items[i], walk->path.data + walk->origin_length + 1, FNM_PATHNAME) == 0)
+			return true;
+	return false;
+}
+
+static void add_entry(struct walk *walk, int folder, const char *name, unsigned depth, bool is_folder);
+
+static bool add_children(struct walk *walk, int parent, const char *name, unsigned depth)
+{
+	int fd = depth < DEPTH_MAX ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+	                           : -1;
+	AUTO_CLOSEDIR DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+	bool is_hooks = walk->origin->is_git && depth == 0;
+	size_t length = walk->path.length;
+
+	if (!stream)
+		return false;
+	if (depth == 0)
+		walk->is_reliable = stamp_is_reliable_on(fd);
+	for (struct dirent *entry; (entry = readdir(stream));) {
 		/* git never runs its sample hooks, and every new repository has a dozen. */
 		if (path_is_dot_entry(entry->d_name) ||
 		    (is_hooks && text_ends_with(entry->d_name, ".sample")))
 			continue;
-		AUTO_FREE char *child = path_join(path, entry->d_name);
-		int opened =
-		        openat(fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-		add_opened(snapshot, child, opened < 0 ? -errno : opened, depth + 1);
+		buffer_append_char(&walk->path, '/');
+		buffer_append_text(&walk->path, entry->d_name);
+		if (!is_left_out(walk) && !table_get(&walk->snapshot->covered, hash_text(0, walk->path.data)))
+			add_entry(walk, fd, entry->d_name, depth + 1, entry->d_type == DT_DIR);
+		buffer_truncate(&walk->path, length);
 	}
+	return true;
 }
 
-/* Takes over `opened`, which may be an error code. */
-static void add_opened(struct snapshot *snapshot, const char *path, int opened, unsigned depth)
+/* A folder that cannot be listed counts as a file, whose content is not known. */
+static void add_entry(struct walk *walk, int folder, const char *name, unsigned depth, bool is_folder)
 {
-	AUTO_CLOSE int fd = opened;
 	struct stat status = { 0 };
 
-	/* git follows a .git file to a config and hooks that nothing watches. */
-	if (fd == -ENOTDIR && text_ends_with(path, "/.git/config"))
-		buffer_append_text(&add_file(snapshot, path, true)->content,
-		                   "(.git is a file, which can lead git to any folder)\n");
-	if (fd == -ENOENT || fd == -ENOTDIR)
+	if (is_folder && add_children(walk, folder, name, depth))
 		return;
-	if (snapshot->count >= SNAPSHOT_FILE_COUNT_MAX)
-		snapshot->is_cut = true;
-	else if (fd == -ELOOP)
-		add_link(snapshot, path);
-	else if ((fd < 0 ? lstat(path, &status) : fstat(fd, &status)) == 0 && fd >= 0 &&
-	         S_ISDIR(status.st_mode) && depth < DEPTH_MAX)
-		add_entries(snapshot, path, take_fd(&fd), depth);
-	else
-		add_content(snapshot, path, fd, &status);
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+		return;
+	if (S_ISDIR(status.st_mode) && !is_folder && add_children(walk, folder, name, depth))
+		return;
+	struct snapshot_file *file = add_file(walk, &status, walk->is_reliable);
+	if (file && is_worth_keeping(walk, file, &status))
+		file->version = read_version(walk, folder, name, &status);
 }
 
-void snapshot_add(struct snapshot *snapshot, const char *path)
+static struct walk walk_from(struct snapshot *snapshot, const struct origin *origin)
 {
-	add_opened(snapshot, path, open_resolved(path, O_RDONLY | O_NONBLOCK | O_NOCTTY), 0);
+	struct walk walk = { snapshot, origin,
+		             BUFFER_UP_TO(PATH_MAX + (DEPTH_MAX + 2) * (NAME_MAX + 1) + strlen(origin->path)),
+		             .origin_length = strlen(origin->path) };
+
+	buffer_append_text(&walk.path, origin->path);
+	return walk;
 }
 
-static int by_path(const void *a, const void *b)
+void snapshot_add_in(struct snapshot *snapshot, const struct origin *origin, int folder)
 {
-	return strcmp(((const struct snapshot_file *)a)->path, ((const struct snapshot_file *)b)->path);
+	struct walk walk = walk_from(snapshot, origin);
+
+	/* A file that a rule names is always compared. */
+	walk.is_reliable = origin->is_git && stamp_is_reliable_on(folder);
+	add_entry(&walk, folder, path_name(origin->path), 0, false);
+	buffer_free(&walk.path);
 }
 
-static void file_free(struct snapshot_file *file)
+void snapshot_add(struct snapshot *snapshot, const struct origin *origin)
 {
-	free(file->path);
-	buffer_free(&file->content);
-}
+	AUTO_FREE char *parent = path_parent(origin->path);
+	AUTO_CLOSE int folder = open_resolved(parent, O_PATH | O_DIRECTORY);
+	/* git follows a .git file to a config and hooks that no rule names. */
+	bool is_redirected = folder == -ENOTDIR && text_ends_with(origin->path, "/.git/config");
+	struct stat status = { .st_mode = S_IFLNK };
 
-void snapshot_sort(struct snapshot *snapshot)
-{
-	size_t kept = 0;
+	if (folder >= 0)
+		return snapshot_add_in(snapshot, origin, folder);
+	if (folder == -ENOTDIR && lstat(parent, &status) == 0 && S_ISLNK(status.st_mode))
+		is_redirected = false;
+	else if (folder == -ENOENT || (folder == -ENOTDIR && !is_redirected))
+		return;
 
-	if (snapshot->count > 0)
-		qsort(snapshot->files, snapshot->count, sizeof(*snapshot->files), by_path);
-	/* Rules may overlap. */
-	for (size_t i = 0; i < snapshot->count; i++) {
-		if (kept > 0 && by_path(&snapshot->files[kept - 1], &snapshot->files[i]) == 0)
-			file_free(&snapshot->files[i]);
-		else
-			snapshot->files[kept++] = snapshot->files[i];
+	struct walk walk = walk_from(snapshot, origin);
+	status = (struct stat){ .st_mode = S_IFLNK };
+	struct snapshot_file *file = add_file(&walk, &status, false);
+	if (file && is_redirected) {
+		file->version = new_version(&status);
+		buffer_append_text(&file->version->content,
+		                   "(.git is a file, which can lead git to any folder)\n");
+	} else if (file && folder != -EACCES) {
+		file->version = read_version(&walk, -1, "", &status);
 	}
-	snapshot->count = kept;
+	buffer_free(&walk.path);
 }
 
 void snapshot_free(struct snapshot *snapshot)
 {
-	for (size_t i = 0; i < snapshot->count; i++)
-		file_free(&snapshot->files[i]);
-	free(snapshot->files);
+	FOR_EACH_ENTRY(entry, &snapshot->files)
+		version_free(OWNER_OF(entry, struct snapshot_file, entry)->version);
+	table_free(&snapshot->files);
+	table_free(&snapshot->covered);
+	for (struct origin *origin; (origin = snapshot->origins); free(origin)) {
+		snapshot->origins = origin->next;
+		free(origin->path);
+		free(origin->git_folder);
+		strings_free(&origin->inert);
+	}
 }

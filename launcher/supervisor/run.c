@@ -329,7 +329,7 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, error)) < 0)
 		return r;
-	if ((r = guard_begin(&guard, &plan->policy, error)) < 0)
+	if ((r = guard_begin(&guard, plan, error)) < 0)
 		return r;
 	if ((r = broker_start(&run->broker, plan, &run->folder, &run->supervisor, error)) < 0)
 		return r;

@@ -1,10 +1,11 @@
-/* git's settings, and the comparison of a protected file: the first half of the input is its old text,
- * the rest its new. */
+/* git's settings and index, and the comparison of a protected file: the first half of the input is its old
+ * text, the rest its new. */
 #include <string.h>
 
 #include "common/cleanup.h"
 #include "policy/changes.h"
 #include "policy/git_config.h"
+#include "policy/git_index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -36,6 +37,12 @@ static void check_round_trip(const char *text, size_t length)
 	}
 }
 
+static void check_path(void *context, const char *path, uint32_t mode)
+{
+	if (strlen(path) == 0 || strlen(path) >= 4096)
+		abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(buffer_free) struct buffer old = BUFFER_UP_TO(size);
@@ -48,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (out.data[i] == '\033')
 			abort();
 	buffer_truncate(&out, 0);
-	changes_extract_git_config("/r/.git/config", (const char *)data, size, &out);
+	changes_extract_git_config(WATCHED_NEW_GIT_CONFIG, (const char *)data, size, &out);
+	git_index_visit(data, size, check_path, NULL);
 	check_round_trip((const char *)data, size);
 	return 0;
 }

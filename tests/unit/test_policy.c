@@ -280,7 +280,7 @@ static void git_config_hides_nothing_that_runs(void **state)
 		AUTO(buffer_free) struct buffer out = BUFFER_UP_TO(1024);
 		const char *text = i < COUNT_OF(steering) ? steering[i] : routine;
 
-		assert_true(changes_extract_git_config("/r/.git/config", text, strlen(text), &out));
+		assert_true(changes_extract_git_config(WATCHED_GIT_CONFIG, text, strlen(text), &out));
 		assert_true(text == routine ? out.length == 0 : strstr(buffer_text(&out), "payload") != NULL);
 	}
 }

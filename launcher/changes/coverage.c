@@ -1,0 +1,268 @@
+/* git folders are found in three ways: through the submodules that an index lists, inside other git folders,
+ * and by a search of the workspace, from the top down, for repositories that nothing lists. */
+#include "launcher/changes/coverage.h"
+
+#include <fcntl.h>
+
+#include "common/cleanup.h"
+#include "common/path.h"
+#include "common/resolve.h"
+#include "common/text.h"
+#include "plan/tracked.h"
+
+#define SEARCHED_FOLDER_COUNT_MAX 1000
+#define PLACE_COUNT_MAX 50000
+#define MODULE_DEPTH_MAX 32
+
+struct search {
+	struct snapshot *snapshot;
+	const struct plan *plan;
+	struct table *places;
+	/* The places that are yet to be looked at. */
+	struct repository_place **queue;
+	size_t queued;
+	/* Whose index is being read. */
+	const struct repository_place *top;
+};
+
+static void enqueue(struct search *search, struct repository_place *place)
+{
+	search->queue = must_grow(search->queue, search->queued, sizeof(struct repository_place *));
+	search->queue[search->queued++] = place;
+}
+
+static void add_place(struct search *search, const char *path, bool is_git_folder, bool is_by_chance)
+{
+	uint64_t key = hash_text(is_git_folder, path);
+
+	if (table_find(search->places, key))
+		return;
+	if (search->places->count >= PLACE_COUNT_MAX) {
+		search->snapshot->is_cut = true;
+		return;
+	}
+	struct repository_place *place =
+	        table_add_new(search->places, key, sizeof(*place) + strlen(path) + 1);
+	memcpy(place->path, path, strlen(path));
+	place->is_git_folder = is_git_folder;
+	place->is_by_chance = is_by_chance;
+	enqueue(search, place);
+}
+
+static DIR *open_listing(int parent, const char *name)
+{
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
+static bool may_be_folder(const struct dirent *entry)
+{
+	return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !path_is_dot_entry(entry->d_name);
+}
+
+/* A submodule's name may have slashes, so its git folder lies at any depth beneath "modules". */
+static void add_inner_git_folders(struct search *search, const struct repository_place *outer, int parent,
+                                  const char *parent_path, const char *name, unsigned depth)
+{
+	AUTO_CLOSEDIR DIR *stream = depth < MODULE_DEPTH_MAX ? open_listing(parent, name) : NULL;
+	AUTO_FREE char *path = stream ? path_join(parent_path, name) : NULL;
+
+	for (struct dirent *entry; stream && (entry = readdir(stream));) {
+		if (!may_be_folder(entry))
+			continue;
+		AUTO_FREE char *head = path_join(entry->d_name, "HEAD"),
+		               *inner = path_join(path, entry->d_name);
+		if (faccessat(dirfd(stream), head, F_OK, 0) == 0)
+			add_place(search, inner, true, outer->is_by_chance);
+		else
+			add_inner_git_folders(search, outer, dirfd(stream), path, entry->d_name, depth + 1);
+	}
+}
+
+static void look_at_git_folder(struct search *search, const struct repository_place *place)
+{
+	static const struct {
+		const char *name;
+		enum watched_kind role;
+	} steering[] = {
+		{ "config", WATCHED_GIT_CONFIG },
+		{ "config.worktree", WATCHED_GIT_CONFIG },
+		{ "commondir", WATCHED_GIT_COMMONDIR },
+		{ "hooks", WATCHED_PLAIN },
+	};
+	const char *own = search->plan->repository.git;
+	AUTO_FREE char *dot_git = path_join(search->plan->workspace, ".git");
+	bool is_own = text_equals(place->path, own ?: "") || text_equals(place->path, dot_git);
+	AUTO_CLOSE int fd = open_resolved(place->path, O_PATH | O_DIRECTORY);
+
+	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
+		return;
+	for (size_t i = 0; i < COUNT_OF(steering); i++) {
+		AUTO_FREE char *path = path_join(place->path, steering[i].name);
+		struct origin *origin = snapshot_add_origin(search->snapshot, path);
+
+		if (!origin)
+			continue;
+		origin->role = steering[i].role;
+		origin->is_git = true;
+		origin->git_folder = is_own ? NULL : must_strdup(place->path);
+		origin->is_by_chance = place->is_by_chance;
+		if (fd >= 0)
+			snapshot_add_in(search->snapshot, origin, fd);
+		else
+			snapshot_add(search->snapshot, origin);
+	}
+	add_inner_git_folders(search, place, fd, place->path, "modules", 0);
+	add_inner_git_folders(search, place, fd, place->path, "worktrees", 0);
+}
+
+static void add_if_submodule(void *context, const char *path, uint32_t mode)
+{
+	struct search *search = context;
+
+	if (mode != GIT_MODE_GITLINK || *path == '/' || strstr(path, "../"))
+		return;
+	AUTO_FREE char *top = path_join(search->top->path, path);
+	add_place(search, top, false, search->top->is_by_chance);
+}
+
+static void look_at_working_tree(struct search *search, const struct repository_place *place)
+{
+	const struct plan *plan = search->plan;
+	AUTO_FREE char *git_folder = git_folder_of(place->path);
+
+	if (!git_folder || !plan_is_writable_outside(plan, git_folder) ||
+	    policy_find_covering(&plan->policy, KEY_HIDE, git_folder))
+		return;
+	add_place(search, git_folder, true, place->is_by_chance);
+	search->top = place;
+	tracked_visit(git_folder, add_if_submodule, search);
+}
+
+static void work_through_queue(struct search *search)
+{
+	for (size_t i = 0; i < search->queued; i++) {
+		if (search->queue[i]->is_git_folder)
+			look_at_git_folder(search, search->queue[i]);
+		else
+			look_at_working_tree(search, search->queue[i]);
+	}
+	free(take_pointer(&search->queue));
+	search->queued = 0;
+}
+
+static void search_workspace(struct search *search)
+{
+	AUTO(strings_free) struct strings folders = { 0 };
+
+	strings_add(&folders, search->plan->workspace);
+	for (size_t i = 0; i < folders.count; i++) {
+		AUTO_CLOSEDIR DIR *stream = open_listing(AT_FDCWD, folders.items[i]);
+
+		for (struct dirent *entry; stream && (entry = readdir(stream));) {
+			if (text_equals(entry->d_name, ".git"))
+				add_place(search, folders.items[i], false, true);
+			else if (may_be_folder(entry) && folders.count < SEARCHED_FOLDER_COUNT_MAX &&
+			         !text_equals(entry->d_name, "node_modules"))
+				strings_add_owned(&folders, path_join(folders.items[i], entry->d_name));
+		}
+	}
+}
+
+static void add_repositories(struct snapshot *snapshot, const struct plan *plan, struct table *places)
+{
+	struct search search = { .snapshot = snapshot, .plan = plan, .places = places };
+
+	FOR_EACH_ENTRY(entry, places) {
+		struct repository_place *place = OWNER_OF(entry, struct repository_place, entry);
+
+		place->is_by_chance = false;
+		enqueue(&search, place);
+	}
+	add_place(&search, plan->workspace, false, false);
+	if (plan->repository.root) {
+		add_place(&search, plan->repository.root, false, false);
+		add_place(&search, plan->repository.git, true, false);
+	}
+	work_through_queue(&search);
+	search_workspace(&search);
+	work_through_queue(&search);
+}
+
+static bool is_from(const struct rule *rule, const char *profile)
+{
+	return rule->profile && profile && text_equals(rule->profile, profile);
+}
+
+/* A profile's `inert` rules are relative to its `state` folders, or with "./" to the workspace. */
+static void collect_inert(const struct plan *plan, const struct rule *watch, struct strings *patterns)
+{
+	const char *in_workspace = text_after(watch->value, plan->workspace);
+	const struct rule *rule;
+	bool is_state = false;
+
+	FOR_EACH_RULE(rule, &plan->policy, KEY_STATE)
+		is_state |= is_from(rule, watch->profile) && text_equals(rule->value, watch->value);
+	FOR_EACH_RULE(rule, &plan->policy, KEY_INERT) {
+		const char *rest = text_after(rule->value, "./") && in_workspace && *in_workspace == '/'
+		                           ? text_after(rule->value + 1, in_workspace)
+		                           : NULL;
+
+		if (is_from(rule, watch->profile) && rest && *rest == '/')
+			strings_add(patterns, rest + 1);
+		else if (is_from(rule, watch->profile) && is_state)
+			strings_add(patterns, rule->value);
+	}
+}
+
+/* What the user names is compared whole. Only an agent's add-on knows which of its keys are routine. */
+enum precedence {
+	BY_USER,
+	BY_ADD_ON,
+	BY_AGENTJAIL,
+};
+
+static enum precedence precedence_of(const struct plan *plan, const struct rule *rule)
+{
+	return is_from(rule, plan->agent) ? BY_ADD_ON : rule_is_built_in(rule) ? BY_AGENTJAIL : BY_USER;
+}
+
+static void add_origins(struct snapshot *snapshot, const struct plan *plan, enum precedence precedence)
+{
+	for (size_t i = 0; i < plan->policy.count; i++) {
+		const struct rule *rule = plan->policy.rules[i];
+
+		if ((rule->key != KEY_PROTECT && rule->key != KEY_WATCH) ||
+		    precedence_of(plan, rule) != precedence)
+			continue;
+		struct origin *origin = snapshot_add_origin(snapshot, rule->value);
+		if (!origin)
+			continue;
+		origin->role = precedence == BY_ADD_ON ? WATCHED_AGENT_SETTINGS : WATCHED_PLAIN;
+		collect_inert(plan, rule, &origin->inert);
+	}
+}
+
+/* The built-in profile that opens the workspace also asks for its repositories to be watched. */
+static bool watches_repositories(const struct plan *plan)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, &plan->policy, KEY_WATCH)
+		if (rule->origin_kind == ORIGIN_BUILT_IN_PROFILE && is_from(rule, "workspace"))
+			return true;
+	return false;
+}
+
+void coverage_add(struct snapshot *snapshot, const struct plan *plan, struct table *places)
+{
+	add_origins(snapshot, plan, BY_USER);
+	add_origins(snapshot, plan, BY_ADD_ON);
+	if (watches_repositories(plan))
+		add_repositories(snapshot, plan, places);
+	add_origins(snapshot, plan, BY_AGENTJAIL);
+	for (const struct origin *origin = snapshot->origins; origin; origin = origin->next)
+		if (!origin->is_git)
+			snapshot_add(snapshot, origin);
+}
