@@ -2,7 +2,7 @@
  *
  * Were these merely absent, an attempt on one would leave no trace, and a write would seem to succeed. Each
  * gets a stand-in. A folder that holds something granted becomes a passage, with a stand-in for each of its
- * other entries. */
+ * other entries. So does a folder of credentials: tools look there for files that may well be absent. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -136,7 +136,7 @@ static void close_path(struct plan *plan, const char *path, unsigned char type, 
 	if (type == DT_LNK) {
 		if (readlink(path, target, sizeof(target) - 1) > 0)
 			placements_add_link(list, path, target);
-	} else if (type == DT_DIR && placements_have_beneath(list, path)) {
+	} else if (type == DT_DIR && (origin == credential || placements_have_beneath(list, path))) {
 		AUTO(listing_free) struct listing listing = list_folder(path);
 
 		placements_add(list, PLACE_PASSAGE, path, origin)->mode = S_IFDIR;

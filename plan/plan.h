@@ -35,6 +35,12 @@ struct hidden {
 	bool is_folder;
 	/* Even the names in it must not show. */
 	bool has_secret_names;
+	/* By git. For a file, `indexed` then says how its stand-in must look to pass for unchanged. */
+	bool is_tracked;
+	struct indexed_as {
+		uint32_t size, modified;
+		bool is_executable;
+	} indexed;
 };
 
 #define DEFAULT_PROFILE "coding"
@@ -100,5 +106,6 @@ char *program_find(const char *name, const char *search_path, const char *folder
 /* Steps of plan_make(), each in a file of its own. */
 void plan_grant_command(struct plan *plan);
 int plan_check_network(struct plan *plan, struct error *error);
+void plan_hide_from_git(struct plan *plan);
 void plan_widen_for_learning(struct plan *plan);
 int plan_settle(struct plan *plan, const struct plan_request *request, struct error *error);

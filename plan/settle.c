@@ -50,9 +50,6 @@ static void settle_temporary_folder(struct plan *plan, const char *spare)
 	if (!can_use_shared) {
 		plan->temporary_folder = spare;
 		policy_add_path(&plan->policy, KEY_STATE, spare, "the run's TMPDIR");
-		/* Without this, programs make their sockets and locks in /tmp itself. */
-		if (!environment_get(plan->environment.items, "XDG_RUNTIME_DIR"))
-			environment_set(&plan->environment, "XDG_RUNTIME_DIR", spare);
 	}
 	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
 	if (!chosen || text_equals(chosen, "/tmp"))
@@ -95,16 +92,16 @@ static void settle_protected(struct plan *plan)
 }
 
 /* Whether the jail would see the host's file at this path, were it not hidden. */
-static bool is_in_reach(const struct plan *plan, const char *path)
+static bool is_in_reach(const struct policy *policy, const char *path)
 {
-	const struct rule *private = policy_find_covering(&plan->policy, KEY_PRIVATE, path);
-	const struct rule *reader = policy_find_grant(&plan->policy, ACCESS_READ, path);
+	const struct rule *private = policy_find_covering(policy, KEY_PRIVATE, path);
+	const struct rule *reader = policy_find_grant(policy, ACCESS_READ, path);
 
 	if (reader && private && !path_is_beneath(reader->value, private->value)) {
-		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, path);
+		const struct rule *writer = policy_find_grant(policy, ACCESS_WRITE, path);
 		return !writer || writer->key != KEY_PRIVATE;
 	}
-	return reader || (!private && policy_find_covering(&plan->policy, KEY_SOCKET, path));
+	return reader || (!private && policy_find_covering(policy, KEY_SOCKET, path));
 }
 
 /* Only the kernel can say: on FUSE or a network file system, the mode's bits need not decide. */
@@ -116,27 +113,52 @@ static bool is_closed_by_mode(const char *path, const struct stat *status)
 	       access(path, X_OK) < 0;
 }
 
-static bool is_inside_other_hide(const struct policy *policy, const struct rule *rule)
+/* `first` leads from the hash of each hidden path to the number of the first rule that hides it. */
+static bool is_inside_other_hide(const struct table *first, const char *path, uint32_t number)
 {
-	AUTO_FREE char *parent = path_parent(rule->value);
+	for (const char *end = path + strlen(path); end && end > path;
+	     end = memrchr(path, '/', (size_t)(end - path))) {
+		uint32_t found = table_get(first, hash_bytes(0, path, (size_t)(end - path)));
 
-	return policy_find_covering(policy, KEY_HIDE, rule->value) != rule ||
-	       (!text_equals(parent, rule->value) && policy_find_covering(policy, KEY_HIDE, parent));
+		if (found && found != number)
+			return true;
+	}
+	return false;
+}
+
+static void forget_borrowed_rules(struct policy *policy)
+{
+	free(policy->rules);
 }
 
 static int settle_hidden(struct plan *plan, const char *obstacle, struct error *error)
 {
-	const struct rule *rule;
+	/* There may be thousands to hide, so none is compared with all the others. */
+	AUTO(forget_borrowed_rules) struct policy others = { 0 };
+	AUTO(table_free) struct table first = { 0 };
 
-	FOR_EACH_RULE(rule, &plan->policy, KEY_HIDE) {
+	for (size_t i = plan->policy.count; i-- > 0;)
+		if (plan->policy.rules[i]->key == KEY_HIDE)
+			table_set(&first,
+			          hash_bytes(0, plan->policy.rules[i]->value,
+			                     strlen(plan->policy.rules[i]->value)),
+			          (uint32_t)i + 1);
+	for (size_t i = 0; i < plan->policy.count; i++)
+		if (rule_names_path(plan->policy.rules[i]) ? !key_table[plan->policy.rules[i]->key].restricts
+		                                           : plan->policy.rules[i]->key == KEY_READONLY)
+			policy_append(&others, plan->policy.rules[i]);
+	for (size_t i = 0; i < plan->policy.count; i++) {
+		const struct rule *rule = plan->policy.rules[i];
+
+		if (rule->key != KEY_HIDE || !is_in_reach(&others, rule->value) ||
+		    is_inside_other_hide(&first, rule->value, (uint32_t)i + 1))
+			continue;
 		AUTO_FREE char *parent = path_parent(rule->value);
-		const struct rule *writer = policy_find_grant(&plan->policy, ACCESS_WRITE, parent);
+		const struct rule *writer = policy_find_grant(&others, ACCESS_WRITE, parent);
 		/* What is missing is a folder of agentjail's own, which the run creates in order to hide it.
 		 */
 		struct stat status = { .st_mode = S_IFDIR, .st_uid = geteuid() };
 
-		if (!is_in_reach(plan, rule->value) || is_inside_other_hide(&plan->policy, rule))
-			continue;
 		if (obstacle && writer)
 			return FAIL(error, ENOTSUP,
 			            "cannot hide %s (%s) inside the writable %s: that takes the mounts "
@@ -200,6 +222,7 @@ int plan_settle(struct plan *plan, const struct plan_request *request, struct er
 	if (r < 0)
 		return r;
 	settle_temporary_folder(plan, request->temporary_folder);
+	plan_hide_from_git(plan);
 	home_arrange(plan);
 	return 0;
 }

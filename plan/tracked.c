@@ -36,8 +36,7 @@ char *git_folder_of(const char *top)
 	return resolve_to_text(path);
 }
 
-static bool visit_file(const char *git_folder, const char *name,
-                       void (*visit)(void *context, const char *path, uint32_t mode), void *context)
+static bool visit_file(const char *git_folder, const char *name, git_index_visitor *visit, void *context)
 {
 	AUTO(buffer_free) struct buffer index = BUFFER_UP_TO(GIT_INDEX_SIZE_MAX);
 	AUTO_FREE char *path = path_join(git_folder, name);
@@ -48,8 +47,7 @@ static bool visit_file(const char *git_folder, const char *name,
 	return memmem(buffer_text(&index), index.length, "link\0\0", 6);
 }
 
-void tracked_visit(const char *git_folder, void (*visit)(void *context, const char *path, uint32_t mode),
-                   void *context)
+void tracked_visit(const char *git_folder, git_index_visitor *visit, void *context)
 {
 	/* With the extension "link", most entries lie in a shared index. */
 	bool may_be_split = visit_file(git_folder, "index", visit, context);
@@ -60,14 +58,13 @@ void tracked_visit(const char *git_folder, void (*visit)(void *context, const ch
 			visit_file(git_folder, entry->d_name, visit, context);
 }
 
-static void release_if_tracked(void *context, const char *path, uint32_t mode)
+static void release_if_tracked(void *context, const struct git_index_entry *entry)
 {
 	const struct candidates *candidates = context;
 
-	(void)mode;
 	for (size_t i = 0; i < candidates->count; i++) {
 		struct rule *rule = candidates->rules[i];
-		const char *rest = text_after(path, rule->value + candidates->offset);
+		const char *rest = text_after(entry->path, rule->value + candidates->offset);
 
 		if (rest && (*rest == '\0' || *rest == '/') && rule->key == KEY_PROTECT)
 			policy_change_key(candidates->policy, rule, KEY_WATCH);

@@ -6,9 +6,6 @@
 #include "common/cleanup.h"
 
 #define HEADER_SIZE 12
-/* An entry starts with ten 4-byte fields of stat(2), of which the mode is the seventh. */
-#define MODE_AT 24
-#define STATUS_SIZE 40
 #define FLAG_EXTENDED 0x4000
 #define LENGTH_MASK 0xfff
 #define SHA1_SIZE 20
@@ -34,14 +31,20 @@ static uint64_t read_varint(struct cursor *cursor)
 	return number;
 }
 
-static bool read_entry(struct index_reader *reader, uint32_t *mode)
+static bool read_entry(struct index_reader *reader, struct git_index_entry *entry)
 {
 	struct cursor *cursor = &reader->cursor;
 	size_t left = cursor->left;
 
-	cursor_bytes(cursor, MODE_AT);
-	*mode = (uint32_t)cursor_big_endian(cursor, 4);
-	cursor_bytes(cursor, STATUS_SIZE - MODE_AT - 4 + reader->id_size);
+	/* Two times with their nanoseconds, the device, the inode, the mode, the owner, the group, the size.
+	 */
+	cursor_bytes(cursor, 8);
+	entry->modified = (uint32_t)cursor_big_endian(cursor, 4);
+	cursor_bytes(cursor, 12);
+	entry->mode = (uint32_t)cursor_big_endian(cursor, 4);
+	cursor_bytes(cursor, 8);
+	entry->size = (uint32_t)cursor_big_endian(cursor, 4);
+	cursor_bytes(cursor, reader->id_size);
 	uint64_t flags = cursor_big_endian(cursor, 2);
 	cursor_bytes(cursor, flags & FLAG_EXTENDED ? 2 : 0);
 
@@ -59,11 +62,10 @@ static bool read_entry(struct index_reader *reader, uint32_t *mode)
 	return reader->path_length == (flags & LENGTH_MASK);
 }
 
-void git_index_visit(const void *bytes, size_t length,
-                     void (*visit)(void *context, const char *path, uint32_t mode), void *context)
+void git_index_visit(const void *bytes, size_t length, git_index_visitor *visit, void *context)
 {
 	struct index_reader reader = { CURSOR_OVER(bytes, length), .id_size = SHA1_SIZE };
-	uint32_t mode;
+	struct git_index_entry entry = { .path = reader.path };
 
 	if (length < HEADER_SIZE || memcmp(cursor_bytes(&reader.cursor, 4), "DIRC", 4) != 0)
 		return;
@@ -72,10 +74,10 @@ void git_index_visit(const void *bytes, size_t length,
 
 	/* The file does not say which hash it uses, but only one makes sense of the first entry. */
 	struct index_reader trial = reader;
-	if (!read_entry(&trial, &mode) || (trial.path_length == 0 && !memmem(bytes, length, "link", 4)))
+	if (!read_entry(&trial, &entry) || (trial.path_length == 0 && !memmem(bytes, length, "link", 4)))
 		reader.id_size = SHA256_SIZE;
 	/* In a split index, the entries that replace others have no name. */
-	while (count-- > 0 && read_entry(&reader, &mode))
+	while (count-- > 0 && read_entry(&reader, &entry))
 		if (reader.path_length > 0)
-			visit(context, reader.path, mode);
+			visit(context, &entry);
 }

@@ -117,13 +117,13 @@ static void look_at_git_folder(struct search *search, const struct repository_pl
 	add_inner_git_folders(search, place, fd, place->path, "worktrees", 0);
 }
 
-static void add_if_submodule(void *context, const char *path, uint32_t mode)
+static void add_if_submodule(void *context, const struct git_index_entry *entry)
 {
 	struct search *search = context;
 
-	if (mode != GIT_MODE_GITLINK || *path == '/' || strstr(path, "../"))
+	if (entry->mode != GIT_MODE_GITLINK || *entry->path == '/' || strstr(entry->path, "../"))
 		return;
-	AUTO_FREE char *top = path_join(search->top->path, path);
+	AUTO_FREE char *top = path_join(search->top->path, entry->path);
 	add_place(search, top, false, search->top->is_by_chance);
 }
 

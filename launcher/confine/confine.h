@@ -10,10 +10,13 @@ struct confinement {
 	const char *staging;
 	struct filter_options filter;
 	struct trapped_calls traps;
+	/* From landlock_begin() until landlock_enforce(). */
+	int ruleset;
 	/* For the gate, once the filter is in place; else -1. */
 	int listener;
 };
 
+int landlock_begin(struct confinement *confinement, struct error *error);
 int mounts_enter(struct confinement *confinement, struct error *error);
 int capabilities_drop(struct confinement *confinement, struct error *error);
 int landlock_enforce(struct confinement *confinement, struct error *error);

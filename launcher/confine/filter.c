@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "common/cleanup.h"
 
@@ -105,6 +106,33 @@ static void emit_row(struct compiler *compiler, int number, const struct argumen
 	compiler->leaves[number] = next;
 }
 
+/* To the kernel, an id that the user namespace lacks is invalid. Programs expect to be refused it. */
+static void emit_id_checks(struct compiler *compiler, const struct own_ids *ids)
+{
+	const struct {
+		int number;
+		unsigned argument_count;
+		uint32_t own;
+	} calls[] = {
+		{ SYS_setuid, 1, ids->user },    { SYS_setreuid, 2, ids->user },
+		{ SYS_setresuid, 3, ids->user }, { SYS_setgid, 1, ids->group },
+		{ SYS_setregid, 2, ids->group }, { SYS_setresgid, 3, ids->group },
+	};
+	label refuse = emit_return(compiler, SECCOMP_RET_ERRNO | EPERM);
+
+	for (size_t i = 0; i < COUNT_OF(calls); i++) {
+		label *next = &compiler->leaves[calls[i].number];
+
+		for (unsigned j = 0; j < calls[i].argument_count; j++) {
+			label unchanged = emit_branch(compiler, BPF_JEQ, UINT32_MAX, *next, refuse);
+
+			emit_branch(compiler, BPF_JEQ, calls[i].own, *next, unchanged);
+			*next = emit_load(compiler,
+			                  offsetof(struct seccomp_data, args) + j * sizeof(uint64_t));
+		}
+	}
+}
+
 static void emit_leaves(struct compiler *compiler, const struct filter_options *options,
                         const struct trapped_calls *traps)
 {
@@ -115,6 +143,8 @@ static void emit_leaves(struct compiler *compiler, const struct filter_options *
 	syscalls_mark_present(options, present);
 	for (size_t number = 0; number < COUNT_OF(present); number++)
 		compiler->leaves[number] = present[number] ? allow : absent;
+	if (options->ids.are_alone)
+		emit_id_checks(compiler, &options->ids);
 	for (size_t i = traps->count; i-- > 0;)
 		if (present[traps->items[i].number])
 			emit_row(compiler, traps->items[i].number, &traps->items[i].test, 1,

@@ -134,10 +134,18 @@ static uint64_t rights_of_rule(const struct plan *plan, const struct grants *gra
 	return rights;
 }
 
-static int grant_paths(const struct ruleset *ruleset, struct error *error)
+static bool lies_in_private_home(const struct plan *plan, const char *path)
+{
+	return plan->home.folder && path_is_beneath(path, plan->places.home);
+}
+
+/* Either the rules whose paths lie in the private home, or all others. */
+static int grant_paths(const struct ruleset *ruleset, bool in_home, struct error *error)
 {
 	const struct policy *policy = &ruleset->plan->policy;
 	struct grants grants = policy_grants(policy);
+	uint64_t inherited =
+	        in_home ? rights_of_rule(ruleset->plan, &grants, &(struct rule){ .key = KEY_PRIVATE }) : 0;
 	const char *granted = NULL;
 	uint64_t granted_rights = 0;
 
@@ -145,7 +153,9 @@ static int grant_paths(const struct ruleset *ruleset, struct error *error)
 		const struct rule *rule = policy->rules[i];
 		uint64_t rights = rights_of_rule(ruleset->plan, &grants, rule);
 
-		if (rights == 0 || policy_find_covering(policy, KEY_HIDE, rule->value))
+		if ((rights & ~inherited) == 0 ||
+		    lies_in_private_home(ruleset->plan, rule->value) != in_home ||
+		    policy_find_covering(policy, KEY_HIDE, rule->value))
 			continue;
 		/* As with /usr/bin after /usr. Without mounts, the outer tree may have been carved. */
 		if (rule_is_built_in(rule) && rights == granted_rights &&
@@ -200,18 +210,45 @@ static int grant_ports(const struct ruleset *ruleset, enum key key, uint64_t rig
 	return 0;
 }
 
-int landlock_enforce(struct confinement *confinement, struct error *error)
+/* A folder that a `socket` rule names is not mounted in the home, but only the sockets in it. */
+static void grant_carried_sockets(const struct ruleset *ruleset)
+{
+	const struct plan *plan = ruleset->plan;
+
+	for (size_t i = 0; !plan->layers[LAYER_GATE] && i < plan->home.placements.count; i++) {
+		const struct placement *placement = &plan->home.placements.items[i];
+
+		if (placement->kind != PLACE_GRANT ||
+		    !policy_judge_socket(&plan->policy, placement->path).allowed)
+			continue;
+		AUTO_CLOSE int fd = open_resolved(placement->path, O_PATH);
+		(void)grant_fd(ruleset, fd, RIGHT_RESOLVE_UNIX);
+	}
+}
+
+/* Once the private home is mounted, another jail that shares it could lead a rule to a file of its choice. */
+int landlock_begin(struct confinement *confinement, struct error *error)
 {
 	struct ruleset ruleset = { .handled = choose_handled(confinement->plan), .plan = confinement->plan };
-	AUTO_CLOSE int fd =
-	        (int)syscall(SYS_landlock_create_ruleset, &ruleset.handled, sizeof(ruleset.handled), 0);
 
-	if (fd < 0)
+	ruleset.fd = (int)syscall(SYS_landlock_create_ruleset, &ruleset.handled, sizeof(ruleset.handled), 0);
+	if (ruleset.fd < 0)
 		return FAIL_ERRNO(error, "cannot make a Landlock ruleset");
-	ruleset.fd = fd;
+	confinement->ruleset = ruleset.fd;
+	grant_carried_sockets(&ruleset);
+	return grant_paths(&ruleset, true, error);
+}
+
+int landlock_enforce(struct confinement *confinement, struct error *error)
+{
+	AUTO_CLOSE int fd = take_fd(&confinement->ruleset);
+	struct ruleset ruleset = { .fd = fd,
+		                   .handled = choose_handled(confinement->plan),
+		                   .plan = confinement->plan };
+
 	grant_standard_streams(&ruleset);
 
-	int r = grant_paths(&ruleset, error);
+	int r = grant_paths(&ruleset, false, error);
 	if (r >= 0)
 		r = grant_ports(&ruleset, KEY_PORT, RIGHT_CONNECT_TCP, error);
 	if (r >= 0)

@@ -148,8 +148,7 @@ static int cover_host_paths(struct mounts *mounts)
 		const struct hidden *hidden = &plan->hidden[i];
 
 		if ((r = pin_parents(mounts, hidden->rule->value, &pinned)) >= 0)
-			r = mounts_attach(mounts, staging_clone_stand_in(mounts, hidden->is_folder),
-			                  hidden->rule->value);
+			r = mounts_attach(mounts, staging_clone_hidden(mounts, i), hidden->rule->value);
 	}
 	return r;
 }

@@ -24,7 +24,7 @@ int staging_add_file(struct mounts *mounts, const char *name, const void *bytes,
 int staging_finish(struct mounts *mounts);
 /* These return a detached mount, or an error code. */
 int staging_clone(const struct mounts *mounts, const char *name);
-int staging_clone_stand_in(const struct mounts *mounts, bool is_folder);
+int staging_clone_hidden(const struct mounts *mounts, size_t index);
 int staging_clone_placement(const struct mounts *mounts, size_t index);
 
 /* mounts_private.c */

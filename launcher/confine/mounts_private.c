@@ -110,7 +110,7 @@ static int mount_placement(struct mounts *mounts, size_t index, int *tree)
 	const struct placement *placement = &mounts->plan->home.placements.items[index];
 	enum placement_kind kind = placement->kind;
 
-	/* It has gone since the plan was made. If a rule needs it, Landlock's layer says so. */
+	/* It has gone since the plan was made, and so has all that it granted. */
 	if (kind == PLACE_GRANT && *tree == -ENOENT)
 		return 0;
 	if (placement->ground == GROUND_TEMPORARY) {

@@ -49,10 +49,34 @@ static int stage(struct mounts *mounts, size_t index)
 	return r;
 }
 
+static bool looks_as_indexed(const struct hidden *hidden)
+{
+	return hidden->is_tracked && !hidden->is_folder;
+}
+
+static int stage_hidden(struct mounts *mounts, size_t index)
+{
+	const struct hidden *hidden = &mounts->plan->hidden[index];
+	int r = open_staging(mounts);
+
+	if (r < 0 || !looks_as_indexed(hidden))
+		return r;
+	AUTO_FREE char *name = must_format("hidden-%zu", index);
+	AUTO_CLOSE int fd = openat(mounts->staging, name, O_WRONLY | O_CREAT | O_CLOEXEC,
+	                           hidden->indexed.is_executable ? S_IXUSR : 0);
+	const struct timespec time = { .tv_sec = hidden->indexed.modified };
+	if (fd < 0 || ftruncate(fd, hidden->indexed.size) < 0 ||
+	    futimens(fd, (struct timespec[]){ time, time }) < 0)
+		return FAIL_ERRNO(mounts->error, "cannot make a stand-in for %s", hidden->rule->value);
+	return 0;
+}
+
 int staging_finish(struct mounts *mounts)
 {
-	int r = mounts->plan->hidden_count > 0 ? open_staging(mounts) : 0;
+	int r = 0;
 
+	for (size_t i = 0; r >= 0 && i < mounts->plan->hidden_count; i++)
+		r = stage_hidden(mounts, i);
 	for (size_t i = 0; r >= 0 && i < mounts->plan->home.placements.count; i++)
 		r = stage(mounts, i);
 	if (r >= 0 && mounts->staging >= 0 && (r = mount_make_read_only(mounts->staging)) < 0)
@@ -65,9 +89,20 @@ int staging_clone(const struct mounts *mounts, const char *name)
 	return mount_clone_alone(mounts->staging, name);
 }
 
-int staging_clone_stand_in(const struct mounts *mounts, bool is_folder)
+static int clone_stand_in(const struct mounts *mounts, bool is_folder)
 {
 	return staging_clone(mounts, is_folder ? "folder" : "file");
+}
+
+int staging_clone_hidden(const struct mounts *mounts, size_t index)
+{
+	const struct hidden *hidden = &mounts->plan->hidden[index];
+
+	if (!looks_as_indexed(hidden))
+		return clone_stand_in(mounts, hidden->is_folder);
+
+	AUTO_FREE char *name = must_format("hidden-%zu", index);
+	return staging_clone(mounts, name);
 }
 
 int staging_clone_placement(const struct mounts *mounts, size_t index)
@@ -75,7 +110,7 @@ int staging_clone_placement(const struct mounts *mounts, size_t index)
 	const struct placement *placement = &mounts->plan->home.placements.items[index];
 
 	if (placement->kind == PLACE_CLOSED)
-		return staging_clone_stand_in(mounts, S_ISDIR(placement->mode));
+		return clone_stand_in(mounts, S_ISDIR(placement->mode));
 
 	AUTO_FREE char *name = must_format("%zu", index);
 	return staging_clone(mounts, name);

@@ -14,24 +14,32 @@ struct filter_options filter_options_for(const struct plan *plan, bool without_g
 	const struct policy *policy = &plan->policy;
 	bool gated = plan->layers[LAYER_GATE], guards_unix = plan->landlock_abi >= LANDLOCK_ABI_UNIX;
 
-	return (struct filter_options){ {
-		[WHEN_GATED] = gated,
-		[WHEN_NO_PTRACE] = !policy_find(policy, KEY_PTRACE),
-		[WHEN_SHARED_IPC] = !(policy_find(policy, KEY_IPC) && plan->layers[LAYER_MOUNTS]),
-		[WHEN_NO_INTERNET] = !gated && policy_find(policy, KEY_OFFLINE),
-		[WHEN_UNIX_CONNECT_UNGUARDED] = !gated && !guards_unix,
-		[WHEN_UNIX_SEND_UNGUARDED] = !guards_unix,
-		[WHEN_NO_LISTENER] = !gated && !guards_unix && !policy_find(policy, KEY_LISTEN),
-		[WHEN_TRUNCATE_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_TRUNCATE,
-		[WHEN_IOCTL_UNGUARDED] = plan->landlock_abi < LANDLOCK_ABI_IOCTL,
-		[WHEN_NO_GETFD] = gated && without_getfd,
-		[WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
-		[WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
-		[WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) && !policy_find(policy, KEY_OFFLINE),
-		[WHEN_LOCKS] = gated && policy_find(policy, KEY_MKDIR),
-		[WHEN_COPIES] = gated && plan->settings.served.count > 0,
-		[WHEN_TRACING] = gated && (plan->options->trace || plan->options->learning),
-	} };
+	return (struct filter_options){ .ids = { plan->layers[LAYER_MOUNTS], geteuid(), getegid() },
+		                        .holds = {
+		                                [WHEN_GATED] = gated,
+		                                [WHEN_NO_PTRACE] = !policy_find(policy, KEY_PTRACE),
+		                                [WHEN_SHARED_IPC] = !(policy_find(policy, KEY_IPC) &&
+		                                                      plan->layers[LAYER_MOUNTS]),
+		                                [WHEN_NO_INTERNET] =
+		                                        !gated && policy_find(policy, KEY_OFFLINE),
+		                                [WHEN_UNIX_CONNECT_UNGUARDED] = !gated && !guards_unix,
+		                                [WHEN_UNIX_SEND_UNGUARDED] = !guards_unix,
+		                                [WHEN_NO_LISTENER] = !gated && !guards_unix &&
+		                                                     !policy_find(policy, KEY_LISTEN),
+		                                [WHEN_TRUNCATE_UNGUARDED] =
+		                                        plan->landlock_abi < LANDLOCK_ABI_TRUNCATE,
+		                                [WHEN_IOCTL_UNGUARDED] =
+		                                        plan->landlock_abi < LANDLOCK_ABI_IOCTL,
+		                                [WHEN_NO_GETFD] = gated && without_getfd,
+		                                [WHEN_NO_MOUNTS] = gated && !plan->layers[LAYER_MOUNTS],
+		                                [WHEN_PAIRS_SWAPPED] = gated && !guards_unix,
+		                                [WHEN_REAL_UDP] = gated && policy_find(policy, KEY_UDP) &&
+		                                                  !policy_find(policy, KEY_OFFLINE),
+		                                [WHEN_LOCKS] = gated && policy_find(policy, KEY_MKDIR),
+		                                [WHEN_COPIES] = gated && plan->settings.served.count > 0,
+		                                [WHEN_TRACING] = gated && (plan->options->trace ||
+		                                                           plan->options->learning),
+		                        } };
 }
 
 int seccomp_explain_listener(int cause, struct error *error)

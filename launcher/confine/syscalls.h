@@ -48,6 +48,11 @@ enum condition {
 
 struct filter_options {
 	bool holds[CONDITION_COUNT];
+	/* In a user namespace, the only ids that exist. */
+	struct own_ids {
+		bool are_alone;
+		uint32_t user, group;
+	} ids;
 };
 
 enum test_kind {

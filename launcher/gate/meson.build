@@ -19,6 +19,7 @@ gate_sources = files(
   'dns/resolver.c',
   'files/copies.c',
   'files/deep_paths.c',
+  'files/groups.c',
   'files/locks.c',
   'files/modes.c',
   'files/paths.c',

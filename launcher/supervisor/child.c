@@ -58,8 +58,9 @@ static const struct step {
 	int (*take)(struct confinement *, struct error *);
 	bool is_reported;
 } steps[] = {
-	{ drop_descriptors, false }, { mounts_enter, true },      { capabilities_drop, false },
-	{ enter_workspace, false },  { landlock_enforce, false }, { seccomp_install, true },
+	{ drop_descriptors, false },  { landlock_begin, false },  { mounts_enter, true },
+	{ capabilities_drop, false }, { enter_workspace, false }, { landlock_enforce, false },
+	{ seccomp_install, true },
 };
 
 static _Noreturn void become_command(const struct child *child, const struct plan *plan)

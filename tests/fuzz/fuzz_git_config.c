@@ -37,9 +37,9 @@ static void check_round_trip(const char *text, size_t length)
 	}
 }
 
-static void check_path(void *context, const char *path, uint32_t mode)
+static void check_path(void *context, const struct git_index_entry *entry)
 {
-	if (strlen(path) == 0 || strlen(path) >= 4096)
+	if (strlen(entry->path) == 0 || strlen(entry->path) >= 4096)
 		abort();
 }
 

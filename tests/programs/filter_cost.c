@@ -19,7 +19,7 @@ static int load(const struct sock_fprog *program)
 int main(int argc, char **argv)
 {
 	const struct filter_options options = {
-		{ [WHEN_GATED] = true, [WHEN_NO_PTRACE] = true, [WHEN_SHARED_IPC] = true }
+		.holds = { [WHEN_GATED] = true, [WHEN_NO_PTRACE] = true, [WHEN_SHARED_IPC] = true }
 	};
 	static struct trapped_calls traps;
 	static struct filter filter;

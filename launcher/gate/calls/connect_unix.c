@@ -77,6 +77,11 @@ static struct verdict judge(struct call *call, const struct attempt *attempt, co
 
 	if (is_named)
 		verdict = policy_judge_socket(call->gate->config.policy, name);
+	/* In its own home the jail can rename folders, and so bring another socket to an allowed path. */
+	if (verdict.allowed && name[0] == '/' &&
+	    policy_find_covering(call->gate->config.policy, KEY_PRIVATE, name) &&
+	    !is_same_file(attempt->file, name))
+		verdict = (struct verdict){ .reason = "not the socket that the rule names" };
 	if (verdict.allowed)
 		return verdict;
 

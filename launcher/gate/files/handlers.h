@@ -37,3 +37,6 @@ int64_t answer_lock(struct call *call, enum path_use use, const struct path_argu
 /* copies.c. An open with one of these flags, or of any other file, gets CALL_CONTINUE. */
 #define BEYOND_READING (O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY | O_PATH)
 int64_t answer_open_copy(struct call *call, const struct path_arguments *where);
+
+/* The group that a chown() of `fd` to `asked` is meant to give it. */
+gid_t group_meant(struct call *call, int fd, gid_t asked);

@@ -135,7 +135,8 @@ int64_t answer_mode_change(struct call *call, enum mode_change change, const str
 		return change_mode(fd, (mode_t)call_int(call, first));
 	if (change != CHANGE_OWNER)
 		return change_attribute(call, fd, change, first);
-	r = fchownat(fd, "", (uid_t)call_int(call, first), (gid_t)call_int(call, first + 1), AT_EMPTY_PATH);
+	r = fchownat(fd, "", (uid_t)call_int(call, first),
+	             group_meant(call, fd, (gid_t)call_int(call, first + 1)), AT_EMPTY_PATH);
 	/* On the jail's own tmpfs, other users' ids do not exist. Programs expect to be refused those. */
 	return r == 0 ? 0 : errno == EOVERFLOW ? -EPERM : negative_errno();
 }
