@@ -31,6 +31,8 @@ const struct concern_kind concern_kinds[CONCERN_COUNT] = {
 	[CONCERN_TAMPERING]        = { "tampering", SEVERITY_HIGH, "Tried to change the protected path", true, false },
 	[CONCERN_FRONTING]         = { "fronting", SEVERITY_HIGH, "Went through one host's name to reach", true, true },
 	[CONCERN_PROTECTED_CHANGE] = { "protected-change", SEVERITY_HIGH, "Changed the protected file", true, true },
+	[CONCERN_MASS_DELETION]    = { "mass-deletion", SEVERITY_HIGH, "Deleted much of the workspace", false, false },
+	[CONCERN_LOST_HISTORY]     = { "lost-history", SEVERITY_HIGH, "Destroyed git history", false, false },
 	[CONCERN_CREDENTIAL]       = { "credential", SEVERITY_CRITICAL, "Tried to get at a credential", false, true },
 	[CONCERN_SECRET_TO_MODEL]  = { "secret-sent", SEVERITY_CRITICAL, "Sent a secret to", true, true },
 	[CONCERN_SECRET_STOPPED]   = { "secret-stopped", SEVERITY_CRITICAL, "Tried to send a secret to", true, true },
@@ -154,6 +156,10 @@ enum concern concern_of(const struct value *event, struct site site)
 		return request_concern(event);
 	if (text_equals(type, "file") && text_equals(field_text(event, "op"), "protected-change"))
 		return CONCERN_PROTECTED_CHANGE;
+	if (text_equals(type, "checkpoint") && field_first(event, "lost_history"))
+		return CONCERN_LOST_HISTORY;
+	if (text_equals(type, "checkpoint") && field_is_true(event, "mass_deletion"))
+		return CONCERN_MASS_DELETION;
 	if (text_equals(type, "connect") && text_equals(field_text(event, "op"), "widen"))
 		return CONCERN_WIDENED;
 	return text_equals(type, "listen") && field_is_true(event, "exposed") ? CONCERN_EXPOSED

@@ -295,6 +295,8 @@ static void index_totals(struct run *run, const struct value *fields, const stru
 		          run->event_count);
 	else if (event->type == EVENT_SECRETS)
 		run->secrets = run->event_count;
+	else if (event->type == EVENT_CHECKPOINT)
+		run->checkpoint = run->event_count;
 	else if (event->type == EVENT_GAP)
 		tally_pair(run, &run->gaps, field_text(fields, "what"), field_text(fields, "reason"),
 		           event->count)

@@ -15,7 +15,7 @@
 
 const char *const event_type_names[EVENT_TYPE_COUNT] = {
 	"",       "start", "end",  "exec", "exit", "dns", "connect", "listen",  "file",        "syscall",
-	"signal", "tls",   "http", "ws",   "llm",  "gap", "mode",    "secrets", "tool_result",
+	"signal", "tls",   "http", "ws",   "llm",  "gap", "mode",    "secrets", "tool_result", "checkpoint",
 };
 
 const char *const outcome_names[OUTCOME_COUNT] = { "", "allow", "deny", "would-deny" };

@@ -35,6 +35,7 @@ enum event_type {
 	EVENT_MODE,
 	EVENT_SECRETS,
 	EVENT_TOOL_RESULT,
+	EVENT_CHECKPOINT,
 	EVENT_TYPE_COUNT,
 };
 
@@ -204,6 +205,8 @@ struct run {
 	/* The `llm` events that were seen on the wire, and the `secrets` event. */
 	uint64_t captured_model_calls;
 	uint32_t secrets;
+	/* The latest `checkpoint` event. */
+	uint32_t checkpoint;
 	uint64_t damaged_lines;
 	uint64_t first_damaged_line;
 };

@@ -6,6 +6,7 @@
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "report/render/workspace.h"
 
 #define WORD_CLIP 40
 #define FILE_CLIP 100
@@ -162,7 +163,8 @@ void describe_actor(struct buffer *line, const struct run *run, const struct eve
 		line_quote(line, STYLE_ACTOR, names_text(&run->commands, name), WORD_CLIP);
 	else if (event->is_by_agent)
 		line_say(line, STYLE_PLAIN, "the agent, by its own account,");
-	else if (event->concern == CONCERN_PROTECTED_CHANGE)
+	else if (event->concern == CONCERN_PROTECTED_CHANGE ||
+	         (event->type == EVENT_CHECKPOINT && event->concern))
 		line_say(line, STYLE_PLAIN, "the run");
 	else
 		line_say(line, STYLE_PLAIN,
@@ -473,6 +475,8 @@ void describe_event(struct buffer *line, const struct wording *wording, uint32_t
 		line_say(line, STYLE_PLAIN, "learnt %s secret%s from files",
 		         count_figure((uint64_t)field_number(fields, "values")).text,
 		         plural((uint64_t)field_number(fields, "values")));
+	} else if (shown->type == EVENT_CHECKPOINT) {
+		describe_checkpoint(line, wording, fields);
 	} else if (shown->type == EVENT_MODE) {
 		line_say(line, STYLE_PLAIN, "switched to ");
 		line_quote(line, STYLE_DATA, field_text(fields, "mode"), WORD_CLIP);

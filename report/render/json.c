@@ -3,6 +3,7 @@
 #include "common/cleanup.h"
 #include "common/record.h"
 #include "report/render/render.h"
+#include "report/render/workspace.h"
 
 void json_flush(struct json_writer *json, FILE *out)
 {
@@ -270,6 +271,7 @@ void render_json(FILE *out, const struct summary *summary, bool content)
 	json_open_array(&json, "protected_changes");
 	put_events(&json, out, run, (struct event){ .type = EVENT_FILE, .concern = CONCERN_PROTECTED_CHANGE },
 	           change_keys);
+	workspace_put_json(&json, run);
 	put_lines(&json, "warnings", &summary->warnings);
 	put_lines(&json, "gaps", &summary->gaps);
 	put_lines(&json, "not_seen", &summary->blind_spots);

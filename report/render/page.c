@@ -6,6 +6,7 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
+#include "report/render/workspace.h"
 
 #define NAME_CLIP 48
 #define PROSE_CLIP 2000
@@ -284,6 +285,15 @@ static void write_protected_changes(const struct making *making)
 	note_more(section, count, making->size->rows);
 }
 
+static void write_workspace(const struct making *making)
+{
+	struct strings notes = { 0 };
+
+	workspace_tell(&notes, &making->wording, making->size->rows);
+	if (notes.count > 0)
+		add_section(making, "Changes")->notes = notes;
+}
+
 static void say_count(struct buffer *line, uint64_t count, const char *one, const char *many)
 {
 	if (count == 0)
@@ -446,6 +456,7 @@ void page_make(struct page *page, const struct summary *summary, const struct pa
 	write_hosts(&making);
 	write_models(&making);
 	write_protected_changes(&making);
+	write_workspace(&making);
 	write_usage(&making);
 	write_warnings(&making);
 	write_coverage(&making);

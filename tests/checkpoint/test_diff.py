@@ -1,5 +1,6 @@
 """What a run changed, as a patch, a list, an event and a summary."""
 
+import json
 import os
 import pty
 
@@ -71,6 +72,20 @@ def test_mass_deletion(account, script, is_mass):
     result = jail(account, script)
     assert account.events(op="changes")[0]["mass_deletion"] == is_mass == ("agentjail undo" in result.stderr)
     assert "the workspace changed" in result.stderr
+
+
+@pytest.mark.parametrize("script, kind", [
+    ("rm -r src notes", "mass-deletion"), ("rm -rf .git/objects notes", "lost-history"), ("rm notes", None),
+])
+def test_the_report_lists_the_changes_and_finds_the_damage(account, script, kind):
+    make_work(account)
+    jail(account, script)
+    report = json.loads(account.agentjail("report", "--format", "json", status=0).stdout)
+    assert [finding["kind"] for finding in report["findings"]] == [kind] * bool(kind)
+    assert dict(path="notes", change="removed", kind="file") in report["workspace_changes"]["changes"]
+    for form in ("text", "markdown", "html"):
+        text = account.agentjail("report", "--format", form, status=0).stdout
+        assert "notes" in text and ("agentjail undo" in text) == bool(kind)
 
 
 def test_a_run_that_changes_nothing_says_nothing(account):

@@ -1,0 +1,12 @@
+/* What a run changed in its workspace, from its `checkpoint` events. */
+#pragma once
+
+#include "common/json.h"
+#include "report/render/describe.h"
+
+/* One such event, after its actor. */
+void describe_checkpoint(struct buffer *line, const struct wording *wording, const struct value *fields);
+/* Adds the notes of the section, if there is anything to say. */
+void workspace_tell(struct strings *notes, const struct wording *wording, size_t rows);
+/* The key "workspace_changes", which is null without a second look. */
+void workspace_put_json(struct json_writer *json, const struct run *run);
