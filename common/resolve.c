@@ -114,10 +114,15 @@ struct resolved resolve_path_under(int root, const char *path)
 
 bool path_is_absent(const char *path, bool is_to_be_made)
 {
+	return path_is_absent_at(AT_FDCWD, path, is_to_be_made);
+}
+
+bool path_is_absent_at(int folder, const char *path, bool is_to_be_made)
+{
 	AUTO_FREE char *needed = is_to_be_made ? path_parent(path) : must_strdup(path);
 	char byte;
 
-	return readlinkat(AT_FDCWD, needed, &byte, 1) < 0 && (errno == ENOENT || errno == ENOTDIR);
+	return readlinkat(folder, needed, &byte, 1) < 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
 void resolved_free(struct resolved *resolved)

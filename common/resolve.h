@@ -21,5 +21,6 @@ void resolved_free(struct resolved *resolved);
 char *resolve_to_text(const char *path);
 /* Whether nothing is there, or for a path to be made, no folder to make it in. It takes only readlinkat(). */
 bool path_is_absent(const char *path, bool is_to_be_made);
+bool path_is_absent_at(int folder, const char *path, bool is_to_be_made);
 /* Opens a path that was resolved earlier. If a symlink has appeared in it since, fails with -ELOOP. */
 int open_resolved(const char *path, int flags);

@@ -206,6 +206,37 @@ static enum file_attempt attempt_of(const struct failed_call_event *call, bool i
 	return call->flags & (O_ACCMODE | O_TRUNC) ? TRIED_WRITE : TRIED_READ;
 }
 
+/* As the launcher sees it. The worker's own mounts may lack the home folders, as under systemd's
+ * ProtectHome=, but the run folder's descriptor is in the launcher's, and enough ".." lead from there to
+ * their root. */
+static bool is_absent_outside(const struct denials *denials, const char *path, bool is_to_be_made)
+{
+	AUTO(buffer_free) struct buffer way = BUFFER_UP_TO(SIZE_MAX / 2);
+
+	for (int level = 0; level < PATH_DEPTH_MAX; level++)
+		buffer_append_text(&way, "../");
+	buffer_append_text(&way, path + 1);
+	return path_is_absent_at(denials->output->folder, way.data, is_to_be_made);
+}
+
+/* Whether the call would have come to nothing outside the jail too. `missing` is how its path ends inside. */
+static bool was_in_vain(const struct denials *denials, const struct failed_call_event *call,
+                        const struct refused_path *refused, int missing)
+{
+	enum file_attempt tried = refused->attempt;
+
+	/* `rm -f` meets a read-only mount before it learns that there is nothing to remove. */
+	if (missing != EACCES)
+		return missing == ENOENT && (tried == TRIED_REMOVE || tried == TRIED_RMDIR);
+	/* Claude Code opens each path that a command names in this way, only to resolve it. */
+	if (call->flags & O_DIRECTORY && call->flags & O_NOFOLLOW)
+		return true;
+	/* A stand-in refuses every name beneath it, also those that the real folder lacks. */
+	return policy_find_covering(&denials->settings->policy, KEY_CLOSED, refused->path) &&
+	       is_absent_outside(denials, refused->path,
+	                         tried == TRIED_CREATE || tried == TRIED_MKDIR || tried == TRIED_RENAME);
+}
+
 void record_failed_call(struct denials *denials, const struct failed_call_event *call, struct cursor texts)
 {
 	uint32_t *denied = &denials->denied_threads[call->header.tid % DENIED_THREADS];
@@ -224,14 +255,8 @@ void record_failed_call(struct denials *denials, const struct failed_call_event 
 	const struct refused_path refused = { attempt_of(call, !target.missing), target.path, from.path };
 	const struct path_judge judge = judge_of(denials);
 
-	/* `rm -f` meets a read-only mount before it learns that there is nothing to remove. */
 	if (decision_judge_path(&judge, &refused).allowed ||
-	    (target.missing == ENOENT && (call->use == USE_TO_REMOVE || call->use == USE_TO_RMDIR)))
-		return;
-	/* A stand-in refuses every name beneath it, also those that the real folder lacks. */
-	if (target.missing == EACCES && policy_find_covering(judge.policy, KEY_CLOSED, target.path) &&
-	    path_is_absent(target.path, refused.attempt == TRIED_CREATE || refused.attempt == TRIED_MKDIR ||
-	                                        refused.attempt == TRIED_RENAME))
+	    was_in_vain(denials, call, &refused, target.missing))
 		return;
 	struct json_writer event = output_begin(denials->output, &call->header, "file", "kernel");
 	json_put_string(&event, "verdict", "deny");

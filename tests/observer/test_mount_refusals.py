@@ -4,8 +4,6 @@ import pytest
 
 from observer.support import observed, only
 
-pytestmark = pytest.mark.usefixtures("observer")
-
 HIDDEN = ["--hide", ".env", "--hide", "secrets"]
 ATTEMPTS = {
     "cat .env": ("read", ".env"),
@@ -27,7 +25,7 @@ ATTEMPTS = {
 
 
 @pytest.fixture
-def project(account):
+def project(account, observer):
     if not account.has_mounts:
         pytest.skip("needs the mounts layer")
     account.run("git init -q; mkdir inner; ln -s .env shortcut; ln -s ../secrets inner/door", status=0)
@@ -70,7 +68,7 @@ def test_failures_that_no_rule_caused_are_no_refusals(project, flag):
     assert refusals(project) == []
 
 
-def test_a_job_has_the_same_refusals_under_observe_and_trace(any_account):
+def test_a_job_has_the_same_refusals_under_observe_and_trace(any_account, observer):
     account = any_account
     for name in "~/.ssh/id_ed25519", "~/.bashrc", "~/Documents/diary", "~/reference/notes":
         account.write(name, "text")
@@ -88,3 +86,13 @@ def test_a_job_has_the_same_refusals_under_observe_and_trace(any_account):
         ("read", "~/.ssh/id_ed25519"), ("read", "~/Documents/diary"), ("read", "/etc/shadow"), ("read", "~/.ssh"),
         ("write", "~/.bashrc"), ("write", "~/reference/notes"), ("create", "~/reference/new"), ("create", "/usr/new"),
         ("remove", "~/reference/notes")]
+
+
+def test_a_name_that_is_only_resolved_or_is_not_there_is_no_refusal(account, new_observer):
+    """Also for an observer that cannot see the home folders, as under its systemd unit."""
+    key = account.write("~/.ssh/id_ed25519", "made up")
+    new_observer(wrapper=["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', account.base])
+    resolve = f"import os; os.open('{key}', os.O_DIRECTORY | os.O_NOFOLLOW)"
+    observed(account, f'python3 -c "{resolve}"; cat ~/.ssh/absent {key}', status=1)
+    refused = [(event["comm"], event["path"]) for event in account.events(type="file") if ".ssh" in event["path"]]
+    assert refused == [("cat", str(key))]
