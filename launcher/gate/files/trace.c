@@ -153,7 +153,7 @@ void trace_path(struct call *call, enum path_use use, const struct path_argument
 		predict_for_file(call, needs[use].if_present, needs[use].access, fd);
 	else if (fd == -ENOENT && needs[use].if_absent)
 		predict_for_new(call, needs[use].if_absent, needs[use].access, &path);
-	else if (fd == -EACCES)
+	else if (fd == -EACCES && (needs[use].if_present || needs[use].if_absent))
 		predict_behind_closed_folder(call, needs[use].if_present ?: needs[use].if_absent,
 		                             needs[use].if_absent, needs[use].access, &path);
 }
