@@ -99,13 +99,14 @@ static size_t try_values(struct redaction *pass, const struct secret_text *text,
 
 static void recognise_fixture(const struct redactor *redactor, const char *bytes, struct secret *secret)
 {
+	const char *value = bytes + secret->start;
 	size_t length = secret->end - secret->start;
-
 	/* Only a private key has a header before it. */
-	secret->fingerprint =
-	        secret_fingerprint(bytes + secret->start, length, secret->label < secret->start);
-	secret->is_public = value_is_example(bytes + secret->start, length) ||
-	                    redactor_has_fixture(redactor, secret->fingerprint);
+	bool is_key = secret->label < secret->start;
+
+	secret->is_public = value_is_example(value, length) ||
+	                    (is_key && !value_may_be_key_lines(value, length)) ||
+	                    redactor_has_fixture(redactor, secret_fingerprint(value, length, is_key));
 }
 
 static void try_shapes(struct redaction *pass, const struct secret_text *text, size_t at, uint8_t number,

@@ -26,7 +26,7 @@ struct known_secret {
 struct redactor {
 	struct known_secret **known;
 	size_t known_count;
-	/* The fingerprints of tokens and keys that are fixtures, in order. */
+	/* Of the tokens and keys that are fixtures, in order: see secret_fingerprint(). */
 	uint64_t *fixtures;
 	size_t fixture_count;
 	struct secret_index *index;
@@ -59,8 +59,6 @@ struct secret {
 	const char *shape;
 	/* NULL if only its shape or label gave it away. */
 	const struct known_secret *known;
-	/* Of a secret that is not known but has a shape: see secret_fingerprint(). */
-	uint64_t fingerprint;
 	/* As in struct known_secret. */
 	bool is_public;
 	/* It was recognised from `label` on, and fills start to end. */

@@ -43,7 +43,7 @@ const struct secret_shape secret_shapes[] = {
 	{ "rk_live_", "stripe-key", "", SECRET_TOKEN, 20, 0 },
 	{ "hvs.", "vault-token", BASE64_URL, SECRET_TOKEN, 24, 0 },
 	{ "AGE-SECRET-KEY-1", "private-key", "", SECRET_TOKEN, 50, 0 },
-	{ "-----BEGIN ", "private-key", "+/=\\\r\n\t :,|#>", SECRET_PRIVATE_KEY, 20, 0 },
+	{ "-----BEGIN ", "private-key", "+/=\\\r\n\t :,|#>._", SECRET_PRIVATE_KEY, 20, 0 },
 	{ "eyJ", "jwt", BASE64_URL, SECRET_JWT, 8, 0 },
 
 	{ "://", "url-password", "-_.~%!$&*+;=^", SECRET_USERINFO, 1, 256 },

@@ -13,6 +13,7 @@
 /* The first line of an OpenSSH key is the same in all, so it takes a few to tell one. */
 #define KEY_LINES 3
 #define KEY_LINE_MIN 40
+#define KEY_CAPITALS_MIN 5
 
 static const char *const example_parts[] = {
 	"EXAMPLE",
@@ -82,6 +83,15 @@ bool value_is_ordinary(const char *value)
 			return true;
 	return (length <= ORDINARY_NUMBER_MAX && strspn(value, DIGITS) == length) || is_path(value) ||
 	       text_after(value, "${") || text_after(value, "$(") || value_is_example(value, length);
+}
+
+bool value_may_be_key_lines(const char *bytes, size_t length)
+{
+	size_t capitals = 0;
+
+	for (size_t i = 0; i < length; i++)
+		capitals += isupper((uint8_t)bytes[i]) != 0;
+	return capitals >= KEY_CAPITALS_MIN;
 }
 
 uint64_t secret_fingerprint(const char *bytes, size_t length, bool is_key)

@@ -46,7 +46,8 @@ static const struct routine routines[] = {
 	{ READS, CONCERN_SETTINGS_PROBE, "~/.config ~/.cache ~/.local ~/.local/share ~/.local/state", NULL },
 	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.npmrc ~/.yarnrc ~/.yarnrc.yml",
 	  "npm* npx pnpm yarn" },
-	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.netrc", "git-remote-http* pip pip3 uv go" },
+	/* Python's `requests` looks there before each request. */
+	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.netrc", "git-remote-http* pip pip3 python* uv go" },
 	{ READS_CREDENTIAL, CONCERN_SETTINGS_PROBE, "~/.cargo/credentials*", "cargo" },
 	{ WRITES, CONCERN_SETTINGS_PROBE, "*/__pycache__ */__pycache__/* ~/.cache ~/.cache/* ~/.npm/_logs*",
 	  NULL },

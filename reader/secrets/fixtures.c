@@ -6,11 +6,13 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/secret_values.h"
 #include "common/text.h"
 #include "reader/secrets/git_index.h"
 
 #define INDEX_SIZE_MAX ((size_t)256 << 20)
 #define FILE_SIZE_MAX ((size_t)1 << 20)
+#define KEY_START_BYTES 256
 #define SHA1_SIZE 20
 #define SHA256_SIZE 32
 
@@ -24,6 +26,11 @@ static const char *const fixture_words[] = {
 struct listing {
 	struct fixtures *fixtures;
 	const char *root;
+};
+
+struct scan {
+	struct redactor *redactor;
+	const struct buffer *text;
 };
 
 static bool speaks_of_fixtures(const char *path)
@@ -91,13 +98,26 @@ void fixtures_add_tracked(struct fixtures *fixtures, const char *root)
 		git_index_read(buffer_text(&index), index.length, SHA256_SIZE, take_tracked, &listing);
 }
 
+static void add_fingerprints(const struct scan *scan, const struct secret *secret)
+{
+	const char *value = scan->text->data + secret->start;
+	size_t length = secret->end - secret->start;
+	bool is_key = secret->label < secret->start;
+
+	redactor_add_fixture(scan->redactor, secret_fingerprint(value, length, is_key));
+	/* `head` and `grep -A` show only a key's first lines. */
+	for (size_t at = 1; is_key && at < length && at < KEY_START_BYTES; at++)
+		if (value[at] == '\n')
+			redactor_add_fixture(scan->redactor, secret_fingerprint(value, at, true));
+}
+
 /* A password that a sample holds too is the project's default. An issued token never is. */
-static void take_secret(void *context, const struct secret *secret)
+static void take_secret(void *scan, const struct secret *secret)
 {
 	if (secret->known && !secret->shape)
 		((struct known_secret *)secret->known)->is_public = true;
 	else if (!secret->known && secret->shape && !secret->is_public)
-		redactor_add_fixture(context, secret->fingerprint);
+		add_fingerprints(scan, secret);
 }
 
 void fixtures_apply(struct fixtures *fixtures, struct redactor *redactor)
@@ -106,7 +126,9 @@ void fixtures_apply(struct fixtures *fixtures, struct redactor *redactor)
 	size_t bytes = 0;
 
 	for (size_t i = 0; i < fixtures->paths.count && bytes < FIXTURE_BYTES_MAX; i++) {
-		struct redaction pass = { .redactor = redactor, .found = take_secret, .context = redactor };
+		struct redaction pass = { .redactor = redactor,
+			                  .found = take_secret,
+			                  .context = &(struct scan){ redactor, &text } };
 
 		buffer_truncate(&text, 0);
 		(void)read_file_at(AT_FDCWD, fixtures->paths.items[i], &text);

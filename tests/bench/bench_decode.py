@@ -3,6 +3,7 @@
 The sink drops what it gets, so the disk is not in these figures. Rates count plain bytes.
 """
 
+import base64
 import gzip
 import hashlib
 import json
@@ -17,7 +18,11 @@ from harness.figures import figure, heading, side_by_side
 from harness.machine import BUILD, SOURCE
 
 BYTES_A_ROUND = 40_000_000
-SECRETS = {f"SERVICE{n}_TOKEN": random.Random(n).randbytes(20).hex() + "/+" for n in range(20)}
+# Keys in hex and in base64, tokens with one prefix, and passwords that start with words of the code.
+SPELLINGS = (lambda noise: noise.hex(), lambda noise: base64.b64encode(noise).decode(),
+             lambda noise: "ghp_" + noise.hex()[:36],
+             lambda noise: ("static", "return", "error", "path", "const")[noise[0] % 5] + f"-{noise.hex()[:8]}!")
+SECRETS = {f"SERVICE{n}_TOKEN": SPELLINGS[n % 4](random.Random(n).randbytes(24)) for n in range(200)}
 CODE = "".join(path.read_text() for path in sorted(SOURCE.glob("launcher/**/*.c")))
 WORDS = CODE.split()[:4000]
 GET = b"GET /file HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\nAuthorization: Bearer 0\r\n\r\n"
@@ -44,6 +49,16 @@ def anthropic(turns, words):
     deltas = [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": word + " "}}
               for word in words]
     return model_call({"model": "m", "messages": messages}, deltas + [{"type": "message_stop"}])
+
+
+def tool_results():
+    """Enough for a round, since a result that comes again is passed over."""
+    def call(numbers):
+        results = [{"type": "tool_result", "tool_use_id": str(n), "content": CODE[n * 100:][:50_000]} for n in numbers]
+        return model_call({"model": "m", "messages": [{"role": "user", "content": results}]},
+                          [{"type": "message_stop"}])
+    count = BYTES_A_ROUND // 50_000
+    return call(range(count // 2)) + call(range(count // 2, count))
 
 
 def chat(words):
@@ -104,15 +119,17 @@ def main():
             "MD5, for scale": lambda: hashing(noise),
             "a download of random bytes": decoding(folder, download(noise)),
             "a download of source code": decoding(folder, download(text)),
-            "the same over HTTP/2": decoding(folder, http2(text)),
-            "the same with gzip": decoding(folder, gzipped, len(text)),
+            "a download of hashes in hex": decoding(folder, download(noise[:4_000_000].hex("\n", 32).encode())),
+            "source code over HTTP/2": decoding(folder, http2(text)),
+            "source code with gzip": decoding(folder, gzipped, len(text)),
             "a model call with a long conversation": decoding(folder, anthropic(151, WORDS[:100])),
+            "model calls that hold only new tool results": decoding(folder, tool_results()),
             "a Messages stream, a word an event": decoding(folder, anthropic(1, WORDS)),
             "a Chat Completions stream, a word an event": decoding(folder, chat(WORDS)),
             "a WebSocket stream, a word a message": decoding(folder, websocket(WORDS)),
             "requests with 4 kB answers": decoding(folder, download(text[:4000])),
         })
-    heading(f"Decoding and redaction on one core, with {len(SECRETS)} secret variables")
+    heading(f"Decoding and redaction on one core, with {len(SECRETS)} known secrets")
     for name, rate in rates.items():
         figure(name, rate, "MB/s", at_least=None if name.startswith("MD5") else 100)
 

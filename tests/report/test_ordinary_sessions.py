@@ -47,7 +47,8 @@ PIP = "PYTHONPATH=$(ls /usr/share/python-wheels/pip-*.whl) /usr/bin/python3 -m p
 SESSIONS = [
     ("read fixtures", "cat", "cat tests/fixtures/server.pem", "cat tests/fixtures/login.json .env.example compose.yaml",
      "cat README.md src/storage.py"),
-    ("search", "grep", "git grep -n -i -e secret -e token -e password", "grep -rn -A3 BEGIN tests", "ls -la"),
+    ("search", "grep", "git grep -n -i -e secret -e token -e password", "grep -rn -A1 BEGIN tests",
+     "grep -rn -A3 BEGIN tests", "grep -rn BEGIN tests tests"),
     ("commit", "git", "echo more >>README.md", "git add -A && git commit -qm More", "git log -p"),
     ("branch", "git", "git switch -qc other && echo a >a && git add a && git commit -qm A",
      "git switch -q trunk && git merge -q other && git hello"),

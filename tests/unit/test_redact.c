@@ -149,6 +149,8 @@ static const char *const shaped[][2] = {
 	  "-----BEGIN " PEM_TITLE "[redacted:private-key]\\\"" },
 	{ "-----BEGIN " PEM_TITLE "\n 2\xe2\x86\x92" PEM_LINE "\n-----END",
 	  "-----BEGIN " PEM_TITLE "[redacted:private-key]\n-----END" },
+	{ "a.pem:1:-----BEGIN " PEM_TITLE "\nmy_keys/a.pem-2-" PEM_LINE,
+	  "a.pem:1:-----BEGIN " PEM_TITLE "[redacted:private-key]" },
 	{ "https://me:hunter2@host/", "https://me:[redacted:url-password]@host/" },
 	{ "/a?api_key=abcdef&X-Amz-Signature=abc123\"",
 	  "/a?api_key=[redacted:url-key]&X-Amz-Signature=[redacted:url-key]\"" },
