@@ -19,8 +19,6 @@ INTENDED = {
     "test.test_socket.*RDS*": "the jail has only unix, IP and routing sockets",
     "test.test_socket.LinuxKernelCryptoAPI.*": "the jail has only unix, IP and routing sockets",
     "test.test_os.Pep383Tests.test_listdir": "the root folder cannot be listed",
-    "test.test_subprocess.POSIXProcessTestCase.test_user": "the jail has no other user: EINVAL, not EPERM",
-    "test.test_subprocess.POSIXProcessTestCase.test_group": "the jail has no other group: EINVAL, not EPERM",
 }
 
 
