@@ -111,6 +111,9 @@ static void trace_open(struct call *call, struct path_argument *path, int flags)
 		predict_for_new(call, "create", ACCESS_WRITE, path);
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
 	const char *operation = writes ? "write" : "read";
+	/* That is how a program walks a path, to learn what is a symlink. It reads nothing. */
+	if (fd == -EACCES && flags & O_DIRECTORY && flags & O_NOFOLLOW)
+		return;
 	if (fd == -EACCES)
 		predict_behind_closed_folder(call, operation, flags & O_CREAT ? "create" : NULL,
 		                             writes || flags & O_CREAT ? ACCESS_WRITE : ACCESS_READ, path);
