@@ -1,5 +1,6 @@
 /* What a server sends, split anywhere. The jail must get a well-formed response without the credential. */
 #include <assert.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "broker/response.h"
