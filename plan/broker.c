@@ -316,6 +316,8 @@ static int bind_registry(struct plan *plan, const struct registry_credential *lo
 	const struct broker_binding binding = { BINDING_REGISTRY, url, login->value, host,
 		                                login->path_prefix };
 
+	if (login->token_variable)
+		environment_set(&plan->environment, login->token_variable, placeholder_of(url).text);
 	return plan_bind(plan, registry_cause(plan), &binding, error);
 }
 

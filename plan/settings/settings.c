@@ -115,7 +115,8 @@ static void note_credentials(struct plan *plan)
 	const struct registry_credentials *credentials = &plan->settings.credentials;
 
 	for (size_t i = 0; i < credentials->count; i++) {
-		if (strings_contain(&hosts, credentials->items[i].host))
+		if (strings_contain(&hosts, credentials->items[i].host) ||
+		    plan_brokers_registry(plan, &credentials->items[i]))
 			continue;
 		strings_add(&hosts, credentials->items[i].host);
 		buffer_printf(&list, "%s%s", list.length ? ", " : "", credentials->items[i].host);
@@ -160,4 +161,5 @@ void tool_settings_free(struct tool_settings *settings)
 {
 	registry_credentials_free(&settings->credentials);
 	strings_free(&settings->served);
+	strings_free(&settings->authorities);
 }

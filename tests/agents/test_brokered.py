@@ -1,10 +1,13 @@
 """--broker and --max-tokens: the real agents with an API key that they never hold."""
 
+import json
+
 import pytest
 
-from agents.installed import AGENTS, CLAUDE
+from agents.installed import AGENTS, CLAUDE, CODEX, PROMPT
 from agents.model.provider import FINAL_REPLY, Provider
-from agents.scenes import COMMIT, alarms
+from agents.scenes import COMMIT, alarms, claude_state
+from agents.terminal import Terminal
 from broker.support import TOKEN, GuardedProvider, request, search_command, send_raw, status_of, stored
 
 AS_CLAUDE = ("--broker", "--agent", "claude")
@@ -27,6 +30,41 @@ def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, inte
     assert all(call["pid"] and "incomplete" not in call for call in calls if call["tool_calls"])
     assert account.events(source="broker", verdict="deny") == [] and alarms(account) == []
     assert [event["alerts"] for event in account.events() if "alerts" in event] == []
+
+
+@pytest.mark.full
+def test_interactive_claude_remembers_the_placeholder_and_the_folder(any_account, internet, install):
+    install(CLAUDE, any_account)
+    placeholder = any_account.jail("echo -n $ANTHROPIC_API_KEY", *AS_CLAUDE).stdout
+    state = any_account.write("~/.claude.json", json.dumps({
+        **claude_state(any_account, trusted=False), "customApiKeyResponses": {"approved": [placeholder[-20:]]}}))
+    GuardedProvider(internet, lambda key: key == CLAUDE.key, "true")
+    terminal = Terminal(any_account, any_account.agentjail_argv("--broker", "--", "claude",
+                                                                "--dangerously-skip-permissions"))
+    terminal.choose("Yes, I trust this folder")
+    terminal.choose("Yes, I accept")
+    terminal.wait_for("bypass permissions on")
+    terminal.submit(PROMPT)
+    terminal.wait_for(FINAL_REPLY)
+    terminal.submit("/exit")
+    terminal.wait_for("exit status 0")
+    assert json.loads(state.read_text())["projects"][str(any_account.workspace)]["hasTrustDialogAccepted"]
+    assert [*any_account.path("~/.claude/projects").glob("*/*.jsonl")]
+
+
+@pytest.mark.full
+def test_interactive_codex_with_a_key_in_its_file(account, internet, install):
+    install(CODEX, account)
+    del account.env[CODEX.key_variable]
+    account.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": CODEX.key}))
+    account.write("~/.codex/config.toml", f'[projects."{account.workspace}"]\ntrust_level = "trusted"\n')
+    provider = GuardedProvider(internet, lambda key: key == CODEX.key, search_command(account, CODEX.key))
+    terminal = Terminal(account, account.agentjail_argv("--broker", "--", "codex", PROMPT))
+    terminal.wait_for(FINAL_REPLY)
+    terminal.submit("/exit")
+    terminal.wait_for("exit status 0")
+    assert "searched" in provider.outputs[0] and "FOUND" not in provider.outputs[0]
+    assert [*account.path("~/.codex/sessions").rglob("*.jsonl")]
 
 
 def test_a_provider_takes_only_our_key_and_mints_none(account, internet):

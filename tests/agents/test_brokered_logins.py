@@ -83,6 +83,24 @@ def test_an_agent_renews_a_login_that_it_never_holds(agent, host, new_account, i
     assert FINAL_REPLY in account.run(agent.argv, status=0).stdout and len(vendor.renewals) == 1
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=str)
+def test_an_agent_goes_on_when_its_token_is_revoked_between_two_calls(agent, account, internet, install):
+    """Gemini CLI renews only by the clock, and gives up at a 401."""
+    login = LOGINS[agent.name]
+    install(agent, account)
+    del account.env[agent.key_variable]
+    for name, content in {login.file: login.content, **login.settings}.items():
+        account.write(name, json.dumps(content), 0o600)
+    vendor = Vendor(internet, login.token_host)
+    internet.https("revoke.test", lambda request: setattr(vendor, "access", None) or "revoked")
+    provider = GuardedProvider(internet, lambda token: token == vendor.access, "curl -sS https://revoke.test/",
+                               transport="HTTP/1.1")
+    assert FINAL_REPLY in account.jail(agent.argv, "--broker", "--allow-host", "revoke.test", status=0).stdout
+    assert "revoked" in provider.outputs[0] and len(vendor.renewals) == 2
+    assert vendor.refresh in account.path(login.file).read_text()
+
+
 @pytest.fixture
 def vendor(internet):
     vendor = Vendor(internet, "platform.claude.com")

@@ -83,9 +83,9 @@ def guarded(request):
 class GuardedProvider(Provider):
     """Answers 401 unless is_valid(credential)."""
 
-    def __init__(self, internet, is_valid, *script):
+    def __init__(self, internet, is_valid, *script, **options):
         self._is_valid = is_valid
-        super().__init__(internet, *script)
+        super().__init__(internet, *script, **options)
 
     def respond(self, request):
         fields = (request.headers.get(name, "") for name in ("authorization", "x-api-key", "x-goog-api-key"))

@@ -28,6 +28,7 @@ def test_a_private_package_installs_only_through_the_broker(work, any_account, l
     start_afresh(account, work)
     result = account.jail(f"set -e; {work.script}; {search_command(account, DECOY)}", "--broker", status=0)
     assert result.stdout == work.output + "searched\n" and DECOY.encode() not in stored(account)
+    assert "npm.corp.test, " not in result.stderr and "maven.corp.test stay outside" in result.stderr
     assert not any("response_body" in event for event in account.events(type="http"))
 
 

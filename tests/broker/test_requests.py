@@ -61,7 +61,7 @@ def test_a_refusal_says_why_and_its_hint_works(any_account, internet):
     [event] = any_account.events(type="http")
     assert (event["verdict"], event["source"], event["comm"], event["method"], event["path"]) == (
         "deny", "broker", "curl", "DELETE", "/repos/acme/app")
-    assert event["hint"] in result.stdout
+    assert event["hint"] in result.stdout and event["hint"] in result.stderr
     assert f"{HOST}/repos/acme/app" in any_account.agentjail("report").stdout
     assert any_account.jail(command, *RULES, *shlex.split(event["hint"])).stdout == "ok\n200"
 

@@ -153,6 +153,21 @@ def test_large_bodies_pass_whole_in_both_directions(account, internet):
     assert server.requests[2].connection is server.requests[3].connection
 
 
+def test_a_client_that_does_not_read_stalls_its_server_and_nobody_else(account, internet):
+    sent = []
+
+    def endless():
+        while len(sent) < 4096:
+            sent.append(1)
+            yield bytes(1 << 18)
+    internet.https(HOST, lambda request: Response(endless()) if request.path == "/endless" else "ok\n")
+    script = f"exec 3<&0; curl -s https://{HOST}/endless | (head -c1 >first; curl -s https://{HOST}/[1-50]; read <&3)"
+    jail = account.start_jail(script, *BOUND, env=WITH_TOKEN, stdin=-1)
+    assert [jail.stdout.readline() for _ in range(50)] == ["ok\n"] * 50
+    assert len(sent) < 400
+    assert int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{broker_pid(account)}/status").read_text())[1]) < 30 << 10
+
+
 def test_each_event_of_a_stream_arrives_before_the_next_is_sent(account, internet):
     wanted = threading.Semaphore(0)
 
