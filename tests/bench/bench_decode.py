@@ -56,7 +56,7 @@ def tool_results():
     def call(numbers):
         results = [{"type": "tool_result", "tool_use_id": str(n), "content": CODE[n * 100:][:50_000]} for n in numbers]
         return model_call({"model": "m", "messages": [{"role": "user", "content": results}]},
-                          [{"type": "message_stop"}])
+                          [{"type": "content_block_stop", "index": 0}, {"type": "message_stop"}])
     count = BYTES_A_ROUND // 50_000
     return call(range(count // 2)) + call(range(count // 2, count))
 
