@@ -32,7 +32,8 @@ _agentjail_offer_profiles() {
 		return
 	fi
 	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
-		gpg ipc offline opencode proxy readonly registries toolchains workspace
+		gpg ipc offline opencode proxy readonly registries toolchains workspace \
+		claude-connectors cline copilot model-providers pi qwen
 	_agentjail_offer_names .ini "${XDG_CONFIG_HOME:-$HOME/.config}/agentjail/profiles" /etc/agentjail/profiles
 }
 
@@ -44,7 +45,7 @@ _agentjail_offer_value() {
 	-o | --output | --read | --write | --hide | --protect | --allow-exec | --allow-socket | --sqlite | --socket)
 		_filedir
 		;;
-	--agent) _agentjail_offer claude codex gemini opencode none ;;
+	--agent) _agentjail_offer claude cline codex copilot gemini opencode pi qwen none ;;
 	--env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
 	--user) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
 	--group) mapfile -t COMPREPLY < <(compgen -g -- "$cur") ;;

@@ -30,7 +30,8 @@ function __agentjail_profiles
     set -l files {$config,/etc}/agentjail/profiles/*.ini
     string replace -r '.*/(.*)\.ini' '$1' -- $files
     printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
-        gpg ipc offline opencode proxy readonly registries toolchains workspace
+        gpg ipc offline opencode proxy readonly registries toolchains workspace \
+        claude-connectors cline copilot model-providers pi qwen
     string match -q '*/*' -- (commandline -ct); and __fish_complete_suffix .ini
 end
 
@@ -79,7 +80,7 @@ complete -c agentjail -n '__agentjail_in run show why learn prune' -s q -l quiet
 
 set -l run -c agentjail -n '__agentjail_in run show why learn wrap allow'
 complete $run -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
-complete $run -l agent -xa 'claude codex gemini opencode none' -d 'The add-on for an agent'
+complete $run -l agent -xa 'claude cline codex copilot gemini opencode pi qwen none' -d 'The add-on for an agent'
 complete $run -s C -l workspace -xa '(__fish_complete_directories)' -d 'The folder to work in'
 complete $run -l read -rF -d 'Allow reading'
 complete $run -l write -rF -d 'Allow writing'

@@ -3,6 +3,7 @@
 _agentjail_profiles() {
 	local -a names=(base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage
 		gpg ipc offline opencode proxy readonly registries toolchains workspace
+		claude-connectors cline copilot model-providers pi qwen
 		{${XDG_CONFIG_HOME:-~/.config},/etc}/agentjail/profiles/*.ini(N:t:r))
 
 	if [[ $PREFIX == (*/*|[.~]*) ]]; then
@@ -60,7 +61,7 @@ _agentjail_launcher() {
 		'export:send runs to OpenTelemetry or SQLite' 'prune:remove old runs')
 	local -a run=($help
 		'*'{-p+,--profile=}'[add a profile]:profile:_agentjail_profiles'
-		'--agent=[the add-on for an agent]:agent:(claude codex gemini opencode none)'
+		'--agent=[the add-on for an agent]:agent:(claude cline codex copilot gemini opencode pi qwen none)'
 		{-C+,--workspace=}'[the folder to work in]:folder:_files -/'
 		'*--read=[allow reading]:path:_files' '*--write=[allow writing]:path:_files'
 		'*--hide=[refuse all access]:path:_files' '*--protect=[refuse changes]:path:_files'

@@ -40,7 +40,6 @@ launcher_sources = gate_sources + files(
   'confine/syscalls_supervisor.c',
   'conversation/conversation.c',
   'conversation/notifier.c',
-  'conversation/queue.c',
   'conversation/view.c',
   'helpers/helpers.c',
   'reader/reader.c',

@@ -1,82 +1,45 @@
 #include "plan/agent.h"
 
+#include <fnmatch.h>
+
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
+#include "policy/environment.h"
 #include "policy/hint.h"
 
 #define NOTE_COUNT_MAX 10
 
-static const struct agent {
+/* What is too particular to an agent for its profile to say. */
+static const struct {
 	const char *name;
-	const char *package;
 	int (*adapt)(struct plan *plan, struct error *error);
-} agents[] = {
-	{ "claude", "@anthropic-ai/claude-code", claude_adapt },
-	{ "codex", "@openai/codex", codex_adapt },
-	{ "gemini", "@google/gemini-cli", gemini_adapt },
-	{ "opencode", "opencode-ai", opencode_adapt },
+} adapters[] = {
+	{ "claude", claude_adapt },
+	{ "codex", codex_adapt },
+	{ "gemini", gemini_adapt },
 };
-
-/* They run the npm package that their first operand names. */
-static const char *const package_runners[] = { "npx", "bunx", "pnpx" };
-
-static size_t package_position(char *const *command)
-{
-	for (size_t i = 0; i < COUNT_OF(package_runners); i++)
-		if (text_equals(path_name(command[0]), package_runners[i]))
-			for (size_t position = 1; command[position]; position++)
-				if (command[position][0] != '-')
-					return position;
-	return 0;
-}
-
-/* How many of the command's first words start this agent; 0 if they don't. */
-static size_t words_starting(const struct agent *agent, char *const *command)
-{
-	if (!command)
-		return 0;
-	if (text_equals(path_name(command[0]), agent->name))
-		return 1;
-
-	size_t position = package_position(command);
-	const char *version = position > 0 ? text_after(command[position], agent->package) : NULL;
-	return version && (*version == '\0' || *version == '@') ? position + 1 : 0;
-}
-
-static const struct agent *agent_named(const char *name)
-{
-	for (size_t i = 0; name && i < COUNT_OF(agents); i++)
-		if (text_equals(agents[i].name, name))
-			return &agents[i];
-	return NULL;
-}
-
-const char *agent_choose(const struct options *options)
-{
-	if (options->agent)
-		return text_equals(options->agent, "none") ? NULL : options->agent;
-	for (size_t i = 0; i < COUNT_OF(agents); i++)
-		if (words_starting(&agents[i], options->command) > 0)
-			return agents[i].name;
-	return NULL;
-}
 
 int agent_adapt(struct plan *plan, struct error *error)
 {
-	const struct agent *agent = agent_named(plan->agent);
-
 	for (char *const *word = plan->options->command; word && *word; word++)
 		strings_add(&plan->command, *word);
-	return agent ? agent->adapt(plan, error) : 0;
+	agent_note_stranger(plan);
+	if (!plan->agent)
+		return 0;
+	int r = agent_refuse_sandbox(plan, error);
+	for (size_t i = 0; r >= 0 && i < COUNT_OF(adapters); i++)
+		if (text_equals(plan->agent, adapters[i].name))
+			r = adapters[i].adapt(plan, error);
+	return r < 0 ? r : agent_add_providers(plan, error);
 }
 
-/* From the add-on, or from a file of the same name that stands in for it. */
-static bool is_agents_own(const struct plan *plan, const struct rule *rule)
+bool agent_owns(const struct plan *plan, const struct rule *rule)
 {
-	const char *ending =
-	        rule->profile ? text_after(path_name(rule->profile), path_name(plan->agent)) : NULL;
+	const char *ending = plan->agent && rule->profile
+	                             ? text_after(path_name(rule->profile), path_name(plan->agent))
+	                             : NULL;
 
 	return ending && (!*ending || text_equals(ending, ".ini"));
 }
@@ -105,7 +68,7 @@ static void note_links_in(struct plan *plan, const char *folder)
 
 /* People link their settings into a dotfiles folder. The agent could make the same link to anything, so
  * it is not followed; but the agent would then start without its settings, and not say so. */
-void agent_note_unreadable_links(struct plan *plan)
+static void note_unreadable_links(struct plan *plan)
 {
 	const struct rule *rule;
 
@@ -115,12 +78,36 @@ void agent_note_unreadable_links(struct plan *plan)
 			note_links_in(plan, rule->value);
 }
 
-char **agent_arguments(const struct plan *plan)
+/* An agent that silently lacks one of its own variables goes to another provider, or reports what it should
+ * not. */
+static void note_withheld_variables(struct plan *plan)
 {
-	const struct agent *agent = agent_named(plan->agent);
-	size_t count = agent ? words_starting(agent, plan->command.items) : 0;
+	AUTO(buffer_free) struct buffer names = BUFFER_UP_TO(600);
+	const struct rule *rule;
 
-	return count > 0 ? plan->command.items + count : NULL;
+	for (char **variable = environ; *variable; variable++) {
+		AUTO_FREE char *name = must_strndup(*variable, strcspn(*variable, "="));
+		bool is_its_own = false;
+
+		FOR_EACH_RULE(rule, &plan->policy, KEY_PASS)
+			is_its_own |= strchr(rule->value, '*') && agent_owns(plan, rule) &&
+			              fnmatch(rule->value, name, 0) == 0;
+		if (is_its_own && !environment_get(plan->environment.items, name))
+			buffer_printf(&names, "%s%s", names.length > 0 ? ", " : "", name);
+	}
+	if (names.length > 0)
+		notes_add(&plan->notes, NOTE_INFO,
+		          "%s does not get %s, which may be secret; to pass one: --env NAME", plan->agent,
+		          names.data);
+}
+
+void agent_note_what_is_missing(struct plan *plan)
+{
+	if (!plan->agent)
+		return;
+	note_unreadable_links(plan);
+	note_withheld_variables(plan);
+	agent_note_mcp_servers(plan);
 }
 
 static bool may_be_option(char *const *word)
@@ -188,23 +175,29 @@ const struct rule *agent_rule(const struct plan *plan, enum key key)
 	const struct rule *rule, *last = NULL;
 
 	FOR_EACH_RULE(rule, &plan->policy, key)
-		if (plan->agent && is_agents_own(plan, rule))
+		if (agent_owns(plan, rule))
 			last = rule;
 	return last;
 }
 
-static bool list_has(const char *list, const char *word)
+void agent_split_words(const char *text, struct strings *words)
 {
-	for (size_t length; *(list += strspn(list, " \t")); list += length)
-		if ((length = strcspn(list, " \t")) == strlen(word) && memcmp(list, word, length) == 0)
-			return true;
-	return false;
+	for (size_t length; *(text += strspn(text, " \t")); text += length)
+		strings_add_owned(words, must_strndup(text, length = strcspn(text, " \t")));
+}
+
+void agent_words(const struct plan *plan, enum key key, struct strings *words)
+{
+	const struct rule *rule = agent_rule(plan, key);
+
+	agent_split_words(rule ? rule->value : "", words);
 }
 
 bool agent_takes_arguments(const struct plan *plan)
 {
-	const struct rule *subcommands = agent_rule(plan, KEY_SUBCOMMAND);
+	AUTO(strings_free) struct strings subcommands = { 0 };
 	char **arguments = agent_arguments(plan);
 
-	return arguments && !(subcommands && *arguments && list_has(subcommands->value, *arguments));
+	agent_words(plan, KEY_SUBCOMMAND, &subcommands);
+	return arguments && !(*arguments && strings_contain(&subcommands, *arguments));
 }

@@ -11,6 +11,7 @@
 #define SETTINGS_SIZE_MAX ((size_t)4 << 20)
 /* Under the kernel's limit for one argument. */
 #define ARGUMENT_SIZE_MAX ((size_t)120 << 10)
+#define SYSTEM_SETTINGS "/etc/codex"
 #define CODEX_NO_SANDBOX "danger-full-access"
 
 static char *find_in_file(const char *folder, const char *name, const char *const *key)
@@ -69,16 +70,22 @@ static char *find_setting(const struct plan *plan, const char *name)
 		                ?: find_in_file(home, "config.toml",
 		                                (const char *[]){ "profiles", profile, name, NULL });
 	}
-	return value ?: find_in_file(home, "config.toml", key) ?: find_in_file("/etc/codex", "config.toml", key);
+	return value ?: find_in_file(home, "config.toml", key) ?: find_in_file(SYSTEM_SETTINGS, "config.toml", key);
 }
 
-/* The setting replaces the user's, so theirs goes into it. It follows their last -c, since a subcommand's -c
- * options can displace those before it. */
+/* It follows the user's last -c, since a subcommand's -c options can displace those before it. */
+static void add_setting(struct plan *plan, const char *option)
+{
+	char **last = agent_option_word(plan, "-c", "--config");
+
+	agent_insert_argument(plan, last ? last + 1 : agent_arguments(plan), option);
+}
+
+/* The setting replaces the user's, so theirs goes into it. */
 void codex_add_instructions(struct plan *plan, const char *text)
 {
 	AUTO(buffer_free) struct buffer option = BUFFER_UP_TO(ARGUMENT_SIZE_MAX);
 	AUTO_FREE char *theirs = find_setting(plan, "developer_instructions");
-	char **last = agent_option_word(plan, "-c", "--config");
 
 	buffer_append_text(&option, "--config=developer_instructions=\"\"\"");
 	if (theirs) {
@@ -91,7 +98,7 @@ void codex_add_instructions(struct plan *plan, const char *text)
 		notes_add(&plan->notes, NOTE_INFO,
 		          "Codex is not told of the jail: its developer_instructions are too long to add to");
 	else
-		agent_insert_argument(plan, last ? last + 1 : agent_arguments(plan), option.data);
+		add_setting(plan, option.data);
 }
 
 /* The mode that the command line asks for, or NULL. */
@@ -109,23 +116,75 @@ static const char *codex_sandbox_asked(const struct plan *plan)
 	return mode;
 }
 
-static bool codex_is_set_read_only(const struct plan *plan)
+/* An administrator's limit overrules the flag, and Codex then runs with a sandbox in which every command
+ * fails. */
+static int check_requirements(struct error *error)
 {
-	AUTO_FREE char *mode = find_setting(plan, "sandbox_mode");
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SETTINGS_SIZE_MAX);
+	AUTO(strings_free) struct strings modes = { 0 };
 
-	return mode && strstr(mode, "read-only");
+	if (read_file_at(AT_FDCWD, SYSTEM_SETTINGS "/requirements.toml", &text) < 0)
+		return 0;
+	AUTO_FREE char *list =
+	        toml_find(buffer_text(&text), (const char *[]){ "allowed_sandbox_modes", NULL });
+	AUTO_FREE char *open = toml_find(buffer_text(&text), (const char *[]){ "allowed_permission_profiles",
+	                                                                       ":" CODEX_NO_SANDBOX, NULL });
+	bool limits_profiles = strstr(buffer_text(&text), "[allowed_permission_profiles]");
+
+	toml_list_strings(list ?: "", SIZE_MAX, &modes);
+	if ((list && !strings_contain(&modes, CODEX_NO_SANDBOX)) ||
+	    (limits_profiles && !(open && text_equals(open, "true"))))
+		return FAIL(
+		        error, EPERM,
+		        SYSTEM_SETTINGS
+		        "/requirements.toml makes Codex use its own sandbox, which cannot start in the jail; "
+		        "ask its owner to allow " CODEX_NO_SANDBOX ", or run Codex outside");
+	return 0;
+}
+
+/* The jail may stand in for a sandbox that the settings choose only if it keeps the same files unchanged. */
+static int check_settings(struct plan *plan, struct error *error)
+{
+	AUTO(strings_free) struct strings chosen = { 0 };
+	AUTO_FREE char *profile = find_setting(plan, "default_permissions"),
+	               *mode = find_setting(plan, "sandbox_mode");
+	const char *written[] = { profile, mode };
+
+	for (size_t i = 0; i < COUNT_OF(written); i++) {
+		if (written[i] && strchr("\"'", written[i][0]))
+			toml_list_strings(written[i], SIZE_MAX, &chosen);
+		else if (written[i])
+			strings_add(&chosen, written[i]);
+	}
+	for (size_t i = 0; i < chosen.count; i++) {
+		const char *name = chosen.items[i];
+		bool is_read_only = text_equals(text_after(name, ":") ?: name, "read-only");
+
+		if (text_ends_with(name, CODEX_NO_SANDBOX) ||
+		    (is_read_only && policy_find(&plan->policy, KEY_READONLY)))
+			continue;
+		if (!text_equals(name, "workspace-write") && !text_equals(name, ":workspace"))
+			return FAIL(error, EINVAL,
+			            "the settings of codex choose its own sandbox (%s), which cannot start "
+			            "in the jail; %s"
+			            "give codex -s " CODEX_NO_SANDBOX " to go by the jail's rules alone",
+			            name, is_read_only ? "pass -p readonly, or " : "");
+		notes_add(&plan->notes, NOTE_WARNING,
+		          "the settings of codex choose %s; the jail limits writing in its place, but lets "
+		          "commands reach the allowed hosts",
+		          name);
+	}
+	return 0;
 }
 
 int codex_adapt(struct plan *plan, struct error *error)
 {
-	if (!plan->will_run)
-		return 0;
-	if (!agent_arguments(plan)) {
+	if (plan->will_run && !agent_arguments(plan))
 		notes_add(&plan->notes, NOTE_INFO,
 		          "start codex with --no-daemon -s " CODEX_NO_SANDBOX
 		          ": its own sandbox and daemon do not work in the jail");
+	if (!plan->will_run || !agent_takes_arguments(plan))
 		return 0;
-	}
 	const char *mode = codex_sandbox_asked(plan);
 	if (mode && !strstr(mode, CODEX_NO_SANDBOX))
 		return FAIL(
@@ -133,15 +192,15 @@ int codex_adapt(struct plan *plan, struct error *error)
 		        "Codex's own sandbox (%s) cannot start in the jail; give codex -s " CODEX_NO_SANDBOX
 		        " instead%s",
 		        mode, strstr(mode, "read-only") ? ", and agentjail -p readonly" : "");
-	if (!mode && codex_is_set_read_only(plan) && !policy_find(&plan->policy, KEY_READONLY)) {
-		agent_warn_of_sandbox(plan, "pass -p readonly, or give codex -s " CODEX_NO_SANDBOX);
-	} else if (!mode) {
+	int r = check_requirements(error);
+	if (r < 0 || (!mode && (r = check_settings(plan, error)) < 0))
+		return r;
+	if (!mode) {
 		agent_insert_argument(plan, agent_arguments(plan), "--sandbox=" CODEX_NO_SANDBOX);
 		notes_add(&plan->notes, NOTE_INFO,
 		          "the jail stands in for Codex's own sandbox, which cannot start inside it");
 	}
-	/* A daemon that is already running would carry out the commands, outside the jail. */
-	if (!agent_has_flag(plan, "--no-daemon"))
-		agent_insert_argument(plan, agent_arguments(plan), "--no-daemon");
+	/* The gate refuses the socket of a daemon outside. Unlike --no-daemon, every release takes this. */
+	add_setting(plan, "--config=features.daemon_auto_start=false");
 	return 0;
 }

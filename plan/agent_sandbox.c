@@ -1,9 +1,9 @@
 /* An agent's own sandbox needs namespaces or a container engine, and the jail gives neither. Left alone,
  * its commands fail one by one, and the agent still exits with 0.
  *
- * Codex's is on by default and does what the jail does, so it is turned off. A sandbox that the user chose
- * is never turned off: a flag for one stops the run, and a setting draws a warning. Settings files are the
- * agent's to write, so they decide no grant. */
+ * A sandbox that the user chose is not turned off: a flag for one stops the run, and a setting draws a
+ * warning. Settings files are the agent's to write, so they decide no grant. agent_codex.c has Codex, whose
+ * sandbox is on by default. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -55,7 +55,7 @@ char *agent_state_folder(const struct plan *plan, const char *variable, const ch
 }
 
 /* Even with --quiet: the agent itself would not say why nothing works. */
-void agent_warn_of_sandbox(struct plan *plan, const char *remedy)
+static void warn_of_sandbox(struct plan *plan, const char *remedy)
 {
 	notes_add(&plan->notes, NOTE_WARNING,
 	          "the settings of %s turn on its own sandbox, which cannot start in the jail; %s",
@@ -83,34 +83,55 @@ int claude_adapt(struct plan *plan, struct error *error)
 		settings_add_file(&settings, plan->workspace, given);
 	settings_add_file(&settings, "/etc/claude-code", "managed-settings.json");
 	if (settings_say(&settings, "\"sandbox\".\"enabled\"", "true"))
-		agent_warn_of_sandbox(plan, "give claude --settings '{\"sandbox\":{\"enabled\":false}}'");
+		warn_of_sandbox(plan, "give claude --settings '{\"sandbox\":{\"enabled\":false}}'");
 	return 0;
+}
+
+/* What the jail's variable says: 1 for on, 0 for off, -1 for nothing. */
+static int sandbox_variable(const struct plan *plan, const char *name)
+{
+	AUTO(strings_free) struct strings environment = { 0 };
+
+	environment_build(&plan->policy, environ, &environment);
+	const char *value = environment_get(environment.items, name);
+	return !value || !*value ? -1 : !text_equals(value, "false") && !text_equals(value, "0");
+}
+
+/* The rule lists the flags that ask for the sandbox, and may end with a variable that overrules them. */
+int agent_refuse_sandbox(const struct plan *plan, struct error *error)
+{
+	AUTO(strings_free) struct strings words = { 0 };
+	const char *flag = NULL, *variable = NULL;
+
+	agent_words(plan, KEY_SANDBOX_FLAG, &words);
+	for (size_t i = 0; i < words.count; i++) {
+		if (words.items[i][0] != '-')
+			variable = words.items[i];
+		else if (agent_has_flag(plan, words.items[i]))
+			flag = words.items[i];
+	}
+	int setting = variable ? sandbox_variable(plan, variable) : -1;
+	if (!plan->will_run || setting == 0 || (setting < 0 && !flag))
+		return 0;
+	return FAIL(error, EINVAL, "the sandbox of %s cannot start in the jail; %s %s%s", plan->agent,
+	            variable ? "pass --env" : "leave out", variable ?: flag, variable ? "=false" : "");
 }
 
 int gemini_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
-	AUTO(strings_free) struct strings environment = { 0 };
 	AUTO_FREE char *home = agent_state_folder(plan, "GEMINI_CLI_HOME", ".");
+	bool is_off = sandbox_variable(plan, "GEMINI_SANDBOX") == 0;
 
-	environment_build(&plan->policy, environ, &environment);
-	const char *variable = environment_get(environment.items, "GEMINI_SANDBOX");
-	bool is_off = variable && (text_equals(variable, "false") || text_equals(variable, "0"));
-	bool is_asked =
-	        (variable && *variable) || agent_has_flag(plan, "-s") || agent_has_flag(plan, "--sandbox");
-	if (is_asked && !is_off && plan->will_run)
-		return FAIL(
-		        error, EINVAL,
-		        "Gemini CLI's own sandbox cannot start in the jail; pass --env GEMINI_SANDBOX=false");
-
+	(void)error;
 	settings_add_file(&settings, home, ".gemini/settings.json");
 	settings_add_file(&settings, plan->workspace, ".gemini/settings.json");
 	settings_add_file(&settings, "/etc/gemini-cli", "settings.json");
 	if (!is_off && (settings_say(&settings, "\"tools\".\"sandbox\"", "true") ||
 	                settings_say(&settings, "\"tools\".\"sandbox\"", "\"") ||
 	                settings_say(&settings, "\"tools\".\"sandbox\".\"enabled\"", "true")))
-		agent_warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
+		warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
 	if (settings_say(&settings, "\"security\".\"toolSandboxing\"", "true"))
-		agent_warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
+		warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
 	return 0;
 }

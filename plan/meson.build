@@ -1,7 +1,9 @@
 plan_library = static_library('plan',
   files(
     'agent.c',
+    'agent_choice.c',
     'agent_codex.c',
+    'agent_mcp.c',
     'agent_providers.c',
     'agent_sandbox.c',
     'broker.c',

@@ -12,6 +12,7 @@
 #include "policy/environment.h"
 #include "policy/hint.h"
 
+#define OPENCODE_LIBRARY "node_modules/@opencode-ai/plugin"
 #define FILE_SIZE_MAX ((size_t)64 << 10)
 
 struct notice {
@@ -64,7 +65,7 @@ static const char *add_file(const struct notice *notice, const char *name, const
 {
 	struct strings *files = &notice->plan->notice_files;
 
-	strings_add_owned(files, path_join(notice->folder, name));
+	strings_add_owned(files, must_format("%s/%s", notice->folder, name));
 	strings_add(files, content);
 	return files->items[files->count - 2];
 }
@@ -107,6 +108,7 @@ static void by_claude_plugin(const struct notice *notice)
 	json_close_object(&json);
 	add_file(notice, "hooks/hooks.json", buffer_text(&json.out));
 	add_file(notice, ".claude-plugin/plugin.json", "{\"name\": \"agentjail\"}\n");
+	notice->plan->has_hook = true;
 	add_option(notice, "--plugin-dir", notice->folder);
 }
 
@@ -131,6 +133,17 @@ static const char opencode_plugin[] =
         "  },\n"
         "})\n";
 
+/* Given any plugin, opencode first waits for npm to install its library in each folder of settings. Without a
+ * registry that takes over a minute, so the plugin is left out until an earlier run has installed it. */
+static bool opencode_takes_plugins(const struct plan *plan)
+{
+	AUTO_FREE char *own = must_format("%s/opencode/" OPENCODE_LIBRARY, plan->places.config_home);
+	AUTO_FREE char *project = path_join(plan->workspace, ".opencode"),
+	               *theirs = path_join(project, OPENCODE_LIBRARY);
+
+	return access(own, F_OK) == 0 && (access(project, F_OK) < 0 || access(theirs, F_OK) == 0);
+}
+
 /* opencode merges the settings from both variables with the user's files, so any that is free will do. */
 static void by_opencode_config(const struct notice *notice)
 {
@@ -147,7 +160,9 @@ static void by_opencode_config(const struct notice *notice)
 	json_put_string(&json, NULL, add_file(notice, "notice.md", notice->text));
 	json_close_array(&json);
 	json_open_array(&json, "plugin");
-	json_put_string(&json, NULL, add_file(notice, "agentjail.js", plugin));
+	notice->plan->has_hook = opencode_takes_plugins(notice->plan);
+	if (notice->plan->has_hook)
+		json_put_string(&json, NULL, add_file(notice, "agentjail.js", plugin));
 	json_close_array(&json);
 	json_close_object(&json);
 	if (!environment_get(environment->items, "OPENCODE_CONFIG_CONTENT"))
@@ -159,6 +174,20 @@ static void by_opencode_config(const struct notice *notice)
 		notes_add(&notice->plan->notes, NOTE_INFO,
 		          "opencode is not told of the jail: that takes OPENCODE_CONFIG or "
 		          "OPENCODE_CONFIG_CONTENT");
+}
+
+/* An extension adds to the system prompt, where --append-system-prompt would displace APPEND_SYSTEM.md. */
+static void by_pi_extension(const struct notice *notice)
+{
+	AUTO(json_writer_free) struct json_writer text = JSON_WRITER_UP_TO(FILE_SIZE_MAX);
+	struct plan *plan = notice->plan;
+
+	json_put_string(&text, NULL, notice->text);
+	AUTO_FREE char *code = must_format("export default (pi) => { pi.on('before_agent_start', (event) =>\n"
+	                                   "  ({ systemPrompt: event.systemPrompt + '\\n\\n' + %s })) }\n",
+	                                   buffer_text(&text.out));
+	agent_insert_argument(plan, agent_arguments(plan), add_file(notice, "agentjail.js", code));
+	agent_insert_argument(plan, agent_arguments(plan), "--extension");
 }
 
 /* FLAG FILE: a flag that may be repeated names a folder, in which the agent reads that file. */
@@ -203,6 +232,7 @@ static const struct method {
 	{ "claude-plugin", 0, true, by_claude_plugin },
 	{ "codex-instructions", 0, true, by_codex_instructions },
 	{ "opencode-config", 0, false, by_opencode_config },
+	{ "pi-extension", 0, true, by_pi_extension },
 	{ "folder-flag", 2, true, by_folder_flag },
 	{ "folder-variable", 2, false, by_folder_variable },
 	{ "text-flag", 1, true, by_text_flag },
@@ -210,11 +240,8 @@ static const struct method {
 
 static const struct method *find_method(const struct rule *rule, struct strings *words)
 {
-	AUTO_FREE char *copy = must_strdup(rule->value);
-
-	for (char *rest = copy, *word; (word = strtok_r(rest, " \t", &rest));)
-		strings_add(words, word);
-	for (size_t i = 0; i < COUNT_OF(methods) && !strchr(rule->value, '/'); i++)
+	agent_split_words(rule->value, words);
+	for (size_t i = 0; i < COUNT_OF(methods) && !strstr(rule->value, ".."); i++)
 		if (words->count == methods[i].word_count + 1 &&
 		    text_equals(words->items[0], methods[i].name))
 			return &methods[i];

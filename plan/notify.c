@@ -32,8 +32,10 @@ static bool leads_through_writable(const struct plan *plan, const char *path)
 static char *find_writable(const struct plan *plan, const char *text)
 {
 	for (const char *start = text; *start; start++) {
+		bool follows_flag = start >= text + 2 && start[-2] == '-';
+
 		if ((*start != '/' && !text_after(start, "~/")) ||
-		    (start > text && !strchr(WORD_ENDS, start[-1])))
+		    (start > text && !strchr(WORD_ENDS, start[-1]) && !follows_flag))
 			continue;
 		const char ends[] = { start > text && strchr("\"'", start[-1]) ? start[-1] : ':', '\0' };
 		const size_t lengths[] = { strcspn(start, WORD_ENDS), strcspn(start, ends) };

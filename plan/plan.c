@@ -286,7 +286,7 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 		.options = request->options,
 		.places = request->places,
 		.will_run = request->run_id,
-		.agent = agent_choose(request->options),
+		.agent = agent_choose(request->options, &request->places),
 		.landlock_abi = request->landlock_abi,
 		.layers = {
 			[LAYER_LANDLOCK] = request->landlock_abi > 0,
@@ -306,12 +306,12 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 		environment_set(&plan->environment, "AGENTJAIL_RUN", request->run_id);
 	plan_grant_command(plan);
 	plan_grant_view(plan, request->run_id);
-	agent_note_unreadable_links(plan);
 	note_repository(plan);
 	if ((r = plan_broker(plan, request->run_id, error)) < 0 ||
 	    (r = plan_check_network(plan, error)) < 0 || (r = plan_settle(plan, request, error)) < 0 ||
 	    (r = plan_add_notice(plan, error)) < 0 || (r = plan_check_notify(plan, error)) < 0)
 		return r;
+	agent_note_what_is_missing(plan);
 
 	environment_collect_secrets(&plan->policy, plan->environment.items, &plan->redactor);
 	/* Those outside too: `-- tool --key $KEY` puts a secret in the record's argv without passing it. */
@@ -357,6 +357,7 @@ void plan_free(struct plan *plan)
 	if (plan->own_options)
 		strings_free(&plan->own_options->labels);
 	free(plan->own_options);
+	free(plan->agent);
 	free(plan->view_file);
 	free(plan->workspace);
 	free(plan->program);

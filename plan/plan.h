@@ -57,7 +57,7 @@ struct plan {
 	char *workspace;
 	/* The folder that --record names, or NULL. */
 	char *record_folder;
-	const char *agent;
+	char *agent;
 	/* The user's command, with whatever the agent needs added. */
 	struct strings command;
 	/* The command's file, or NULL if there is none. */
@@ -81,6 +81,8 @@ struct plan {
 	 */
 	char *view_file;
 	struct strings notice_files;
+	/* The agent will ask what a failed command was refused. */
+	bool has_hook;
 	struct broker_plan broker;
 	struct redactor redactor;
 	struct notes notes;

@@ -71,6 +71,9 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_NOTICE]         = { "agent",   "notice",         VALUE_TEXT,            NULL,           false },
 	[KEY_SUBCOMMAND]     = { "agent",   "subcommands",    VALUE_TEXT,            NULL,           false },
 	[KEY_SANDBOX_FLAG]   = { "agent",   "sandbox-flags",  VALUE_TEXT,            NULL,           false },
+	[KEY_PROVIDER_FLAGS] = { "agent",   "provider-flags", VALUE_TEXT,            NULL,           false },
+	[KEY_MODEL_PROVIDER] = { "agent",   "model-provider", VALUE_TEXT,            NULL,           false },
+	[KEY_MCP]            = { "agent",   "mcp",            VALUE_TEXT,            NULL,           false },
 };
 /* clang-format on */
 
@@ -127,16 +130,22 @@ int key_find(const char *section, const char *name, enum key *key, struct error 
 	return FAIL(error, EINVAL, "unknown key '%s' in [%s], which takes: %s", name, section, choices.data);
 }
 
+/* One `exec` rule refuses all other programs, one `request` all others to its host, and a bound variable
+ * is usable only at its hosts. */
+static bool grants_and_restricts(enum key key)
+{
+	return key == KEY_EXEC || key == KEY_REQUEST || key == KEY_BROKER_ENV;
+}
+
 bool key_can_restrict(enum key key)
 {
-	/* One `exec` rule refuses all programs that have none. */
-	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_CHECKPOINT ||
-	       key == KEY_SECRET_FILE || key == KEY_EXEC || key == KEY_BROKER;
+	return key_table[key].restricts || key == KEY_REQUIRE || key == KEY_SECRET || key == KEY_BROKER ||
+	       grants_and_restricts(key);
 }
 
 bool key_can_grant(enum key key)
 {
-	return !key_can_restrict(key) || key == KEY_CHECKPOINT || key == KEY_EXEC;
+	return !key_can_restrict(key) || grants_and_restricts(key);
 }
 
 bool rule_names_path(const struct rule *rule)

@@ -86,6 +86,21 @@ char *toml_find(const char *text, const char *const *path)
 	return NULL;
 }
 
+void toml_list_strings(const char *value, size_t most, struct strings *list)
+{
+	while (value && *value && list->count < most) {
+		size_t quotes = quote_length(value);
+		const char *end = quotes          ? skip_string(value)
+		                  : *value == '#' ? strchrnul(value, '\n')
+		                                  : value + 1;
+
+		if (quotes && end)
+			strings_add_owned(list,
+			                  must_strndup(value + quotes, (size_t)(end - value) - 2 * quotes));
+		value = end;
+	}
+}
+
 void toml_append_escaped(struct buffer *out, const char *text, size_t length)
 {
 	for (size_t i = 0; i < length; i++) {

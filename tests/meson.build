@@ -68,7 +68,7 @@ endif
 
 # The agents' settings
 unit_tests += {'settings': [policy_dep]}
-fuzz_targets += {'settings': [policy_dep]}
+fuzz_targets += {'settings': [policy_dep], 'agent_files': [policy_dep]}
 
 # The user's tool settings
 test_programs += {'read_settings': [tools_dep]}

@@ -1,4 +1,5 @@
 /* Answering refusals: for one run, for a workspace from now on, or with a no. */
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -10,8 +11,8 @@
 #include "launcher/commands/commands.h"
 #include "launcher/commands/live.h"
 #include "launcher/commands/saved.h"
-#include "launcher/conversation/queue.h"
 #include "plan/plan.h"
+#include "policy/queue.h"
 #include "policy/spell.h"
 
 /* A request must fit one atomic write to the FIFO. */
@@ -25,9 +26,11 @@ enum answer {
 
 static int read_queue(const char *fifo, struct queue *queue, struct error *error)
 {
-	AUTO_FREE char *folder = must_format("%s" LIVE_RECORD_LINK, fifo);
+	AUTO_FREE char *path = must_format("%s" LIVE_RECORD_LINK "/" RECORD_EVENTS_FILE, fifo);
 
-	return queue_read(folder, queue, error);
+	queue_open(queue, open(path, O_RDONLY | O_CLOEXEC));
+	return queue->workspace ? 0
+	                        : FAIL(error, EAGAIN, "run %s has no record to read yet", path_name(fifo));
 }
 
 static int tell_run(const char *fifo, const char *verb, const char *argument, struct error *error)
@@ -52,7 +55,7 @@ static int widen(const char *fifo, const struct rule *rule, struct error *error)
 static int give_answer(const struct places *places, const char *fifo, const char *workspace,
                        const struct question *question, enum answer answer, struct error *error)
 {
-	const struct rule *rule = &question->rule;
+	const struct rule *rule = question->rule;
 
 	if (answer == ANSWER_NO)
 		return tell_run(fifo, "dismiss", question->hint, error);
@@ -62,20 +65,16 @@ static int give_answer(const struct places *places, const char *fifo, const char
 	return rule->host ? 0 : tell_run(fifo, "save", question->hint, error);
 }
 
-static const char *wish_of(const struct rule *rule)
-{
-	return rule->key == KEY_READ ? "read" : rule->key == KEY_WRITE ? "write" : "reach";
-}
-
 /* Returns false once there is nobody left to ask. */
 static bool ask(const struct places *places, const char *fifo, const struct queue *queue,
                 const struct question *question)
 {
-	const struct rule *rule = &question->rule;
+	const struct rule *rule = question->rule;
 	const char *danger = rule_danger(rule, places->home);
 	struct error error;
 
-	say("in %s, %s tried to %s %s", queue->workspace, question->comm, wish_of(rule), rule->value);
+	say("in %s, %s tried to %s %s", queue->workspace, question->comm, question_verb(question),
+	    rule->value);
 	if (danger)
 		say_more("warning: allowing that %s", danger);
 	for (;;) {
@@ -108,13 +107,13 @@ static void put_question(const char *fifo, const struct queue *queue, const stru
 	json_put_string(json, "workspace", queue->workspace);
 	json_put_string(json, "time", question->time);
 	json_put_string(json, "comm", question->comm);
-	json_put_string(json, question->rule.host ? "host" : "path", question->rule.value);
+	json_put_string(json, question->rule->host ? "host" : "path", question->rule->value);
 	json_put_string(json, "hint", question->hint);
 	json_close_object(json);
 	if (text->length == 0)
 		output_line(text, "%-22s  %-15s  %s", "RUN", "PROCESS", "TRIED TO");
-	output_line(text, "%-22s  %-15s  %s %s", path_name(fifo), question->comm, wish_of(&question->rule),
-	            question->rule.value);
+	output_line(text, "%-22s  %-15s  %s %s", path_name(fifo), question->comm, question_verb(question),
+	            question->rule->value);
 }
 
 static int list_and_ask(const struct options *options, const struct places *places,
@@ -129,7 +128,7 @@ static int list_and_ask(const struct options *options, const struct places *plac
 	for (size_t run = 0; run < fifos->count; run++) {
 		/* A run may be starting, or have ended since it was listed. */
 		(void)read_queue(fifos->items[run], &queues[run], error);
-		for (size_t i = 0; queues[run].workspace && i < queues[run].count; i++)
+		for (size_t i = 0; i < queues[run].count; i++)
 			if (question_waits(&queues[run].items[i]))
 				put_question(fifos->items[run], &queues[run], &queues[run].items[i], &json,
 				             &text);
@@ -145,7 +144,7 @@ static int list_and_ask(const struct options *options, const struct places *plac
 	int r = options->json ? output_json(&json, 0, error) : output_text(&text, 0, error);
 	bool is_asking = r >= 0 && !options->json && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 	for (size_t run = 0; run < fifos->count; run++) {
-		for (size_t i = 0; is_asking && queues[run].workspace && i < queues[run].count; i++)
+		for (size_t i = 0; is_asking && i < queues[run].count; i++)
 			if (question_waits(&queues[run].items[i]))
 				is_asking =
 				        ask(places, fifos->items[run], &queues[run], &queues[run].items[i]);
@@ -169,7 +168,7 @@ static int gather_rules(const struct options *options, const struct places *plac
 		AUTO_FREE char *typed = is_path ? places_absolute(places, flag->value) : NULL;
 		AUTO_FREE char *path = typed ? resolve_to_text(typed) : NULL;
 
-		if (flag->key != KEY_HOST && !options->save && !options->revoke)
+		if (flag->key != KEY_HOST && !options->save && !options->revoke && !options->dismiss)
 			return FAIL(error, EINVAL,
 			            "a live run can be given only hosts; to have --%s from the next run on, "
 			            "add --save",
@@ -195,7 +194,7 @@ static int answer_run(const struct options *options, const char *fifo, const str
 	for (const struct question *each = queue->items; r >= 0 && each && each < queue->items + queue->count;
 	     each++) {
 		const char *rest =
-		        each->rule.key == rule->key ? text_after(each->rule.value, rule->value) : NULL;
+		        each->rule->key == rule->key ? text_after(each->rule->value, rule->value) : NULL;
 
 		if (rest && (!*rest || *rest == (rule->host ? ':' : '/')))
 			r = tell_run(fifo, options->dismiss ? "dismiss" : "save", each->hint, error);
@@ -206,7 +205,7 @@ static int answer_run(const struct options *options, const char *fifo, const str
 static int answer_named_run(const struct options *options, const struct places *places,
                             const struct policy *rules, struct error *error)
 {
-	AUTO(queue_free) struct queue queue = { 0 };
+	AUTO(queue_free) struct queue queue = QUEUE_NONE;
 	AUTO_FREE char *fifo = NULL;
 	int r = live_find(options->words.items[1], &fifo, error);
 
@@ -235,7 +234,7 @@ static int answer_workspace(const struct options *options, const struct plan *he
 	if (options->revoke)
 		return saved_remove(&here->places, here->workspace, rule, error);
 	for (size_t i = 0; r >= 0 && i < fifos->count; i++) {
-		AUTO(queue_free) struct queue queue = { 0 };
+		AUTO(queue_free) struct queue queue = QUEUE_NONE;
 
 		if (read_queue(fifos->items[i], &queue, error) < 0 ||
 		    !text_equals(queue.workspace, here->workspace))

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "launcher/conversation/notifier.h"
+#include "launcher/summary/summary.h"
 
 struct conversation {
 	int view;
+	struct site site;
 	struct notifier notifier;
 };
 
@@ -15,5 +17,6 @@ struct conversation {
 	}
 
 /* Call it once the plan is final, and before the command is released. */
-int conversation_open(struct conversation *conversation, const struct plan *plan, struct error *error);
+int conversation_open(struct conversation *conversation, const struct plan *plan, struct summary *summary,
+                      struct loop *loop, struct error *error);
 void conversation_close(struct conversation *conversation);

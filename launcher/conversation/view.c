@@ -129,7 +129,7 @@ static void take_head(struct view_content *content, const char *const *fields)
 	plan->workspace = must_strdup(fields[1]);
 	free(plan->places.home);
 	plan->places.home = must_strdup(fields[2]);
-	plan->agent = *fields[3] ? fields[3] : NULL;
+	plan->agent = *fields[3] ? must_strdup(fields[3]) : NULL;
 	plan->layers[LAYER_GATE] = strchr(fields[4], 'g');
 	plan->layers[LAYER_MOUNTS] = strchr(fields[4], 'm');
 	content->options.audit = strchr(fields[4], 'a');

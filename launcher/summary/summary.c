@@ -22,7 +22,7 @@ static bool is_of_type(const struct value *event, const char *type)
 	return text_equals(field_text(event, "type"), type);
 }
 
-static const char *action_of(const struct value *event)
+const char *event_action(const struct value *event)
 {
 	if (is_of_type(event, "dns"))
 		return "lookup";
@@ -35,7 +35,7 @@ static const char *action_of(const struct value *event)
 	return text_equals(field_text(event, "proto"), "udp") ? "udp" : field_text(event, "type");
 }
 
-static char *target_of(const struct value *event, struct site site)
+char *event_target(const struct value *event, struct site site)
 {
 	const char *host = *field_text(event, "host") ? field_text(event, "host") : field_text(event, "addr");
 	const char *path = field_text(event, "path");
@@ -97,8 +97,8 @@ static struct tally *find_tally(const struct summary *summary, const struct tall
 /* Returns whether it is the first of its kind. */
 static bool tally_event(struct summary *summary, const struct value *event, enum concern concern)
 {
-	AUTO_FREE char *target = target_of(event, summary->site);
-	const char *comm = field_text(event, "comm"), *action = action_of(event);
+	AUTO_FREE char *target = event_target(event, summary->site);
+	const char *comm = field_text(event, "comm"), *action = event_action(event);
 	struct tally *tally = find_tally(
 	        summary, &(struct tally){ (char *)comm, (char *)action, target, .concern = concern });
 	size_t *used = &summary->by_severity[concern_kinds[concern].severity];

@@ -64,6 +64,10 @@ int summary_listen(struct summary *summary, struct loop *loop, struct listener l
 /* Reads what has been written so far. */
 void summary_catch_up(struct summary *summary);
 
+/* In a word or two: what the event tried, and on what. The second is a new string. */
+const char *event_action(const struct value *event);
+char *event_target(const struct value *event, struct site site);
+
 struct summary_terms {
 	bool audit;
 	/* The run's, if `agentjail report` would not find it by itself. */

@@ -325,7 +325,7 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = learn_secrets(run, error)) < 0 || (r = open_summary(run, error)) < 0)
 		return r;
-	if ((r = conversation_open(&run->conversation, plan, error)) < 0)
+	if ((r = conversation_open(&run->conversation, plan, &run->summary, run->supervisor.loop, error)) < 0)
 		return r;
 	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, error)) < 0)
 		return r;

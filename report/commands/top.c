@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/text.h"
 #include "report/commands/commands.h"
 #include "report/text/line.h"
 #include "report/top/screens.h"
@@ -10,9 +11,11 @@
 #define REFRESH_MS 500
 #define KEY_ESCAPE 27
 
-static const char help[] = "Usage: agentjail top\n"
-                           "Shows the live runs. Enter opens one; there, \"a\" allows the selected host.\n"
-                           "For a plain stream, use agentjail report --follow.\n";
+static const char help[] =
+        "Usage: agentjail top\n"
+        "Shows the live runs. \"a\" answers the first refusal that waits in the chosen one.\n"
+        "Enter opens a run; there, \"a\" asks about the selected host.\n"
+        "For a plain stream, use agentjail report --follow.\n";
 
 static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
 
@@ -23,8 +26,8 @@ struct top {
 	struct watched *open;
 	/* In run->hosts, so that the selection stays with a host while the agent reorders them. */
 	uint32_t selected_host;
-	/* The host that waits for a yes. */
-	char *asked;
+	/* The host or path that waits for an answer, its run's id, and for a path the flag of its rule. */
+	char *asked, *asked_run, *asked_flag;
 	/* A line that replaces the list of keys until the next key. */
 	char *message;
 	bool is_done;
@@ -74,8 +77,9 @@ static size_t selected_host_place(const struct top *top)
 static void draw(struct top *top)
 {
 	struct screen screen = { .height = LINES > 1 ? (size_t)LINES - 1 : 1, .width = (size_t)COLS };
-	AUTO_FREE char *keys = said(STYLE_FAINT, top->open ? "↑↓ choose a host   a allow it   ← back   q quit"
-	                                                   : "↑↓ choose a run   Enter open it   q quit");
+	AUTO_FREE char *keys =
+	        said(STYLE_FAINT, top->open ? "↑↓ choose a host   a allow it   ← back   q quit"
+	                                    : "↑↓ choose a run   Enter open it   a answer it   q quit");
 
 	if (top->open && top->open->summary.host_count)
 		top->selected_host = top->open->summary.hosts[selected_host_place(top)].host;
@@ -106,6 +110,32 @@ static void tell(struct top *top, enum style style, const char *before, const ch
 	top->message = line_take(&line);
 }
 
+static void ask_about(struct top *top, const struct watched *watched, const struct question *question,
+                      const char *host)
+{
+	top->asked = must_strdup(question ? question->subject : host);
+	top->asked_run = must_strdup(watched->run.id);
+	if (!question || question->is_host) {
+		tell(top, STYLE_WARNING, "Allow ", top->asked,
+		     " for the rest of this run? y/n, or a: always here");
+		return;
+	}
+	top->asked_flag = must_strndup(question->hint, strcspn(question->hint, " "));
+	AUTO_FREE char *before = must_format("Let later runs here %s ", question_verb(question));
+	tell(top, STYLE_WARNING, before, top->asked, "? y/n");
+}
+
+static void ask_first_question(struct top *top)
+{
+	const struct watched *watched = top->watch.runs[top->selected_run];
+	const struct question *question = watched_question(watched, NULL);
+
+	if (question)
+		ask_about(top, watched, question, NULL);
+	else
+		tell(top, STYLE_PLAIN, "No refusal of this run waits for an answer.", "", "");
+}
+
 static void ask_to_allow(struct top *top)
 {
 	const struct host_summary *host = &top->open->summary.hosts[selected_host_place(top)];
@@ -113,27 +143,34 @@ static void ask_to_allow(struct top *top)
 	if (top->open->summary.host_count == 0)
 		return;
 	const char *name = names_text(&top->open->run.hosts, host->host);
-	if (!host->refused || host->was_widened) {
+	const struct question *question = watched_question(top->open, name);
+	if (!question && (!host->refused || host->was_widened))
 		tell(top, STYLE_PLAIN, "", name, " is not being refused.");
-	} else if (!host_is_allowable(name)) {
+	else if (!host_is_allowable(name))
 		tell(top, STYLE_WARNING, "", name, " is not a plain name or address.");
-	} else {
-		top->asked = must_strdup(name);
-		tell(top, STYLE_WARNING, "Allow ", name, " for the rest of this run? y/n");
-	}
+	else
+		ask_about(top, top->open, question, name);
 }
 
+/* The list of runs may have changed since the question was asked. */
 static void take_answer(struct top *top, int key)
 {
-	AUTO_FREE char *host = take_pointer(&top->asked);
-	struct error error;
+	AUTO_FREE char *subject = take_pointer(&top->asked), *flag = take_pointer(&top->asked_flag),
+	               *id = take_pointer(&top->asked_run);
+	const char *option = key == 'n' ? "--dismiss" : key == 'a' || flag ? "--save" : NULL;
+	struct error error = { "the run has ended" };
+	int r = -ESRCH;
 
-	if (key != 'y')
+	if (key != 'y' && key != 'a' && key != 'n')
 		return;
-	if (watched_allow(top->open, host, &error) < 0)
+	for (size_t i = 0; i < top->watch.count; i++)
+		if (text_equals(top->watch.runs[i]->run.id, id))
+			r = watched_allow(top->watch.runs[i], option, flag, subject, &error);
+	if (r < 0)
 		tell(top, STYLE_BAD, "Not allowed: ", error.text, "");
-	else
-		tell(top, STYLE_PLAIN, "Allowed ", host, ".");
+	else if (key != 'n')
+		tell(top, STYLE_PLAIN, flag ? "Saved " : "Allowed ", subject,
+		     option && !flag ? ", and saved it." : ".");
 }
 
 static void move_selection(struct top *top, bool down)
@@ -173,6 +210,8 @@ static void take_key(struct top *top, int key)
 		top->open = NULL;
 	else if (top->open && key == 'a')
 		ask_to_allow(top);
+	else if (top->watch.count && key == 'a')
+		ask_first_question(top);
 	else if (!top->open && top->watch.count &&
 	         (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT || key == 'l'))
 		open_selected_run(top);
@@ -230,6 +269,8 @@ int command_top(int argc, char **argv, struct error *error)
 	delscreen(terminal);
 	watch_free(&top.watch);
 	free(top.asked);
+	free(top.asked_run);
+	free(top.asked_flag);
 	free(top.message);
 	return r < 0 ? r : 0;
 }

@@ -43,6 +43,22 @@ static void add_findings(struct screen *screen, const struct summary *summary, s
 		add_story(screen, summary, i, end);
 }
 
+static void add_question(struct screen *screen, const struct watched *watched)
+{
+	const struct question *first = watched_question(watched, NULL);
+	struct buffer line = NEW_LINE;
+	size_t count = 0;
+
+	if (!first)
+		return;
+	for (size_t i = 0; i < watched->queue.count; i++)
+		count += question_waits(&watched->queue.items[i]);
+	line_say(&line, STYLE_WARNING, "%zu waiting for an answer. First: %s ", count, question_verb(first));
+	line_quote(&line, STYLE_ACTOR, first->subject, screen->width / 2);
+	strings_add(&screen->lines, "");
+	strings_add_owned(&screen->lines, line_take(&line));
+}
+
 static char *command_cell(const struct run *run)
 {
 	struct buffer line = NEW_LINE;
@@ -111,6 +127,7 @@ void screen_of_runs(struct screen *screen, const struct watch *watch, size_t sel
 	for (size_t i = first; i < watch->count && i < first + room; i++)
 		add_run_row(&table.cells, watch->runs[i]);
 	add_table(screen, &table, selected - first);
+	add_question(screen, watch->runs[selected]);
 	add_findings(screen, &watch->runs[selected]->summary, screen->height);
 }
 

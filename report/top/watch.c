@@ -9,6 +9,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/places.h"
 #include "common/record.h"
 #include "common/text.h"
 #include "report/record/store.h"
@@ -22,6 +23,7 @@ static void watched_free(struct watched *watched)
 {
 	summary_free(&watched->summary);
 	run_free(&watched->run);
+	queue_free(&watched->queue);
 	free(watched->link);
 	free(watched);
 }
@@ -34,6 +36,8 @@ static void add_if_new(struct watch *watch, const char *link)
 		if (text_equals(watch->runs[i]->link, link))
 			return;
 	struct watched *watched = must_calloc(1, sizeof(*watched));
+	AUTO_FREE char *events = path_join(link, RECORD_EVENTS_FILE);
+	queue_open(&watched->queue, open(events, O_RDONLY | O_CLOEXEC));
 	/* One that is still being set up is met again in the next round. */
 	if (run_load(&watched->run, link, &ignored) < 0 || !watched->run.start) {
 		watched_free(watched);
@@ -68,6 +72,7 @@ static int update(struct watched *watched, struct error *error)
 	bool was_live = watched->run.is_live;
 
 	measure(watched, now);
+	queue_catch_up(&watched->queue);
 	if (now < watched->next_summary_at)
 		return 0;
 	int r = run_catch_up(&watched->run, error);
@@ -120,26 +125,28 @@ bool host_is_allowable(const char *host)
 	return true;
 }
 
-/* Beside this program, or in a build folder, or else on PATH. */
-static char *find_launcher(void)
+const struct question *watched_question(const struct watched *watched, const char *host)
 {
-	static const char *const places[] = { "agentjail", "../launcher/agentjail" };
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-	AUTO_FREE char *folder = self ? path_parent(self) : NULL;
+	for (size_t i = 0; watched->run.is_live && i < watched->queue.count; i++) {
+		const struct question *question = &watched->queue.items[i];
+		const char *value = question->subject;
+		const char *rest = host ? text_after(value + (value[0] == '[' && host[0] != '['), host) : "";
 
-	for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
-		AUTO_FREE char *path = path_join(folder, places[i]);
-
-		if (access(path, X_OK) == 0)
-			return take_pointer(&path);
+		if (question_waits(question) && rest && (!*rest || strchr(":]", *rest)))
+			return question;
 	}
-	return must_strdup("agentjail");
+	return NULL;
 }
 
-int watched_allow(const struct watched *watched, const char *host, struct error *error)
+int watched_allow(const struct watched *watched, const char *option, const char *flag, const char *subject,
+                  struct error *error)
 {
-	AUTO_FREE char *launcher = find_launcher();
-	char *const argv[] = { launcher, (char *)"allow", (char *)watched->run.id, (char *)host, NULL };
+	AUTO_FREE char *launcher = places_find_program("agentjail", "launcher") ?: must_strdup("agentjail");
+	/* A host is for this run. A path is for the next ones, so it goes by the workspace. */
+	const char *const for_host[] = { launcher, "allow", watched->run.id, subject, option, NULL };
+	const char *const for_path[] = { launcher, "allow", "-C",   watched->queue.workspace,
+		                         flag,     subject, option, NULL };
+	char *const *argv = (char *const *)(flag ? for_path : for_host);
 	AUTO(buffer_free) struct buffer words = BUFFER_UP_TO(sizeof(error->text));
 	posix_spawn_file_actions_t actions;
 	int ends[2], status = 0;

@@ -1,6 +1,7 @@
 /* The live runs that `top` keeps up with. */
 #pragma once
 
+#include "policy/queue.h"
 #include "report/analysis/summary.h"
 #include "report/record/usage.h"
 
@@ -9,6 +10,7 @@ struct watched {
 	char *link;
 	struct run run;
 	struct summary summary;
+	struct queue queue;
 	struct usage usage;
 	int64_t measured_at;
 	/* 100 is one core. */
@@ -29,5 +31,8 @@ void watch_free(struct watch *watch);
 
 /* Whether a host from the record is one name or address, and so safe to hand to `agentjail allow`. */
 bool host_is_allowable(const char *host);
-/* Runs `agentjail allow`. */
-int watched_allow(const struct watched *watched, const char *host, struct error *error);
+/* The first question that waits: about this host, or with NULL about anything. NULL if there is none. */
+const struct question *watched_question(const struct watched *watched, const char *host);
+/* Runs `agentjail allow` on the run's workspace. `option` may be NULL. For a path, `flag` names its rule. */
+int watched_allow(const struct watched *watched, const char *option, const char *flag, const char *subject,
+                  struct error *error);

@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+import shutil
+from pathlib import Path
 
 import pytest
 
-from agents.installed import CLAUDE, CODEX, GEMINI, OLDER_CODEX, PROMPT
+from agents.installed import CLAUDE, CODEX, GEMINI, OLDER_CODEX, OLDEST_CODEXES, PROMPT
 from agents.model.provider import Provider
 from agents.scenes import COMMIT, claude_state
 from harness.machine import wait_until
@@ -27,19 +29,48 @@ def test_the_jail_stands_in_for_codex_default_sandbox(agent, any_account, intern
     ("codex exec --approve-for-me", "-s danger-full-access"),
     ("codex -c sandbox_mode=read-only", "-s danger-full-access"),
     ("npx -y @openai/codex@latest -sread-only", "-s danger-full-access"),
+    ("codex -c default_permissions=:read-only", "-p readonly"),
+    ("codex -c default_permissions=mine", "its own sandbox (mine)"),
+    ("copilot --sandbox", "leave out --sandbox"), ("qwen -s", "--env QWEN_SANDBOX=false"),
     ("gemini --sandbox", "--env GEMINI_SANDBOX=false")])
 def test_a_flag_for_a_sandbox_stops_the_run(arguments, advice, account):
     assert advice in account.jail(arguments.split(), status=125).stderr
 
 
-def test_codex_set_to_read_only_stays_so(account, internet, install):
+@pytest.mark.parametrize("setting", ['sandbox_mode = "read-only"', "default_permissions=':read-only' # mine\r"])
+def test_codex_set_to_read_only_stays_so(account, internet, install, setting):
     install(CODEX, account)
-    account.write("~/.codex/config.toml", 'sandbox_mode = "read-only"\n')
+    account.write("~/.codex/config.toml", setting + "\n")
     provider = Provider(internet, "touch made; ls")
-    assert "pass -p readonly" in account.jail(["codex", "exec", PROMPT], "--quiet").stderr
+    assert "pass -p readonly" in account.jail(["codex", "exec", PROMPT], "--quiet", status=125).stderr
     provider.play("touch made; ls")
     assert "agentjail: warning" not in account.jail(["codex", "exec", PROMPT], "-p", "readonly").stderr
     assert "notes.txt" in provider.outputs[0] and not account.path("made").exists()
+
+
+@pytest.mark.parametrize("text, status", [
+    ('allowed_sandbox_modes = [\n  "read-only", # "danger-full-access"\n  "workspace-write",\n]', 125),
+    ('[allowed_permission_profiles]\n":workspace" = true', 125),
+    ('allowed_sandbox_modes = ["read-only", "danger-full-access"]', 0)])
+def test_an_administrators_limit_on_codex_stops_the_run(account, internet, install, request, text, status):
+    install(CODEX, account)
+    Path("/etc/codex").mkdir()
+    request.addfinalizer(lambda: shutil.rmtree("/etc/codex"))
+    Path("/etc/codex/requirements.toml").write_text(text)
+    provider = Provider(internet, COMMIT)
+    result = account.jail(CODEX.argv, status=status)
+    assert "requirements.toml" in result.stderr if status else "committed" in provider.outputs[0]
+    account.jail(["codex", "--version"], status=0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("agent", OLDEST_CODEXES, ids=str)
+def test_an_old_codex_takes_all_that_is_added(agent, account, internet, install):
+    install(agent, account)
+    assert agent.version in account.jail(["codex", "--version"], status=0).stdout
+    provider = Provider(internet, COMMIT)
+    account.jail(["codex", "exec", PROMPT], status=0)
+    assert "committed" in provider.outputs[0]
 
 
 def test_a_wrapper_around_codex_is_told_what_to_pass(account):

@@ -36,6 +36,29 @@ def test_each_answer_on_a_terminal(any_account, internet):
     assert [reaches(any_account, host) for host in HOSTS] == [False, True, False, False]
 
 
+def test_top_asks_the_same(account, internet):
+    internet.https(HOSTS)
+    file = account.write("~/notes", SECRET)
+    shell = Shell(account, "--trace")
+    assert not any(map(shell.reaches, HOSTS[:3])) and SECRET not in shell.run("cat ~/notes")
+    top = Terminal(account, ["agentjail", "top"])
+    for count, subject, key in zip((4, 3, 2, 1), (*HOSTS[:3], "notes"), "yany"):
+        top.wait_for(f"{count} waiting for an answer")
+        top.press("a")
+        top.wait_for(f"{subject} for the rest" if count > 1 else "Let later runs here read")
+        top.press(key)
+    await_queue(account)
+    assert [shell.reaches(host) for host in HOSTS[:3]] == [True, True, False]
+    assert [reaches(account, host) for host in HOSTS[:3]] == [False, True, False]
+    assert account.jail(["cat", file]).stdout == SECRET
+
+
+def test_the_command_that_ends_a_run_allows_what_it_was_refused(account, internet):
+    internet.https(HOSTS)
+    said = account.jail("curl -s https://once.test/ https://always.test/", "--label", "a=it's", status=6).stderr
+    assert account.run(re.search("agentjail --label .*", said)[0], status=0).stdout == "ok\nok\n"
+
+
 def test_a_saved_host_holds_in_its_workspace_until_it_is_taken_back(account, internet):
     internet.https(["a.test", "b.test"])
     other = account.mkdir("~/other")
@@ -122,7 +145,7 @@ def test_the_queue_names_the_port_where_one_is_needed(account, internet):
 
 def test_what_no_answer_could_change_and_what_is_routine_is_not_asked(account, internet):
     shell = Shell(account, "--deny-host", "banned.test")
-    assert not any(map(shell.reaches, ["banned.test", "asked.test"]))
+    assert not any(map(shell.reaches, ["banned.test", "statsig.anthropic.com", "asked.test"]))
     await_queue(account, "asked.test")
 
 

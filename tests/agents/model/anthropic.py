@@ -4,7 +4,8 @@ from agents.model.calls import Prompt, halves, text_of
 
 
 def read(document, path):
-    tools = [tool["name"] for tool in document.get("tools", []) if tool["name"].lower() == "bash"]
+    tools = [tool["name"] for tool in document.get("tools", [])
+             if tool["name"].lower() in ("bash", "run_commands")]
     blocks = [block for message in document["messages"] if isinstance(message["content"], list)
               for block in message["content"]]
     results = {block["tool_use_id"]: text_of(block.get("content"))

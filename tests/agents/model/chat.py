@@ -5,10 +5,10 @@ from agents.model.calls import Prompt, halves, text_of
 
 def read(document, path):
     offered = [tool["function"]["name"] for tool in document.get("tools", [])]
+    shell_tool = next((name for name in offered if name in ("bash", "run_shell_command")), None)
     results = {message["tool_call_id"]: text_of(message["content"])
                for message in document["messages"] if message["role"] == "tool"}
-    return Prompt(document["model"], document.get("stream", False), "bash" if "bash" in offered else None,
-                  results)
+    return Prompt(document["model"], document.get("stream", False), shell_tool, results)
 
 
 def _tool(tool, arguments):

@@ -33,6 +33,8 @@ def _arguments(tool, command):
     if tool == "exec_command":
         # Codex otherwise hands back a command that is still running after ten seconds.
         return {"cmd": command, "yield_time_ms": 30000}
+    if tool == "run_commands":
+        return {"commands": [command]}
     return {"command": command, "description": "A step of the script"}
 
 

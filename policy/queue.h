@@ -4,14 +4,18 @@
 #include "common/error.h"
 #include "common/proc.h"
 #include "common/record.h"
-#include "policy/policy.h"
+#include "common/record_reader.h"
 
 #define QUEUE_LENGTH_MAX 1000
 
 struct question {
 	/* The flag that would allow it, and the same as a rule. */
 	char *hint;
-	struct rule rule;
+	struct rule *rule;
+	/* The rule's value, and its kind, for a reader that has curses' own KEY_ names and so cannot see a
+	 * rule. */
+	const char *subject;
+	bool is_host;
 	/* The process that was refused last, and when. */
 	char comm[4 * COMM_SIZE];
 	char time[TIME_TEXT_SIZE];
@@ -21,6 +25,8 @@ struct question {
 };
 
 struct queue {
+	struct reader reader;
+	/* NULL until the run has started. */
 	char *workspace;
 	char *home;
 	struct question *items;
@@ -29,8 +35,13 @@ struct queue {
 	bool is_cut;
 };
 
-int queue_read(const char *run_folder, struct queue *queue, struct error *error);
-/* Takes in one line of a record. queue_read() does this for each. */
-void queue_take_line(struct queue *queue, const char *line, size_t length);
+/* Takes over a descriptor of the run's events.jsonl, and reads what is there. */
+void queue_open(struct queue *queue, int events);
+/* Reads what has been written since. */
+void queue_catch_up(struct queue *queue);
+/* "reach", "read" or "write". */
+const char *question_verb(const struct question *question);
 bool question_waits(const struct question *question);
 void queue_free(struct queue *queue);
+
+#define QUEUE_NONE ((struct queue){ .reader.fd = -1 })
