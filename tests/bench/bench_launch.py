@@ -1,28 +1,32 @@
 """What it costs to start a jail, beside bubblewrap; and to compile this project in one, beside bare.
 
-Launches take turns in batches, and the figures are medians. For the compile, a bare shell and a jailed one take
-turns at each of the build's commands, so that drift touches both alike, and the figures are the sums.
+Launches take turns in batches, and the figures are medians. The lived-in home is that of the tests, with the
+folders of a desktop and twenty other projects beside the workspace. The hidden paths are files of the workspace, ten
+to a folder, named by one pattern. For the compile, a bare shell and a jailed one take turns
+at each of the build's commands, so that drift touches both alike, and the figures are the sums.
 """
 
 import json
 import subprocess
 
+from harness import authority, lived_in
 from harness.account import Account
 from harness.figures import figure, heading, seconds, side_by_side
 from harness.machine import SOURCE, private_machine, sh
 
-LAUNCH_ROUNDS = 60
+LAUNCH_ROUNDS = 30
+HIDDEN_ROUNDS = 5
 COMPILE_ROUNDS = 3
 
 
-def launch_seconds(account, command):
+def launch_seconds(account, command, runs=40):
     """The median of a batch. hyperfine starts the command itself, so Python's overhead stays out."""
-    account.run(["hyperfine", "-N", "--warmup", 3, "--runs", 40, "--export-json", "../times.json", command],
-                status=0)
-    return json.loads(account.path("~/times.json").read_text())["results"][0]["median"]
+    account.run(["hyperfine", "-N", "--warmup", 3, "--runs", runs, "--export-json", account.base / "times.json",
+                 command], status=0)
+    return json.loads((account.base / "times.json").read_text())["results"][0]["median"]
 
 
-def launch(account):
+def launch(account, home="a clean home", target=0.75):
     account.run("git init -q && agentjail --require landlock,seccomp,gate,cgroup,mounts -- true", status=0)
     folder = account.workspace
     commands = {
@@ -33,10 +37,38 @@ def launch(account):
     }
     times = side_by_side(LAUNCH_ROUNDS, **{
         name: lambda command=command: launch_seconds(account, command) for name, command in commands.items()})
-    heading("Starting /bin/true in a git repository, with every layer on")
+    heading(f"Starting /bin/true in a git repository in {home}, with every layer on")
     for name, value in times.items():
         figure(name, value * 1000, "ms")
-    figure("agentjail / bubblewrap", times["agentjail"] / times["bubblewrap"], at_most=0.75)
+    figure("agentjail / bubblewrap", times["agentjail"] / times["bubblewrap"], at_most=target)
+
+
+def launch_lived_in(account):
+    authority.trusted_key(account.base.parent)
+    lived_in.write_settings(account)
+    lived_in.install_toolchains(account)
+    for name in "Desktop Downloads Music Pictures Public Templates Videos".split():
+        account.mkdir(f"~/{name}")
+    for number in range(20):
+        account.mkdir(f"~/src/project-{number}")
+    account.workspace = account.mkdir("~/src/app")
+    launch(account, "a lived-in home", None)
+
+
+def launch_hiding(account):
+    account.run("git init -q", status=0)
+    commands = {0: "agentjail -- /bin/true"}
+    for count in 300, 3000:
+        for number in range(count):
+            account.write(f"{count}/{number // 10}/{number}.secret", "")
+        profile = account.write(f"~/{count}.ini", f"[fs]\nhide = $WORKSPACE/{count}/*/*.secret\n")
+        commands[count] = f"agentjail -p coding -p {profile} -- /bin/true"
+    times = side_by_side(HIDDEN_ROUNDS, **{
+        str(count): lambda command=command: launch_seconds(account, command, 7) for count, command in commands.items()})
+    heading("Starting /bin/true with hidden paths")
+    for count, value in times.items():
+        figure(f"{count} paths", value * 1000, "ms")
+    figure("added by 3,000 / added by 300", (times["3000"] - times["0"]) / (times["300"] - times["0"]), at_most=12)
 
 
 def compile_project(account):
@@ -67,6 +99,6 @@ def compile_project(account):
 
 if __name__ == "__main__":
     with private_machine() as scratch:
-        for benchmark in (launch, compile_project):
+        for benchmark in (launch, launch_lived_in, launch_hiding, compile_project):
             with Account(scratch) as user:
                 benchmark(user)
