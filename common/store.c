@@ -1,8 +1,11 @@
 #include "common/store.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/cleanup.h"
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -35,4 +38,11 @@ struct workspace_key store_workspace_key(const char *workspace)
 char *store_view_folder(const struct places *places, const char *workspace)
 {
 	return must_format("%s/agentjail/live/%s", places->cache_home, store_workspace_key(workspace).text);
+}
+
+int store_remove_home(const char *store, const char *cache)
+{
+	AUTO_FREE char *copies = must_format("%s" CACHE_COPIES_ENDING, cache);
+
+	return remove_tree_at(AT_FDCWD, cache) ?: remove_tree_at(AT_FDCWD, copies) ?: remove_tree_at(AT_FDCWD, store);
 }

@@ -30,8 +30,8 @@ enum store_part {
 
 /* The jail's home. */
 #define HOME_FOLDER "home"
-/* HOME_FORMAT, then the workspace's path. Its time is that of the last run, and each live run holds a shared
- * lock on the folder that it lies in. */
+/* HOME_FORMAT, then the workspace's path, unless the home is for one run. Its time is that of the last run,
+ * and each live run holds a shared lock on the folder that it lies in. */
 #define HOME_LABEL "workspace"
 #define HOME_FORMAT "1\n"
 /* $XDG_CACHE_HOME/agentjail has the workspace's caches under its key, and its copies under this ending. */
@@ -39,6 +39,9 @@ enum store_part {
 
 /* The part's path, or that of `entry` in it unless that is NULL. A new string. */
 char *store_part_path(const struct places *places, enum store_part part, const char *entry);
+
+/* Removes a folder of STORE_HOMES, with the caches and copies that belong to it. Hold its lock. */
+int store_remove_home(const char *store, const char *cache);
 
 /* The name under which something is kept for a workspace. */
 struct workspace_key {

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +14,7 @@
 #include "common/units.h"
 #include "report/catalog/catalog.h"
 #include "report/commands/commands.h"
+#include "report/commands/prune_homes.h"
 #include "report/record/store.h"
 #include "report/text/line.h"
 
@@ -27,7 +27,8 @@
 
 static const char help[] =
         "Usage: agentjail prune [OPTIONS]\n"
-        "Removes old runs and checkpoints. Live runs, and folders named with --record, are never removed.\n\n"
+        "Removes old runs and checkpoints, and the jail's home of a workspace that is gone or long unused.\n"
+        "Live runs, and folders named with --record, are never removed.\n\n"
         "      --older-than DURATION  by their last event; default $AGENTJAIL_KEEP_FOR, or " DEFAULT_AGE "\n"
         "      --max-size SIZE        of all runs, oldest going first; default $AGENTJAIL_KEEP_SIZE, "
         "or " DEFAULT_SIZE "\n"
@@ -90,21 +91,6 @@ static int parse_limits(struct pruning *pruning, struct error *error)
 	    !parse_size(pruning->size_text, &pruning->size_limit))
 		return FAIL(error, EINVAL, "\"%s\" is not a size such as 2G or 500M", pruning->size_text);
 	return 0;
-}
-
-static uint64_t disk_use(const char *folder)
-{
-	char *roots[] = { (char *)folder, NULL };
-	FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
-	uint64_t bytes = 0;
-
-	if (!walk)
-		return 0;
-	for (FTSENT *entry; (entry = fts_read(walk));)
-		if (entry->fts_info == FTS_F || entry->fts_info == FTS_D)
-			bytes += (uint64_t)entry->fts_statp->st_blocks * 512;
-	fts_close(walk);
-	return bytes;
 }
 
 enum standing {
@@ -203,5 +189,6 @@ int command_prune(int argc, char **argv, struct error *error)
 		       count_figure(pruning.removed).text, plural(pruning.removed),
 		       size_figure(pruning.removed_bytes).text, count_figure(pruning.kept).text,
 		       size_figure(pruning.kept_bytes).text);
+	r = prune_homes(pruning.age_limit, pruning.is_dry_run, pruning.is_quiet, error) ?: r;
 	return r < 0 ? r : prune_checkpoints(&pruning, error);
 }

@@ -254,3 +254,23 @@ def test_show_and_why_explain_the_home(mounted):
 
 def test_a_policy_without_the_toolchains_keeps_the_home_closed(account):
     assert_refused(account, "mkdir ~/.new", "-p", "base", "--write", ".")
+
+
+def test_prune_reclaims_homes_that_are_old_or_whose_workspace_is_gone(any_account):
+    def kept():
+        return sorted(path.read_text() for path in any_account.home.rglob("mark") if "agentjail" in path.parts)
+
+    script = "mkdir -p ${XDG_DATA_HOME:-~/.local/share}; echo -n %s >${XDG_DATA_HOME:-~/.local/share}/mark"
+    for name in "gone", "idle", "live":
+        any_account.jail(script % name, "-C", any_account.mkdir(f"~/{name}"), status=0)
+    live = start_waiting(any_account, "cat ${XDG_DATA_HOME:-~/.local/share}/mark", "-C", "~/live")
+    any_account.path("~/gone").rmdir()
+    assert f"home and caches of {any_account.home}/gone (" in any_account.agentjail("prune", "-n", status=0).stdout
+    assert kept() == ["gone", "idle", "live"]
+    any_account.agentjail("prune", status=0)
+    assert kept() == ["idle", "live"]
+    for label in any_account.runs.parent.glob("homes/*/workspace"):
+        os.utime(label, (1000, 1000))
+    any_account.agentjail("prune", status=0)
+    assert kept() == ["live"] and live.communicate("\n")[0] == "live"
+    assert len(list(any_account.path("~/.cache/agentjail").glob("?" * 16))) == 1
