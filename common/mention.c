@@ -10,6 +10,11 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
+static const bool is_word_byte[256] = {
+	['a' ... 'z'] = true, ['A' ... 'Z'] = true, ['0' ... '9'] = true,
+	['.'] = true,         ['_'] = true,         ['-'] = true,
+};
+
 struct collection {
 	struct table seen;
 	struct buffer digits;
@@ -41,21 +46,16 @@ static void add(struct collection *collection, const char *word, size_t length)
 	buffer_append(&collection->digits, digits, sizeof(digits));
 }
 
-static bool is_word_byte(char byte)
-{
-	return (unsigned)((byte | 0x20) - 'a') < 26 || (unsigned)(byte - '0') < 10 || byte == '.' ||
-	       byte == '_' || byte == '-';
-}
-
 static void collect(struct collection *collection, const char *text, size_t length)
 {
 	size_t previous = 0, previous_end = 0;
 
 	for (size_t at = 0; at < length;) {
-		size_t start = at;
+		size_t start = at, first_dot = SIZE_MAX;
 
-		while (at < length && is_word_byte(text[at]))
-			at++;
+		for (; at < length && is_word_byte[(uint8_t)text[at]]; at++)
+			if (text[at] == '.' && first_dot == SIZE_MAX)
+				first_dot = at;
 		size_t end = at;
 		/* A sentence's full stop is no part of the word, nor is the letter of an escape part of the
 		 * next. */
@@ -65,7 +65,7 @@ static void collect(struct collection *collection, const char *text, size_t leng
 			at += text[at] == '\\' && at + 1 < length && strchr("nrt", text[at + 1]) ? 2 : 1;
 		if (end == start || end - start > WORD_LENGTH_MAX)
 			continue;
-		if (memchr(text + start, '.', end - start))
+		if (first_dot < end)
 			add(collection, text + start, end - start);
 		if (previous_end > 0 && previous_end + 1 == start && text[previous_end] == '/')
 			add(collection, text + previous, end - previous);
@@ -74,16 +74,12 @@ static void collect(struct collection *collection, const char *text, size_t leng
 	}
 }
 
-bool mentions_put(struct json_writer *event, const char *key, const char *text, size_t length)
+bool mentions_put_redacted(struct json_writer *event, const char *key, const char *text, size_t length)
 {
-	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(SIZE_MAX / 2);
 	struct collection collection = { .digits = BUFFER_UP_TO((size_t)MENTIONS_MAX * MENTION_DIGITS) };
 	const struct redactor *redactor = event->redactor;
 
-	if (redact(redactor, text, length, &redacted) > 0)
-		collect(&collection, redacted.data, redacted.length);
-	else
-		collect(&collection, text, length);
+	collect(&collection, text, length);
 	/* By chance, the digits may spell a short secret. */
 	event->redactor = NULL;
 	if (collection.digits.length > 0)
@@ -94,6 +90,15 @@ bool mentions_put(struct json_writer *event, const char *key, const char *text, 
 	table_free(&collection.seen);
 	buffer_free(&collection.digits);
 	return is_whole;
+}
+
+bool mentions_put(struct json_writer *event, const char *key, const char *text, size_t length)
+{
+	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(SIZE_MAX / 2);
+
+	if (redact(event->redactor, text, length, &redacted) > 0)
+		return mentions_put_redacted(event, key, redacted.data, redacted.length);
+	return mentions_put_redacted(event, key, text, length);
 }
 
 bool mentions_next(const char **digits, uint32_t *mention)

@@ -15,5 +15,7 @@ uint32_t mention_of(const char *word, size_t length);
 /* Writes the text's mentions as one string of hex digits, unless there are none. Secrets in the text make
  * none. Returns false if some were left out. */
 bool mentions_put(struct json_writer *event, const char *key, const char *text, size_t length);
+/* The same for a text that has been redacted already. */
+bool mentions_put_redacted(struct json_writer *event, const char *key, const char *text, size_t length);
 /* Takes the next from such a string. */
 bool mentions_next(const char **digits, uint32_t *mention);

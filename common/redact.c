@@ -79,14 +79,15 @@ static size_t try_values(struct redaction *pass, const struct secret_text *text,
 {
 	const struct secret_index *index = secret_index_of(pass->redactor);
 	const char *bytes = text->bytes + at;
-	size_t end = 0;
+	size_t left = text->length - at, end = 0;
+	uint64_t start = 0;
 
+	if (left >= sizeof(start))
+		memcpy(&start, bytes, sizeof(start));
 	for (uint32_t number = index->first_needles[chain_of(slot_of(bytes))]; number;) {
 		const struct needle *needle = &index->needles[number - 1];
-		size_t length =
-		        memcmp(needle->anchor, bytes, SPELLING_ANCHOR) != 0
-		                ? 0
-		                : spelling_match(&needle->spelling, bytes, text->length - at, text->cut);
+		bool may_match = left < sizeof(start) || (start & needle->mask) == needle->start;
+		size_t length = may_match ? spelling_match(&needle->spelling, bytes, left, text->cut) : 0;
 
 		number = needle->next_in_chain;
 		if (length == 0)

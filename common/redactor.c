@@ -46,8 +46,12 @@ const struct secret_index *secret_index_of(const struct redactor *redactor)
 static void add_needle(struct secret_index *index, struct needle needle)
 {
 	size_t slot = slot_of(needle.spelling.text);
+	size_t exact = needle.spelling.encoding == ENCODING_TEXT
+	                       ? MIN(needle.spelling.length, sizeof(needle.start))
+	                       : SPELLING_ANCHOR;
 
-	memcpy(needle.anchor, needle.spelling.text, SPELLING_ANCHOR);
+	memcpy(&needle.start, needle.spelling.text, exact);
+	memset(&needle.mask, 0xff, exact);
 	needle.next_in_chain = index->first_needles[chain_of(slot)];
 	index->needles = must_grow(index->needles, index->needle_count, sizeof(needle));
 	index->needles[index->needle_count++] = needle;

@@ -16,7 +16,8 @@ enum {
 
 /* One way to write a known value. */
 struct needle {
-	char anchor[SPELLING_ANCHOR];
+	/* The first bytes, as one word, and which of them a match has just as they are. */
+	uint64_t start, mask;
 	uint32_t next_in_chain;
 	struct spelling spelling;
 	const struct known_secret *known;

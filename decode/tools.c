@@ -145,6 +145,7 @@ bool tool_result_put(struct tool_history *history, struct json_writer *event,
 {
 	AUTO(buffer_free) struct buffer id = BUFFER_UP_TO(ID_LENGTH_MAX);
 	struct kept_result kept = { .text = BUFFER_UP_TO(LLM_TEXT_MAX) };
+	AUTO(buffer_free) struct buffer redacted = BUFFER_UP_TO(SIZE_MAX / 2);
 	bool has_secret = false;
 	struct redaction pass = { .redactor = event->redactor, .found = note_secret, .context = &has_secret };
 
@@ -159,8 +160,8 @@ bool tool_result_put(struct tool_history *history, struct json_writer *event,
 
 	kept.id = identify_call(history, buffer_text(&id), result->name);
 	append_strings(result->content, 0, &kept.text);
-	const char *text = buffer_text(&kept.text);
-	redaction_finish(&pass, text, kept.text.length, NULL);
+	pass.cut = kept.text.overflowed;
+	redaction_finish(&pass, buffer_text(&kept.text), kept.text.length, &redacted);
 	json_put_string(event, "tool_call", kept.id);
 	json_put_int(event, "bytes", (int64_t)kept.text.length);
 	if (result->is_error)
@@ -168,8 +169,8 @@ bool tool_result_put(struct tool_history *history, struct json_writer *event,
 	if (has_secret)
 		json_put_bool(event, "has_secret", true);
 	if (with_text)
-		put_start_of_text(event, "text", text, kept.text.length, RESULT_TEXT_MAX);
-	if (!mentions_put(event, "mentions", text, kept.text.length) || kept.text.overflowed)
+		put_start_of_text(event, "text", buffer_text(&redacted), redacted.length, RESULT_TEXT_MAX);
+	if (!mentions_put_redacted(event, "mentions", redacted.data, redacted.length) || kept.text.overflowed)
 		json_put_string(event, "incomplete", CUT_BY_TEXT_LIMIT);
 	keep_result(history, kept);
 	return true;
