@@ -42,7 +42,7 @@ _agentjail_offer_value() {
 	case $prev in
 	-p | --profile) _agentjail_offer_profiles ;;
 	-C | --workspace | --record | --cgroup) _filedir -d ;;
-	-o | --output | --read | --write | --hide | --protect | --allow-exec | --allow-socket | --sqlite | --socket)
+	-o | --output | --read | --write | --hide | --protect | --allow-exec | --allow-socket | --secret-file | --sqlite | --socket)
 		_filedir
 		;;
 	--agent) _agentjail_offer claude cline codex copilot gemini opencode pi qwen none ;;
@@ -51,10 +51,11 @@ _agentjail_offer_value() {
 	--group) mapfile -t COMPREPLY < <(compgen -g -- "$cur") ;;
 	--require) _agentjail_offer_more gate cgroup mounts ;;
 	--format) _agentjail_offer text json markdown html ;;
+	--stop-on) _agentjail_offer alert ;;
 	--color) _agentjail_offer auto always never ;;
 	--fail-on) _agentjail_offer_more deny alert gap ;;
 	--verdict) _agentjail_offer_more allow deny would-deny ;;
-	--type) _agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm gap mode ;;
+	--type) _agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets gap mode ;;
 	--allow-host | --deny-host | --allow-port | --allow-listen | --memory | --cpus | --pids | --timeout | --label | \
 		--broker-env | --allow-git | --allow-request | --max-tokens | \
 		--exchange | --process | --host | --otlp | --retry-for | --older-than | --max-size | --buffer | \
@@ -67,7 +68,7 @@ _agentjail_offer_options() {
 	local run=(--profile --agent --workspace --read --write --hide --protect --allow-exec --allow-host --deny-host
 		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
 		--no-notice --broker --broker-env --allow-git --allow-request --max-tokens
-		--trace --observe --record --label --quiet)
+		--trace --observe --secret-file --stop-on --record --label --quiet)
 
 	case $1 in
 	doctor | ps) _agentjail_offer --json ;;

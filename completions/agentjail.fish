@@ -109,6 +109,8 @@ complete $run -l no-notice -d 'Do not tell the agent about the jail'
 complete $run -l trace -d 'Record refused files'
 complete $run -l observe -d 'Record processes, denials and TLS plaintext'
 complete $run -l record -xa '(__fish_complete_directories)' -d 'The run folder'
+complete $run -l secret-file -rF -d 'Raise an alert if its content leaves'
+complete $run -l stop-on -xa alert -d 'End the run at its first alert'
 complete $run -l label -x -d 'Keep a label in the record'
 
 set -l report -c agentjail -n '__agentjail_in report'
@@ -124,7 +126,7 @@ complete $report -l process -x -d 'Only this process'
 complete $report -l host -x -d 'Only this host'
 complete $report -l verdict -xa '(__fish_append , allow deny would-deny)' -d 'Only these verdicts'
 complete $report -l type -d 'Only these types' \
-    -xa '(__fish_append , start end exec exit dns connect listen file syscall signal tls http ws llm gap mode)'
+    -xa '(__fish_append , start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets gap mode)'
 
 set -l export -c agentjail -n '__agentjail_in export'
 complete $export -l otlp -x -d 'Send traces there'

@@ -79,6 +79,8 @@ _agentjail_launcher() {
 		'--no-gate[limit TCP by port alone]' '--audit[let refused hosts through, and record them]'
 		'--no-notice[do not tell the agent about the jail]'
 		'--trace[record refused files]' '--observe[record processes, denials and TLS plaintext]'
+		'*--secret-file=[raise an alert if its content leaves]:file:_files'
+		'--stop-on=[end the run at its first alert]:what:(alert)'
 		'--record=[the run folder]:folder:_files -/' '*--label=[keep a label in the record]:key=value: '
 		{-q,--quiet}'[print only errors]')
 	local json='--json[print JSON]' content='--content[include prompts, replies and bodies]'
@@ -106,7 +108,7 @@ _agentjail_launcher() {
 			'--tree[show the processes]' '--exchange=[show one request in full]:id: ' \
 			'*--process=[only this process]:name or pid: ' '*--host=[only this host]:host: ' \
 			'*--verdict=[only these verdicts]:verdict:_sequence compadd - allow deny would-deny' \
-			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm gap mode' \
+			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets gap mode' \
 			'1:run:_agentjail_runs'
 		;;
 	export)

@@ -14,7 +14,7 @@ FOLDER = BUILD / "packages"
 CONTENTS = {
     "agentjail": [
         "/usr/bin/agentjail", "/usr/bin/agentjail-report", "/usr/bin/agentjail-broker",
-        "/usr/share/agentjail/apparmor/agentjail",
+        "/usr/bin/agentjail-reader", "/usr/share/agentjail/apparmor/agentjail",
         "/usr/share/agentjail/profiles/coding.ini", "/usr/share/doc/agentjail/copyright",
         "/usr/share/man/man1/agentjail.1.gz", "/usr/share/man/man1/agentjail-report.1.gz",
         "/usr/share/man/man5/agentjail-profile.5.gz", "/usr/share/man/man5/agentjail-record.5.gz",
