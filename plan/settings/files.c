@@ -14,14 +14,14 @@
 /* No format takes this, so the tool stops rather than go on with its defaults. */
 static const char syntax_error[] = "] agentjail withheld this file\n";
 
-/* npm takes its variables in either case. */
+/* npm takes its variables in either case. It exports them in lower case, as the project's .npmrc has them. */
 static const char *variable_value(const char *name)
 {
 	AUTO_FREE char *upper = must_strdup(name);
 
 	for (char *letter = upper; *letter; letter++)
 		*letter = (char)toupper(*letter);
-	const char *value = getenv(name) ?: getenv(upper);
+	const char *value = getenv("npm_execpath") ? getenv(upper) : getenv(name) ?: getenv(upper);
 	return value && *value ? value : NULL;
 }
 

@@ -167,7 +167,7 @@ static void grant_public_key(struct source *source, struct setting *setting)
 	if (!public || access(public, F_OK) < 0)
 		return;
 	grant(source, setting->key, public);
-	if (!text_equals(path, public)) {
+	if (!text_equals(path, public) && !home_is_granted(source->job->plan, path)) {
 		free(setting->kept);
 		setting->kept = must_format(source->job->id == TOOL_SSH ? "\"%s\"" : "%s", public);
 	}
@@ -181,10 +181,30 @@ static bool can_be_written(const struct plan *plan, const char *value)
 	return !real || plan_is_writable_outside(plan, real);
 }
 
+static void grant_path_setting(struct source *source, struct setting *setting)
+{
+	AUTO_FREE char *path = absolute_setting_path(source->job->plan, setting->kept);
+
+	/* Cargo starts from the folder above its file's, and the copy lies elsewhere. */
+	if (!path && source->job->id == TOOL_CARGO && source->path) {
+		AUTO_FREE char *folder = path_parent(source->path), *above = path_parent(folder);
+		AUTO_FREE char *relative = setting->kept;
+
+		setting->kept = path_join(above, relative);
+	}
+	/* git is silent about a missing one, but not if a folder on the way is closed. */
+	if (path && key_matches(setting->key, "core.excludesFile core.attributesFile") &&
+	    access(path, F_OK) < 0 && !plan_is_agent_writable(source->job->plan, path)) {
+		free(setting->kept);
+		setting->kept = must_strdup("/dev/null");
+	}
+	grant_named_path(source, setting->key, setting->kept);
+}
+
 void grant_for_setting(struct source *source, struct setting *setting)
 {
 	if (setting->role == ROLE_PATH)
-		grant_named_path(source, setting->key, setting->kept);
+		grant_path_setting(source, setting);
 	else if (setting->role == ROLE_SSH_KEY)
 		grant_public_key(source, setting);
 	else if (setting->role == ROLE_OUTPUT && !can_be_written(source->job->plan, setting->kept))

@@ -56,6 +56,19 @@ static void keep_links(struct source *source)
 		strings_add(&source->job->plan->links, source->resolved.links.items[i]);
 }
 
+/* A tool passes over a missing file, but in the jail's home a closed folder on the way would make it fatal.
+ */
+static void cover_missing(struct source *parent, const char *path)
+{
+	struct plan *plan = parent->job->plan;
+	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+	AUTO_FREE char *folder = path_parent(resolved.path);
+
+	if (resolved.missing == ENOENT && plan->home.folder && path_is_beneath(folder, plan->places.home) &&
+	    access(folder, F_OK) == 0 && !path_is_credential(resolved.path, plan->places.home))
+		home_substitute(plan, resolved.path, "", 0, "a missing file that git's settings include");
+}
+
 /* Returns the path that the including file should name, as a new string, or NULL if there is no such file. */
 static char *include(struct source *parent, const char *path)
 {
@@ -63,9 +76,11 @@ static char *include(struct source *parent, const char *path)
 	struct job *job = parent->job;
 	enum format format = job->id == TOOL_GIT ? FORMAT_GIT : FORMAT_KEYWORDS;
 
-	/* In the jail, a closed folder on the way would make that fatal. */
-	if (!source_find(&source, job, path))
+	if (!source_find(&source, job, path)) {
+		if (parent->is_read_in_place && job->missing_count++ < INCLUDED_COUNT_MAX)
+			cover_missing(parent, path);
 		return NULL;
+	}
 	const char *real = source.resolved.path;
 	source_withdraw_grant(&source);
 	source.depth = parent->depth + 1;

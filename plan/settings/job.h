@@ -13,6 +13,7 @@ struct job {
 	struct setting_list trusted;
 	/* In pairs: the real path of each included file, then the path that now leads to it. */
 	struct strings included;
+	size_t missing_count;
 	/* The copy that `variable` is to name. git reads two files, and the variable replaces both. */
 	const char *variable;
 	struct buffer joined;

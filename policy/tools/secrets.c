@@ -20,7 +20,8 @@ bool key_sounds_secret(const char *key)
 	for (const char *at = key; *at; at++) {
 		if (at > key && isupper((unsigned char)*at) && islower((unsigned char)at[-1]))
 			*end++ = '_';
-		*end++ = *at;
+		/* A stray blank or quote, which the tool may pass over, must not disguise a word. */
+		*end++ = isalnum((unsigned char)*at) ? *at : '_';
 	}
 	return variable_is_secret(words) || key_matches(key, "*pass *pwd *passcode");
 }

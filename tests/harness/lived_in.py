@@ -135,7 +135,7 @@ allprojects {
 
 PROGRAMS = {
     "dotfiles/scripts/hello": "#!/bin/sh\necho hello from an alias\n",
-    "dotfiles/scripts/sign-off": '#!/bin/sh\necho "Checked-by: hook" >>"$1"\n',
+    "dotfiles/scripts/sign-off": '#!/bin/sh\nprintf "\\nChecked-by: hook\\n" >>"$1"\n',
     ".local/bin/own-tool": "#!/bin/sh\necho own tool\n",
 }
 

@@ -122,6 +122,9 @@ def private_machine():
         Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:20 attempts:1\n")
         if os.path.exists("/dev/log"):  # The observer would write to this machine's log.
             sh("mount", "--bind", "/dev/null", "/dev/log")
+        # A registry named there would be allowed in every jail.
+        for name in "pip.conf", "xdg/pip/pip.conf", "uv/uv.toml":
+            Path("/etc", name).unlink(missing_ok=True)
         _add_users()
         _stage_programs()
         yield scratch

@@ -50,6 +50,7 @@ registry=http://me:${NPM_SECRET}@${REGISTRY_HOST}/
 https-proxy=me:decoy@proxy.test:3128
 init-author-name=${NPM_SECRET}
 Decoy123
+//a.test/:_authToken\u00a0= decoy
 """,
     "/.yarnrc": """\
 # decoy

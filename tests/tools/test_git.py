@@ -131,3 +131,13 @@ def test_signing_without_its_add_on_is_named(account, config, add_on):
     make_repository(account)
     account.write("~/.config/git/config", config + "[commit]\ngpgsign = true\n")
     assert f"a commit needs -p {add_on}\n" in account.jail("true").stderr
+
+
+def test_a_missing_file_is_passed_over_as_it_is_outside(any_account):
+    make_repository(any_account)
+    any_account.write("~/dotfiles/other", SECRET)
+    any_account.write("~/work/other", SECRET)
+    any_account.write("~/.config/git/config",
+                      "[core]\nexcludesFile = ~/dotfiles/gone\n[include]\npath = ~/dotfiles/no\n")
+    add_to_repository_config(any_account, "[include]\npath = ~/work/gone\n")
+    assert any_account.jail("git status --short 2>&1", status=0).stdout == ""

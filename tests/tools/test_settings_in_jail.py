@@ -183,12 +183,11 @@ def test_nvms_global_settings_apply(any_account, live_in):
 def test_the_systems_settings_name_registries_and_their_secrets_are_covered_or_named(any_account, internet):
     internet.https("own.test")
     file = Path("/etc/pip.conf")
-    original = file.read_bytes() if file.exists() else None
     file.write_text(f"[global]\nindex-url = https://me:{DECOY}@own.test/simple\n")
     try:
         result = any_account.jail("curl -s https://own.test && cat /etc/pip.conf", status=0)
     finally:
-        file.unlink() if original is None else file.write_bytes(original)
+        file.unlink()
     is_named = "/etc/pip.conf holds a secret that the agent can read" in result.stderr
     assert (DECOY in result.stdout) == is_named == (not any_account.has_mounts)
 
@@ -207,3 +206,17 @@ def test_a_file_that_is_only_a_token_is_withheld_and_named(any_account, name):
     any_account.env["SSH_AUTH_SOCK"] = any_account.write("~/agent", "")
     result = any_account.jail(f"cat ~/{name}; grep -rh ^ ~/.cache/agentjail/*; true", "-p", "git-ssh", status=0)
     assert DECOY not in result.stdout + result.stderr and "withheld" in result.stderr
+
+
+def test_npx_cannot_be_made_to_name_a_file_to_copy(account):
+    """It exports the project's `userconfig=`."""
+    env = {"npm_execpath": "/usr/bin/npm", "npm_config_userconfig": account.write("~/diary", f"day={SECRET}\n")}
+    account.write("~/.npmrc", "fund=false\n")
+    assert account.jail(f"cat {NPMRC}", env=env, status=0).stdout == "fund=false\n"
+
+
+def test_a_relative_path_of_cargos_keeps_its_meaning(any_account):
+    any_account.write("~/.cargo/config.toml", "[source.mine]\ndirectory = 'vendor'\n")
+    any_account.write("~/vendor/crate", "vendored\n")
+    result = any_account.jail("cat ~/vendor/crate $CARGO_HOME/config.toml", status=0)
+    assert result.stdout.startswith("vendored") and f'"{any_account.home}/vendor"' in result.stdout
