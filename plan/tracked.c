@@ -7,7 +7,6 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/resolve.h"
 #include "common/text.h"
 
 struct candidates {
@@ -18,6 +17,16 @@ struct candidates {
 	size_t offset;
 };
 
+/* As realpath(), in three calls whatever the depth: there may be a thousand submodules. */
+static char *find_real_path(const char *folder)
+{
+	AUTO_CLOSE int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char real[PATH_MAX];
+	ssize_t length = fd < 0 ? -1 : readlink(path_of_fd(fd).text, real, sizeof(real));
+
+	return length > 0 ? must_strndup(real, (size_t)length) : NULL;
+}
+
 char *git_folder_of(const char *top)
 {
 	AUTO(buffer_free) struct buffer link = BUFFER_UP_TO(PATH_MAX);
@@ -25,7 +34,7 @@ char *git_folder_of(const char *top)
 	int r = read_file_at(AT_FDCWD, dot_git, &link);
 
 	if (r == -EISDIR)
-		return resolve_to_text(dot_git);
+		return find_real_path(dot_git);
 	const char *target = r == 0 ? text_after(buffer_text(&link), "gitdir: ") : NULL;
 	if (!target)
 		return NULL;
@@ -33,7 +42,7 @@ char *git_folder_of(const char *top)
 	while (link.data[link.length - 1] == '\n' || link.data[link.length - 1] == '\r')
 		buffer_truncate(&link, link.length - 1);
 	AUTO_FREE char *path = path_join(top, target);
-	return resolve_to_text(path);
+	return find_real_path(path);
 }
 
 static bool visit_file(const char *git_folder, const char *name, git_index_visitor *visit, void *context)

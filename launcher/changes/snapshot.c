@@ -24,7 +24,6 @@ struct walk {
 	const struct origin *origin;
 	struct buffer path;
 	size_t origin_length;
-	bool is_reliable;
 };
 
 void snapshot_begin(struct snapshot *snapshot, struct snapshot *before)
@@ -146,6 +145,19 @@ static bool is_left_out(const struct walk *walk)
 	return false;
 }
 
+static bool stamps_are_reliable(struct snapshot *snapshot, int folder, const struct stat *status)
+{
+	struct stat folder_status;
+
+	if (status->st_dev == snapshot->reliable_device)
+		return status->st_dev != 0;
+	/* A file can be mounted from another file system than its folder's. */
+	if (fstat(folder, &folder_status) < 0 || folder_status.st_dev != status->st_dev || !stamp_is_reliable_on(folder))
+		return false;
+	snapshot->reliable_device = status->st_dev;
+	return true;
+}
+
 static void add_entry(struct walk *walk, int folder, const char *name, unsigned depth, bool is_folder);
 
 static bool add_children(struct walk *walk, int parent, const char *name, unsigned depth)
@@ -158,8 +170,6 @@ static bool add_children(struct walk *walk, int parent, const char *name, unsign
 
 	if (!stream)
 		return false;
-	if (depth == 0)
-		walk->is_reliable = stamp_is_reliable_on(fd);
 	for (struct dirent *entry; (entry = readdir(stream));) {
 		/* git never runs its sample hooks, and every new repository has a dozen. */
 		if (path_is_dot_entry(entry->d_name) ||
@@ -185,7 +195,7 @@ static void add_entry(struct walk *walk, int folder, const char *name, unsigned 
 		return;
 	if (S_ISDIR(status.st_mode) && !is_folder && add_children(walk, folder, name, depth))
 		return;
-	struct snapshot_file *file = add_file(walk, &status, walk->is_reliable);
+	struct snapshot_file *file = add_file(walk, &status, stamps_are_reliable(walk->snapshot, folder, &status));
 	if (file && is_worth_keeping(walk, file, &status))
 		file->version = read_version(walk, folder, name, &status);
 }
@@ -204,8 +214,6 @@ void snapshot_add_in(struct snapshot *snapshot, const struct origin *origin, int
 {
 	struct walk walk = walk_from(snapshot, origin);
 
-	/* A file that a rule names is always compared. */
-	walk.is_reliable = origin->is_git && stamp_is_reliable_on(folder);
 	add_entry(&walk, folder, path_name(origin->path), 0, false);
 	buffer_free(&walk.path);
 }

@@ -46,6 +46,8 @@ struct snapshot {
 	/* Paths that an origin covers, so that a wider one leaves them out. */
 	struct table covered;
 	int64_t started_ns;
+	/* The last one that was found to keep its ctimes well, or 0. */
+	dev_t reliable_device;
 	size_t bytes_kept, folder_files_kept;
 	/* There were more than SNAPSHOT_FILE_COUNT_MAX. */
 	bool is_cut;

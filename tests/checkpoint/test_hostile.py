@@ -95,14 +95,13 @@ def nest(depth):
             f"import os\nfor _ in range({depth}): os.mkdir('deep'); os.chdir('deep')\nopen('end', 'w')"]
 
 
-def test_nesting_past_the_longest_path(account):
+@pytest.mark.parametrize("depth", [900, pytest.param(4200, marks=pytest.mark.full)])
+def test_nesting_past_the_longest_path(account, depth):
     try:
-        jail(account, nest(3000))
+        jail(account, nest(depth))
         assert diff(account)["added"] == 1
-        undo(account)
-        assert os.listdir(account.workspace) == []
-        jail(account, nest(4200))
-        assert "too-deep" in undo(account).stdout
+        result = undo(account)
+        assert os.listdir(account.workspace) == [] if depth < 4096 else "too-deep" in result.stdout
     finally:
         sh("rm", "-rf", account.path("deep"))
 
