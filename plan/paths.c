@@ -67,9 +67,11 @@ static int expand_rule(const struct path_resolution *given, size_t index, struct
 			strings_add(closed, matches.closed.items[i]);
 	}
 	for (size_t i = 0; i < matches.paths.count; i++) {
-		/* The built-in ones are for submodules' hooks, where the guard sees what is new without a rule. */
+		/* The built-in ones are for submodules' hooks, where the guard sees what is new without a
+		 * rule. */
 		if (pattern->key == KEY_PROTECT && rule_is_built_in(pattern) && !given->is_by_name &&
-		    faccessat(AT_FDCWD, matches.paths.items[i], F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno != EACCES)
+		    faccessat(AT_FDCWD, matches.paths.items[i], F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno != EACCES)
 			continue;
 		policy_add_path_for(policy, pattern->key, matches.paths.items[i], pattern);
 		found = found || !must_match || access(matches.paths.items[i], F_OK) == 0;

@@ -35,6 +35,7 @@ static const struct {
 	[OUTCOME_REMOVED] = { "removed", NULL, true },
 	[OUTCOME_CONFLICT] = { "kept", "changed again after the run", false },
 	[OUTCOME_LATER] = { "kept", "changed only after the run", true },
+	[OUTCOME_FOREIGN] = { "kept", "another worktree's; --force restores it", false },
 	[OUTCOME_NOT_COVERED] = { "skipped", "the checkpoint left it out", false },
 	[OUTCOME_NOT_SAVED] = { "kept", "new, but left out of checkpoints", false },
 	[OUTCOME_SET_ASIDE] = { "renamed", "it was in the way, and has no copy; now", false },

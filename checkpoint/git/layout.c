@@ -8,6 +8,8 @@
 #include "common/path.h"
 #include "common/text.h"
 
+#define TEXT_SIZE_MAX ((size_t)128 << 20)
+
 /* Patterns for one component of a path. A submodule's or a worktree's folder repeats them deeper down. */
 static const char *const routine_names[] = {
 	"objects", "refs",     "logs",          "rr-cache",   "lfs",         "reftable",
@@ -73,4 +75,16 @@ bool layout_same_index(const struct store *store, const struct node *a, const st
 	git_index_free(first);
 	git_index_free(second);
 	return is_same;
+}
+
+char *layout_read_text(const struct store *store, const struct tree *tree, const char *const *names)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(TEXT_SIZE_MAX);
+	AUTO(tree_free) struct tree inner = { 0 };
+	const struct node *node = tree_find(tree, names[0]);
+
+	if (names[1])
+		return tree_load(store, node, &inner) == 0 ? layout_read_text(store, &inner, names + 1)
+		                                           : NULL;
+	return node_is_file(node) && content_load(store, node, &text) == 0 ? take_pointer(&text.data) : NULL;
 }

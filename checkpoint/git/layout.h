@@ -10,3 +10,5 @@ bool layout_is_routine(const char *path);
 bool layout_is_steering(const char *path);
 /* `git status` rewrites the index to keep its times. Whether two hold the same entries all the same. */
 bool layout_same_index(const struct store *store, const struct node *a, const struct node *b);
+/* The text of the file at these names, which end with NULL. A new string, or NULL. */
+char *layout_read_text(const struct store *store, const struct tree *tree, const char *const *names);

@@ -1,11 +1,10 @@
 #include "checkpoint/git/refs.h"
 
-#include "checkpoint/store/content.h"
+#include "checkpoint/git/layout.h"
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/text.h"
 
-#define FILE_SIZE_MAX ((size_t)128 << 20)
 #define NAME_LENGTH_MAX 1024
 
 /* A longer id, of a SHA-256 repository, is told apart by its start. */
@@ -63,18 +62,6 @@ void refs_parse_stash(struct refs *refs, char *text)
 	}
 }
 
-/* The text of the file at these names, as a new string, or NULL. */
-static char *read_text(const struct store *store, const struct tree *tree, const char *const *names)
-{
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(FILE_SIZE_MAX);
-	AUTO(tree_free) struct tree inner = { 0 };
-	const struct node *node = tree_find(tree, names[0]);
-
-	if (names[1])
-		return tree_load(store, node, &inner) == 0 ? read_text(store, &inner, names + 1) : NULL;
-	return node_is_file(node) && content_load(store, node, &text) == 0 ? take_pointer(&text.data) : NULL;
-}
-
 static void add_loose(const struct store *store, const struct node *folder, const char *prefix,
                       struct refs *refs)
 {
@@ -84,7 +71,7 @@ static void add_loose(const struct store *store, const struct node *folder, cons
 		return;
 	for (const struct node *node = tree.nodes; node < tree.nodes + tree.count; node++) {
 		AUTO_FREE char *name = path_join(prefix, node->name);
-		AUTO_FREE char *text = read_text(store, &tree, (const char *[]){ node->name, NULL });
+		AUTO_FREE char *text = layout_read_text(store, &tree, (const char *[]){ node->name, NULL });
 
 		if (node_is_folder(node))
 			add_loose(store, node, name, refs);
@@ -95,10 +82,10 @@ static void add_loose(const struct store *store, const struct node *folder, cons
 
 void refs_load(const struct store *store, const struct tree *git_folder, struct refs *refs)
 {
-	AUTO_FREE char *head = read_text(store, git_folder, (const char *[]){ "HEAD", NULL });
-	AUTO_FREE char *packed = read_text(store, git_folder, (const char *[]){ "packed-refs", NULL });
+	AUTO_FREE char *head = layout_read_text(store, git_folder, (const char *[]){ "HEAD", NULL });
+	AUTO_FREE char *packed = layout_read_text(store, git_folder, (const char *[]){ "packed-refs", NULL });
 	AUTO_FREE char *stash =
-	        read_text(store, git_folder, (const char *[]){ "logs", "refs", "stash", NULL });
+	        layout_read_text(store, git_folder, (const char *[]){ "logs", "refs", "stash", NULL });
 	const char *branch = head ? text_after(text_trim(head), "ref: ") : NULL;
 
 	if (branch)

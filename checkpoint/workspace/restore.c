@@ -1,19 +1,17 @@
 /* Three scans are walked together: before the run, after it, and the present. A path is put back where
- * the first two differ and the last two agree.
- *
- * Nothing is ever written in place: a new file is renamed over the old. So no hard link carries a write
- * out of the workspace, and after a kill each file is whole, in one state or the other. */
+ * the first two differ and the last two agree. */
 #include "checkpoint/workspace/restore.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "checkpoint/git/layout.h"
+#include "checkpoint/git/worktrees.h"
 #include "checkpoint/store/compare.h"
-#include "checkpoint/store/content.h"
 #include "checkpoint/workspace/folder.h"
+#include "checkpoint/workspace/replace.h"
 #include "common/cleanup.h"
+#include "common/path.h"
 #include "common/text.h"
 
 #define TEMPORARY_PREFIX ".agentjail-undo-"
@@ -44,6 +42,8 @@ struct site {
 	/* Of the enclosing git folder: something stays that may need the objects that the run added. */
 	bool keeps_objects;
 	bool is_in_objects;
+	/* Paths of the enclosing git folder that belong to other working trees. May be NULL. */
+	const struct strings *foreign;
 };
 
 static int report(struct restoration *restoration, enum outcome outcome, const char *detail)
@@ -87,32 +87,11 @@ static bool is_as_left(const struct restoration *restoration, const struct site 
 	       layout_same_index(restoration->store, after, now);
 }
 
-/* Someone may have saved the file since the present was scanned. Gives -ESTALE then. */
-static int check_still_saved(struct restoration *restoration, const struct site *site)
-{
-	const struct node *now = site->nodes[NOW];
-	struct stat status;
-
-	if (fstatat(site->parent, site->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? 0 : negative_errno();
-	if (now &&
-	    (stamp_equals(stamp_of(&status), now->stamp) || (!S_ISREG(status.st_mode) && !node_is_file(now))))
-		return 0;
-	/* Removing one of its hard links moves the ctime too. */
-	AUTO_CLOSE int fd = node_is_file(now) ? folder_open_file(site->parent, site->name, &status) : -1;
-	struct node found = { .mode = status.st_mode & ALLPERMS, .size = (uint64_t)status.st_size };
-	if (fd < 0 || content_save(restoration->store, fd, now->size, now, &found) < 0)
-		return -ESTALE;
-	return node_equals(&found, now) ? 0 : -ESTALE;
-}
-
 static int remove_file(struct restoration *restoration, const struct site *site)
 {
-	int r = restoration->is_dry ? 0 : check_still_saved(restoration, site);
-
-	if (r < 0 || restoration->is_dry)
-		return r;
-	return unlinkat(site->parent, site->name, 0) < 0 && errno != ENOENT ? negative_errno() : 0;
+	return restoration->is_dry
+	               ? 0
+	               : replace_remove(restoration->store, site->parent, site->name, site->nodes[NOW]);
 }
 
 /* For what is in the way and has no copy in the store. */
@@ -125,40 +104,14 @@ static int set_aside(struct restoration *restoration, const struct site *site)
 	return report(restoration, OUTCOME_SET_ASIDE, name);
 }
 
-static int make_temporary(struct restoration *restoration, int parent, const struct node *node)
-{
-	AUTO(buffer_free) struct buffer target = BUFFER_UP_TO(PATH_MAX);
-	const char *name = restoration->temporary;
-	int r;
-
-	if (node->kind == NODE_FIFO)
-		return mkfifoat(parent, name, node->mode) < 0 ? negative_errno() : 0;
-	if (node->kind == NODE_LINK) {
-		r = content_load(restoration->store, node, &target);
-		return r >= 0 && symlinkat(buffer_text(&target), parent, name) < 0 ? negative_errno() : r;
-	}
-	int fd = openat(parent, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return negative_errno();
-	r = content_restore(restoration->store, node, fd);
-	if (r >= 0 && fchmod(fd, node->mode) < 0 && errno != EPERM && errno != ENOTSUP)
-		r = negative_errno();
-	return close(fd) < 0 && r >= 0 ? negative_errno() : r;
-}
-
 /* What is at the site is a saved file, or nothing. */
 static int put_back(struct restoration *restoration, const struct site *site)
 {
-	int r = 0;
+	int r = restoration->is_dry
+	                ? 0
+	                : replace_with(restoration->store, site->parent, site->name, site->nodes[NOW],
+	                               site->nodes[BEFORE], restoration->temporary);
 
-	if (!restoration->is_dry) {
-		if ((r = make_temporary(restoration, site->parent, site->nodes[BEFORE])) >= 0 &&
-		    (r = check_still_saved(restoration, site)) >= 0 &&
-		    renameat(site->parent, restoration->temporary, site->parent, site->name) < 0)
-			r = negative_errno();
-		if (r < 0)
-			unlinkat(site->parent, restoration->temporary, 0);
-	}
 	return r < 0 ? report_failure(restoration, r) : report(restoration, OUTCOME_RESTORED, NULL);
 }
 
@@ -191,19 +144,32 @@ static int restore_children(struct restoration *restoration, struct site child, 
 	return r;
 }
 
-/* Whether anything in a git folder will stay as someone left it after the run, such as a new commit. */
-static bool has_later_work(const struct restoration *restoration, struct site child, const struct tree *trees)
+static uint64_t count_staying(const struct restoration *restoration)
+{
+	return restoration->counts[OUTCOME_CONFLICT] + restoration->counts[OUTCOME_LATER] +
+	       restoration->counts[OUTCOME_FOREIGN];
+}
+
+/* A copy that changes and reports nothing. The caller frees its path. */
+static struct restoration make_probe(const struct restoration *restoration)
 {
 	struct restoration probe = *restoration;
 
 	probe.is_dry = probe.is_probe = true;
 	probe.path.text = BUFFER_UP_TO(STORE_OBJECT_MAX);
 	buffer_append_text(&probe.path.text, restoration->path.text.data);
-	probe.counts[OUTCOME_CONFLICT] = probe.counts[OUTCOME_LATER] = 0;
+	memset(probe.counts, 0, sizeof(probe.counts));
+	return probe;
+}
 
+/* Whether anything in a git folder will stay as someone left it after the run, such as a new commit. */
+static bool has_later_work(const struct restoration *restoration, struct site child, const struct tree *trees)
+{
+	struct restoration probe = make_probe(restoration);
 	int r = restore_children(&probe, child, trees, true);
+
 	buffer_free(&probe.path.text);
-	return r < 0 || probe.counts[OUTCOME_CONFLICT] + probe.counts[OUTCOME_LATER] > 0;
+	return r < 0 || count_staying(&probe) > 0;
 }
 
 static void restore_mode(struct restoration *restoration, const struct site *site, struct folder *folder)
@@ -237,6 +203,7 @@ static int restore_inside(struct restoration *restoration, const struct site *si
 {
 	AUTO(trees_free) struct tree trees[SIDES] = { 0 };
 	AUTO(folder_close) struct folder folder = FOLDER_CLOSED;
+	AUTO(strings_free) struct strings foreign = { 0 };
 	const struct node *now = site->nodes[NOW];
 	bool is_git_folder = false;
 	int r = 0;
@@ -251,7 +218,13 @@ static int restore_inside(struct restoration *restoration, const struct site *si
 		              .is_in_git = site->is_in_git || is_git_folder ||
 		                           walk_path_in_git(&restoration->path),
 		              .keeps_objects = site->keeps_objects,
+		              .foreign = site->foreign,
 		              .is_in_objects = site->is_in_objects };
+	if (is_git_folder && !site->foreign) {
+		worktrees_list_foreign(restoration->store, &trees[AFTER], restoration->path.text.data,
+		                       restoration->request->point->roots[ROOT_WORKSPACE], &foreign);
+		child.foreign = &foreign;
+	}
 	if (is_git_folder && !restoration->is_probe) {
 		bool is_in_use = has_later_work(restoration, child, trees);
 
@@ -284,11 +257,6 @@ static int restore_folder(struct restoration *restoration, const struct site *si
 	if (r >= 0 && !restoration->is_dry && mkdirat(site->parent, site->name, S_IRWXU) < 0)
 		r = negative_errno();
 	return r < 0 ? report_failure(restoration, r) : restore_inside(restoration, site, selected);
-}
-
-static uint64_t count_staying(const struct restoration *restoration)
-{
-	return restoration->counts[OUTCOME_CONFLICT] + restoration->counts[OUTCOME_LATER];
 }
 
 /* A folder is there now, where the checkpoint has a file or nothing. Returns 1 once it is gone. */
@@ -339,12 +307,8 @@ static int restore_leaf(struct restoration *restoration, struct site site)
 static bool has_changes_inside(const struct restoration *restoration, struct site site,
                                enum selected selected)
 {
-	struct restoration probe = *restoration;
+	struct restoration probe = make_probe(restoration);
 
-	probe.is_dry = probe.is_probe = true;
-	probe.path.text = BUFFER_UP_TO(STORE_OBJECT_MAX);
-	buffer_append_text(&probe.path.text, restoration->path.text.data);
-	probe.counts[OUTCOME_RESTORED] = probe.counts[OUTCOME_REMOVED] = 0;
 	site.nodes[NOW] = site.nodes[AFTER];
 
 	int r = restore_inside(&probe, &site, selected);
@@ -352,6 +316,20 @@ static bool has_changes_inside(const struct restoration *restoration, struct sit
 	uint64_t own = selected == SELECTED_PART && !node_is_folder(site.nodes[AFTER]);
 	buffer_free(&probe.path.text);
 	return r < 0 || probe.counts[OUTCOME_RESTORED] + probe.counts[OUTCOME_REMOVED] > own;
+}
+
+/* Whoever works there may have changed it while the run went on. What is gone is still put back. */
+static bool is_foreign(const struct restoration *restoration, const struct site *site)
+{
+	const char *in_git = walk_path_in_git(&restoration->path);
+
+	if (!site->foreign || !site->nodes[AFTER] || restoration->request->is_forced ||
+	    (in_git && layout_is_steering(in_git)))
+		return false;
+	for (size_t i = 0; i < site->foreign->count; i++)
+		if (path_is_within(restoration->path.text.data, site->foreign->items[i]))
+			return true;
+	return false;
 }
 
 static int restore_site(struct restoration *restoration, struct site site)
@@ -380,6 +358,8 @@ static int restore_site(struct restoration *restoration, struct site site)
 		return restore_inside(restoration, &site, selected);
 	if (node_equals(before, after))
 		return is_as_left(restoration, &site) ? 0 : report(restoration, OUTCOME_LATER, NULL);
+	if (is_foreign(restoration, &site))
+		return report(restoration, OUTCOME_FOREIGN, NULL);
 	if (node_is_left_out(before) || (before && before->kind == NODE_SPECIAL))
 		return report(restoration, OUTCOME_NOT_COVERED, node_reason(before));
 	if (!restoration->request->is_forced && !is_as_left(restoration, &site) &&

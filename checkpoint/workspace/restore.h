@@ -12,6 +12,8 @@ enum outcome {
 	OUTCOME_CONFLICT,
 	/* Only someone after the run changed it. */
 	OUTCOME_LATER,
+	/* It changed during the run, but belongs to another working tree of the repository. */
+	OUTCOME_FOREIGN,
 	/* The run changed it, but the checkpoint had left it out. */
 	OUTCOME_NOT_COVERED,
 	/* The run made it, but it could not be saved first, so it stays. */

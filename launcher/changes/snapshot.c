@@ -152,7 +152,8 @@ static bool stamps_are_reliable(struct snapshot *snapshot, int folder, const str
 	if (status->st_dev == snapshot->reliable_device)
 		return status->st_dev != 0;
 	/* A file can be mounted from another file system than its folder's. */
-	if (fstat(folder, &folder_status) < 0 || folder_status.st_dev != status->st_dev || !stamp_is_reliable_on(folder))
+	if (fstat(folder, &folder_status) < 0 || folder_status.st_dev != status->st_dev ||
+	    !stamp_is_reliable_on(folder))
 		return false;
 	snapshot->reliable_device = status->st_dev;
 	return true;
@@ -195,7 +196,8 @@ static void add_entry(struct walk *walk, int folder, const char *name, unsigned 
 		return;
 	if (S_ISDIR(status.st_mode) && !is_folder && add_children(walk, folder, name, depth))
 		return;
-	struct snapshot_file *file = add_file(walk, &status, stamps_are_reliable(walk->snapshot, folder, &status));
+	struct snapshot_file *file =
+	        add_file(walk, &status, stamps_are_reliable(walk->snapshot, folder, &status));
 	if (file && is_worth_keeping(walk, file, &status))
 		file->version = read_version(walk, folder, name, &status);
 }

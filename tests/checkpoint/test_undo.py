@@ -1,8 +1,13 @@
 """Undo takes back what a run did, and loses nothing else."""
 
+import re
+import shutil
+from pathlib import Path
+
 import pytest
 
 from checkpoint.support import GIT_STATE, changed, diff, jail, make_work, picture, store_of, undo, undo_id
+from harness.machine import sh
 from launcher.checks import assert_does_not_start, assert_refused, make_repository
 
 WRECK = "rm -rf .git .env *; true"
@@ -110,6 +115,22 @@ def test_a_git_folder_outside_the_workspace(any_account, layout):
     assert any_account.run(GIT_STATE, cwd=cwd).stdout == state
 
 
+@pytest.mark.parametrize("ours, theirs", [(".", "~/linked"), ("~/linked", ".")])
+def test_work_in_another_worktree_meanwhile_stays(account, ours, theirs):
+    make_work(account)
+    account.run("git worktree add -q ~/linked topic", status=0)
+    ours, theirs = account.path(ours), account.path(theirs)
+    commit = "echo $PWD >new; git add new; git commit -qm"
+    tip = account.run("git log -1; git status --short", cwd=ours).stdout
+    live = account.start_jail(f"{commit} agent; echo ready; read", "--checkpoint", stdin=-1, cwd=ours)
+    assert live.stdout.readline() == "ready\n"
+    state = account.run(f"{commit} mine; git log -1; git status --short", cwd=theirs).stdout
+    live.communicate("\n")
+    assert "another worktree's" in undo(account, cwd=ours).stdout
+    assert account.run("git log -1; git status --short", cwd=ours).stdout == tip
+    assert account.run("git fsck --no-dangling && git log -1; git status --short", cwd=theirs).stdout == state
+
+
 def test_what_is_left_out_is_named_and_never_touched(account):
     make_work(account)
     account.run("""printf 'target/\\ncache\\ndata\\n' >>.gitignore
@@ -207,3 +228,19 @@ def test_a_store_of_a_later_format_is_left_alone(account):
     (store_of(account) / "format").write_text("2\n")
     assert "newer agentjail" in undo(account, status=125).stderr
     assert_does_not_start(account, "--checkpoint", says="newer agentjail")
+
+
+def test_a_store_of_format_1_still_opens(account):
+    """format-1/ was written by the first release with checkpoints. It must never be regenerated."""
+    jail(account, "true")
+    store = store_of(account)
+    shutil.rmtree(store)
+    shutil.copytree(Path(__file__).parent / "format-1", store)
+    (point,) = (store / "points").iterdir()
+    point.write_bytes(re.sub(b"workspace=[^\0]*", b"workspace=" + bytes(account.workspace), point.read_bytes()))
+    sh("chown", "-R", account.user, store)
+    undo(account)
+    listing = "cat folder/small link; stat -c '%n %a %F' *; wc -c <large; tail -c 4 holes; stat -c %s holes"
+    assert account.run(listing).stdout.splitlines() == [
+        "small", "small", "folder 750 directory", "holes 644 regular file", "large 755 regular file",
+        "link 777 symbolic link", "pipe 644 fifo", "131072", "end", "2097156"]
