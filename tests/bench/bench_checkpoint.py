@@ -45,7 +45,8 @@ def checkpoints(account, count):
     account.write("~/.gitconfig", GIT_CONFIG + "[core]\n\tcompression = 0\n[gc]\n\tauto = 0\n")
     fill(account, "src", count, 20, 2000)
     # Straight into one pack, as after a clone.
-    account.run("git init -q && git -c core.bigFileThreshold=0 add . && git commit -qm all && git gc -q; sync", status=0)
+    account.run("git init -q && git -c core.bigFileThreshold=0 add . && git commit -qm all && git gc -q; sync",
+                status=0)
     peaks = []
 
     def first_checkpoint():
@@ -83,9 +84,11 @@ def watched_files(account, count):
 
     def launch(has_many):
         here, there = account.path("~/many"), account.path("~/.claude/skills/many")
-        os.rename(here, there) if has_many else None
+        if has_many:
+            here.rename(there)
         result = jailed(account, *flags)
-        os.rename(there, here) if has_many else None
+        if has_many:
+            there.rename(here)
         return result
 
     times = side_by_side(7, many=lambda: launch(True)[1], none=lambda: launch(False)[1],
@@ -98,7 +101,8 @@ def watched_files(account, count):
 def submodules(account, count):
     account.write("~/.gitconfig", GIT_CONFIG)
     account.run(f"""git init -q; git init -q --bare ~/model; mkdir .git/modules
-        for n in $(seq {count}); do mkdir m$n; echo gitdir: ../.git/modules/m$n >m$n/.git; cp -r ~/model .git/modules/m$n
+        for n in $(seq {count}); do mkdir m$n; echo gitdir: ../.git/modules/m$n >m$n/.git
+        cp -r ~/model .git/modules/m$n
         printf '160000 %040d 0\\tm%d\\n' 1 $n; done | git update-index --index-info""", status=0)
     heading(f"A launch with {count:,} submodules")
     figure("in all", side_by_side(7, launch=lambda: jailed(account)[1])["launch"] * 1000, "ms")
