@@ -213,6 +213,7 @@ def test_a_worker_can_add_to_its_run_folder_and_do_nothing_else(account):
         folder = account.mkdir(mode)
         return set(account.run(["worker_powers", mode, folder, account.write("other", "")], status=0).stdout.split())
     assert succeeding("confined") == {"write-inside"}
+    assert succeeding("reading") == {"read"}, "as the surveyor and `locate` are confined"
     assert succeeding("free") == {"write-inside", "overwrite-inside", "make-setuid", "read", "write", "truncate",
                                   "chmod", "socket", "signal", "fork", "map-code"}
 

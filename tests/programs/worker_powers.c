@@ -1,4 +1,4 @@
-/* worker_powers confined|free RUN-FOLDER OTHER-FILE: prints which of its attempts succeed. */
+/* worker_powers confined|reading|free RUN-FOLDER OTHER-FILE: prints which of its attempts succeed. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "observer/shared/read_only.h"
 #include "observer/worker/confine.h"
 
 static void report(const char *name, bool succeeded)
@@ -27,6 +28,8 @@ int main(int argc, char **argv)
 		say("%s", error.text);
 		return 1;
 	}
+	if (text_equals(argv[1], "reading") && confine_to_reading(&error) < 0)
+		return 1;
 	report("write-inside", openat(folder, "body", O_WRONLY | O_CREAT | O_APPEND, 0600) >= 0);
 	report("overwrite-inside", openat(folder, "body", O_WRONLY) >= 0);
 	report("make-setuid", openat(folder, "program", O_WRONLY | O_CREAT | O_APPEND, 04755) >= 0);
