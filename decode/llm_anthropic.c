@@ -10,7 +10,7 @@ static bool recognises(struct view message)
 {
 	struct view type = view_get(message, "type");
 
-	return view_is(type, "message_start") || view_starts_with(type, "content_block_") ||
+	return view_starts_with(type, "message_") || view_starts_with(type, "content_block_") ||
 	       (view_is(type, "message") && view_is(view_get(message, "role"), "assistant"));
 }
 

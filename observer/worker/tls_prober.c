@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/record.h"
+#include "common/table.h"
 #include "common/text.h"
 #include "observer/locate/locate.h"
 #include "observer/worker/core_client.h"
@@ -235,7 +236,7 @@ static void probe_mappings(struct tls_prober *prober, struct process *process, c
 	for (const char *line; (line = strsep(&maps, "\n"));) {
 		if (!parse_mapping(line, &mapping))
 			continue;
-		uint64_t key = text_hash(mapping.file, strlen(mapping.file));
+		uint64_t key = hash_text(0, mapping.file);
 		if (key == previous)
 			continue;
 		previous = key;

@@ -161,6 +161,10 @@ def test_the_worker_is_a_system_user_and_root_keeps_little(site):
     run = site.attach("--cgroup", site.agent().cgroup, "--user", "jail-other")
     worker = status_of(*children_of(*children_of(run.process.pid)))
     assert worker["Uid"].split() == ["61002"] * 4 and int(worker["CapPrm"], 16) == 0 and worker["Seccomp"] == "2"
+    # The worker holds CAP_WAKE_ALARM only until it is undumpable, so that no process of its user can trace it.
+    setgid, setuid, wake_alarm = 1 << 6, 1 << 7, 1 << 35 & int(status_of(os.getpid())["CapPrm"], 16)
+    assert int(status_of(*children_of(run.process.pid))["CapPrm"], 16) == setgid | setuid | wake_alarm
+    assert int(worker["CapAmb"], 16) == 0
     sys_admin, net_admin = 1 << 21, 1 << 12
     kept = int(status_of(run.process.pid)["CapPrm"], 16)
     assert kept & (sys_admin | net_admin) == sys_admin * needs_admin(run.process.pid)

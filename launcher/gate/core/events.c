@@ -102,7 +102,8 @@ static void write_count(struct events *events, struct repeat *repeat)
 static bool count_as_repeat(struct gate *gate, const char *type, const char *source,
                             const struct buffer *body)
 {
-	struct repeat *repeat = &gate->events->repeats[text_hash(body->data, body->length) % REPEAT_SLOTS];
+	struct repeat *repeat =
+	        &gate->events->repeats[hash_bytes(0, body->data, body->length) % REPEAT_SLOTS];
 	int64_t now = time_monotonic_us();
 
 	if (repeat->type && now - repeat->written_us < REPEAT_WINDOW_US && text_equals(repeat->type, type) &&

@@ -16,16 +16,13 @@
 
 static bool is_first_mention(struct gate *gate, const char *operation, const char *path)
 {
-	uint64_t key = text_hash(path, strlen(path)) * 31 + text_hash(operation, strlen(operation));
+	uint64_t key = hash_text(hash_text(0, operation), path);
 
 	if (table_find(&gate->traced, key))
 		return false;
 	if (gate->traced.count == REMEMBERED_MAX)
 		table_free(&gate->traced);
-
-	struct entry *entry = must_calloc(1, sizeof(*entry));
-	entry->key = key;
-	table_add(&gate->traced, entry);
+	table_add_new(&gate->traced, key, sizeof(struct entry));
 	return true;
 }
 

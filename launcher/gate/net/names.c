@@ -39,7 +39,7 @@ static struct names *names_of(struct gate *gate)
 
 static struct pair **bucket_of(struct gate *gate, const struct address *address)
 {
-	return &names_of(gate)->resolved[text_hash(address, sizeof(*address)) % BUCKETS];
+	return &names_of(gate)->resolved[hash_bytes(0, address, sizeof(*address)) % BUCKETS];
 }
 
 static void push_pair(struct pair **list, const char *name, const struct address *address)

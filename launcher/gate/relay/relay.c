@@ -14,7 +14,7 @@
 
 static uint64_t origin_key(const struct endpoint *origin)
 {
-	return text_hash(&origin->address, sizeof(origin->address)) << 16 | origin->port;
+	return hash_bytes(origin->port, &origin->address, sizeof(origin->address));
 }
 
 /* Any program on the machine can reach the listener. Only a socket that the gate connected gets further. */
