@@ -4,12 +4,12 @@ Times are medians of runs that take turns. The download is by Python from a serv
 server and worker share the processors; what is missing is the difference from the stored bodies' sizes.
 """
 
+import os
 import shutil
 import sys
-import time
 
 from harness.account import Account, read_events
-from harness.figures import figure, heading, seconds, side_by_side
+from harness.figures import figure, heading, side_by_side
 from harness.internet import Internet
 from harness.machine import private_machine, wait_until
 from harness.observer import Observer, status_of
@@ -69,29 +69,32 @@ def many_runs(account, internet, observer):
 
 
 def bystander(account, internet, observer):
-    heading("A system call outside every jail")
-    calls = 2_000_000
+    """The hook leaves getppid at its first test, so that row shows what the kernel's tracepoint itself costs."""
+    calls = 1_000_000
 
-    def call_often():
-        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}"]
-        return seconds(lambda: account.run(command, status=0)) / calls * 1e9
+    def call_often(command):
+        before = sum(os.times()[2:4])
+        account.run(command, status=0)
+        return (sum(os.times()[2:4]) - before) / calls * 1e9
 
-    def while_idle():
+    def while_idle(command):
         wait_until(lambda: observer.probes() == 0, "the programs to be detached")
-        return call_often()
+        return call_often(command)
 
-    def during_a_run():
+    def during_a_run(command):
         jail = account.start_jail("echo; read; exit 0", "--observe", stdin=-1)
         jail.stdout.readline()
-        time.sleep(0.1)
         try:
-            return call_often()
+            return call_often(command)
         finally:
             jail.communicate("")
 
-    times = side_by_side(5, idle=while_idle, busy=during_a_run)
-    figure("with no observed run", times["idle"], "ns")
-    figure("added while there is one", times["busy"] - times["idle"], "ns")
+    heading("A system call outside every jail, in CPU time")
+    for name, command in (("read and write", f"dd if=/dev/zero of=/dev/null bs=1 count={calls // 2}"),
+                          ("getppid", f"perl -e 'getppid for 1..{calls}'")):
+        times = side_by_side(7, idle=lambda: while_idle(command), busy=lambda: during_a_run(command))
+        figure(f"{name}: with no observed run", times["idle"], "ns")
+        figure(f"{name}: added while there is one", times["busy"] - times["idle"], "ns")
 
 
 PARTS = [start, throughput, many_runs, bystander]
