@@ -23,22 +23,24 @@ static const char *const credential_parameters[] = {
 	"key", "$key", "api-key", "apikey", "access-token", "oauth-token", "bearer-token", NULL,
 };
 
-static bool is_bound_here(const struct destination *destination, const struct credential *credential)
+/* The next credential that is bound to this host, or NULL. `previous` is NULL at first. */
+static const struct credential *next_bound(const struct destination *destination,
+                                           const struct credential *previous)
 {
-	return broker_host_matches(destination->policy, &credential->host, destination->host,
-	                           destination->port);
-}
+	const struct credentials *all = destination->credentials;
 
-#define FOR_EACH_CREDENTIAL(variable, destination)                                                           \
-	for (const struct credential *(variable) = (destination)->credentials->items;                        \
-	     (variable) < (destination)->credentials->items + (destination)->credentials->count;             \
-	     (variable)++)
+	for (size_t i = previous ? (size_t)(previous - all->items) + 1 : 0; i < all->count; i++)
+		if (broker_host_matches(destination->policy, &all->items[i].host, destination->host,
+		                        destination->port))
+			return &all->items[i];
+	return NULL;
+}
 
 static bool has_credential_of_kind(const struct destination *destination, enum credential_kind kind)
 {
-	FOR_EACH_CREDENTIAL(credential, destination)
-	if (credential->kind == kind && is_bound_here(destination, credential))
-		return true;
+	for (const struct credential *credential = NULL; (credential = next_bound(destination, credential));)
+		if (credential->kind == kind)
+			return true;
 	return false;
 }
 
@@ -65,13 +67,13 @@ static bool is_provider(const struct destination *destination)
 /* The credential that `token` stands for. A login's placeholder is the signature of a JWT. */
 static const struct credential *find_by_placeholder(const struct destination *destination, const char *token)
 {
-	FOR_EACH_CREDENTIAL(credential, destination)
-	{
+	for (const struct credential *credential = NULL;
+	     (credential = next_bound(destination, credential));) {
+
 		const char *last_part = strrchr(token, '.');
 		bool is_login = credential->kind == CREDENTIAL_LOGIN;
 
 		if ((is_login || credential->kind == CREDENTIAL_VARIABLE) &&
-		    is_bound_here(destination, credential) &&
 		    text_equals(is_login && last_part ? last_part + 1 : token, credential->placeholder.text))
 			return credential;
 	}
@@ -196,14 +198,14 @@ static const struct credential *find_added(const struct destination *destination
 	if (repository && own && strncasecmp(own, "Basic ", strlen("Basic ")) != 0 &&
 	    strstr(request->path->decoded, "lfs/"))
 		return NULL;
-	FOR_EACH_CREDENTIAL(credential, destination)
-	{
+	for (const struct credential *credential = NULL;
+	     (credential = next_bound(destination, credential));) {
+
 		if (credential->kind == CREDENTIAL_GIT && repository &&
 		    text_equals(credential->name, repository->value))
 			return credential;
 		if (credential->kind == CREDENTIAL_REGISTRY &&
 		    (!own || text_ends_with(own, credential->placeholder.text)) && only_reads(head) &&
-		    is_bound_here(destination, credential) &&
 		    request_path_after(request->path->decoded, credential->path) &&
 		    (!best || strlen(credential->path) > strlen(best->path)))
 			best = credential;

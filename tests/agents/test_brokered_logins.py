@@ -12,7 +12,7 @@ import pytest
 from agents.installed import CLAUDE, CODEX, GEMINI
 from agents.logins import CLAUDE_SCOPES, EXPIRED_TOKEN, LOGINS, REFRESH_TOKEN
 from agents.model.provider import FINAL_REPLY
-from broker.support import GuardedProvider, search_command, stored
+from broker.support import GuardedProvider, search_command, start_proxy, stored
 from harness.machine import wait_until
 from harness.servers import Response
 
@@ -167,7 +167,8 @@ def test_jails_that_renew_together_renew_once(account, vendor):
     assert "made-up" not in account.path("renewal").read_text()
 
 
-def test_a_rejected_token_is_renewed_and_a_good_one_is_not(account, vendor, proxy):
+def test_a_rejected_token_is_renewed_and_a_good_one_is_not(account, internet, vendor):
+    proxy = start_proxy(internet)
     log_in(account, vendor.rotate())
     assert account.jail(f"{USE}; {RENEW}", *AS_CLAUDE).stdout == "200\n200\n" and vendor.renewals == []
     vendor.access = "revoked"

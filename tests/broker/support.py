@@ -2,10 +2,11 @@
 
 import json
 import re
+import socket
 import sys
 
 from agents.model.provider import Provider
-from harness.servers import Response
+from harness.servers import Response, in_background
 
 HOST = "api.example.test"
 TOKEN = "made-up-5c1f9e3a7b0d2648/+x"
@@ -103,3 +104,29 @@ def stored(account):
 def broker_pid(account):
     pids = [pid for file in account.cgroup.rglob("cgroup.procs") for pid in file.read_text().split()]
     return next(int(pid) for pid in pids if open(f"/proc/{pid}/comm").read().startswith("agentjail-broke"))
+
+
+def start_proxy(internet):
+    """A company's proxy. Its `variables` send a client through it."""
+    def tunnel(target, connection):
+        def copy_back():
+            while data := far.recv(65536):
+                connection.sendall(data)
+            connection.socket.shutdown(socket.SHUT_WR)
+
+        host, _, port = target.rpartition(":")
+        with socket.create_connection((internet.name(host)[0], port)) as far:
+            copying = in_background(copy_back)
+            while data := connection.recv():
+                far.sendall(data)
+            far.shutdown(socket.SHUT_WR)
+            copying.join()
+
+    def respond(request):
+        if request.headers.get("proxy-authorization") != "Basic bWU6cEBzcw==":
+            return Response(status=407)
+        return Response(then=lambda connection: tunnel(request.path, connection))
+
+    server = internet.http("proxy.test", respond, port=3128)
+    server.variables = dict.fromkeys(("HTTPS_PROXY", "http_proxy"), "http://me:p%40ss@proxy.test:3128")
+    return server

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from broker.support import (BEARER, BOUND, HOST, PLACEHOLDER, TOKEN, WITH_TOKEN, broker_pid, guarded, request,
-                            search_command, send_raw, status_of, stored)
+                            search_command, send_raw, start_proxy, status_of, stored)
 from harness.authority import server_context
 from harness.machine import BIN, sh
 from harness.servers import Response, speak_http1
@@ -348,7 +348,8 @@ def test_the_observer_does_not_record_brokered_traffic_again(account, internet, 
     assert len(list(account.last_run().glob("bodies/*"))) == 2
 
 
-def test_a_company_proxy_is_still_used_and_is_no_way_around(account, internet, proxy):
+def test_a_company_proxy_is_still_used_and_is_no_way_around(account, internet):
+    proxy = start_proxy(internet)
     servers = internet.https(HOST, guarded), internet.https(HOST, guarded, port=8443), internet.http(HOST)
     script = f"curl -s {BEARER} https://{HOST}/a https://{HOST}:8443/a https://{HOST}:8443/b http://{HOST}/b"
     output = account.jail(script, *BOUND, "--allow-request", f"GET {HOST}/a", "--allow-port", "8443",
