@@ -2,7 +2,6 @@ reader_library = static_library('reader',
   files(
     'secrets/env_file.c',
     'secrets/fixtures.c',
-    'secrets/git_index.c',
     'secrets/learn.c',
     'secrets/search.c',
     'sessions/files.c',

@@ -123,8 +123,9 @@ static bool tally_event(struct summary *summary, const struct value *event, enum
 			.concern = concern,
 		};
 	}
-	tally->counts[text_equals(field_text(event, "qtype"), "AAAA")] +=
-	        (uint64_t)field_number(event, "count") ?: 1;
+	bool is_twin = text_equals(field_text(event, "qtype"), "AAAA") ||
+	               text_equals(field_text(event, "source"), "predicted");
+	tally->counts[is_twin] += (uint64_t)field_number(event, "count") ?: 1;
 	return is_new;
 }
 

@@ -35,7 +35,8 @@ struct tally {
 	bool has_hint;
 	bool is_refusal;
 	enum concern concern;
-	/* A resolver asks for both families at once, so the larger of these is the number of tries. */
+	/* A resolver asks for both families at once, and --trace foresees what the observer then sees. So the
+	 * larger of these is the number of tries. */
 	uint64_t counts[2];
 };
 

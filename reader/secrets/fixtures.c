@@ -8,13 +8,10 @@
 #include "common/path.h"
 #include "common/secret_values.h"
 #include "common/text.h"
-#include "reader/secrets/git_index.h"
+#include "policy/git_index.h"
 
-#define INDEX_SIZE_MAX ((size_t)256 << 20)
 #define FILE_SIZE_MAX ((size_t)1 << 20)
 #define KEY_START_BYTES 256
-#define SHA1_SIZE 20
-#define SHA256_SIZE 32
 
 /* Any word of a path, such as "test" in src/parse.test.js. A compose file holds a set-up's defaults. */
 static const char *const fixture_words[] = {
@@ -59,7 +56,7 @@ bool fixtures_contain(const struct fixtures *fixtures, const char *path)
 }
 
 /* Someone may have pasted a real key into a tracked file. */
-static void take_tracked(void *context, const struct tracked_file *file)
+static void take_tracked(void *context, const struct git_index_entry *file)
 {
 	const struct listing *listing = context;
 	struct stat status;
@@ -85,17 +82,12 @@ static char *find_index(const char *root)
 
 void fixtures_add_tracked(struct fixtures *fixtures, const char *root)
 {
-	AUTO(buffer_free) struct buffer index = BUFFER_UP_TO(INDEX_SIZE_MAX);
+	AUTO(buffer_free) struct buffer index = BUFFER_UP_TO(GIT_INDEX_SIZE_MAX);
 	AUTO_FREE char *path = find_index(root);
 	struct listing listing = { fixtures, root };
 
-	if (read_file_at(AT_FDCWD, path, &index) < 0)
-		return;
-	/* Read with the wrong size of id, an index names no file that is there. */
-	size_t before = fixtures->paths.count;
-	git_index_read(buffer_text(&index), index.length, SHA1_SIZE, take_tracked, &listing);
-	if (fixtures->paths.count == before)
-		git_index_read(buffer_text(&index), index.length, SHA256_SIZE, take_tracked, &listing);
+	if (read_file_at(AT_FDCWD, path, &index) == 0)
+		git_index_visit(buffer_text(&index), index.length, take_tracked, &listing);
 }
 
 static void add_fingerprints(const struct scan *scan, const struct secret *secret)

@@ -1,16 +1,11 @@
 /* The input is each kind of file that agentjail-reader parses. What a session gives must be lines of JSON. */
 #include <assert.h>
 #include <jansson.h>
+#include <string.h>
 
 #include "common/cleanup.h"
-#include "reader/secrets/git_index.h"
 #include "reader/secrets/learn.h"
 #include "reader/sessions/session.h"
-
-static void take_file(void *context, const struct tracked_file *file)
-{
-	assert(strlen(file->path) <= 4096);
-}
 
 static void read_session(const struct session_format *format, const char *text, size_t size)
 {
@@ -41,7 +36,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	learn_secret_file(&learning, text, size);
 	(void)git_config_parse(&config, text, size);
 	learn_git_config(&learning, &config);
-	git_index_read(text, size, 20, take_file, NULL);
 	read_session(&claude_format, text, size);
 	read_session(&codex_format, text, size);
 	read_session(&gemini_format, text, size);
