@@ -31,7 +31,7 @@ _agentjail_offer_profiles() {
 		_filedir ini
 		return
 	fi
-	_agentjail_offer base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
+	_agentjail_offer base ci ci-base ci-shared claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
 		gpg ipc offline opencode proxy readonly registries toolchains workspace \
 		claude-connectors cline copilot model-providers pi qwen
 	_agentjail_offer_names .ini "${XDG_CONFIG_HOME:-$HOME/.config}/agentjail/profiles" /etc/agentjail/profiles
@@ -42,7 +42,7 @@ _agentjail_offer_value() {
 	case $prev in
 	-p | --profile) _agentjail_offer_profiles ;;
 	-C | --workspace | --record | --cgroup) _filedir -d ;;
-	-o | --output | --read | --write | --hide | --protect | --allow-exec | --allow-socket | --secret-file | --sqlite | --socket)
+	-o | --output | --read | --write | --state | --hide | --protect | --allow-exec | --allow-socket | --secret-file | --sqlite | --socket)
 		_filedir
 		;;
 	--agent) _agentjail_offer claude cline codex copilot gemini opencode pi qwen none ;;
@@ -65,7 +65,7 @@ _agentjail_offer_value() {
 }
 
 _agentjail_offer_options() {
-	local run=(--profile --agent --workspace --read --write --hide --protect --allow-exec --allow-host --deny-host
+	local run=(--profile --agent --workspace --read --write --state --hide --protect --allow-exec --allow-host --deny-host
 		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
 		--no-notice --broker --broker-env --allow-git --allow-request --max-tokens
 		--trace --observe --secret-file --stop-on --record --label --quiet)

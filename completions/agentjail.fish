@@ -29,7 +29,7 @@ function __agentjail_profiles
     set -q XDG_CONFIG_HOME; and set config $XDG_CONFIG_HOME
     set -l files {$config,/etc}/agentjail/profiles/*.ini
     string replace -r '.*/(.*)\.ini' '$1' -- $files
-    printf '%s\n' base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
+    printf '%s\n' base ci ci-base ci-shared claude code-hosts codex coding debug gateway gemini git-ssh go-storage \
         gpg ipc offline opencode proxy readonly registries toolchains workspace \
         claude-connectors cline copilot model-providers pi qwen
     string match -q '*/*' -- (commandline -ct); and __fish_complete_suffix .ini
@@ -84,6 +84,7 @@ complete $run -l agent -xa 'claude cline codex copilot gemini opencode pi qwen n
 complete $run -s C -l workspace -xa '(__fish_complete_directories)' -d 'The folder to work in'
 complete $run -l read -rF -d 'Allow reading'
 complete $run -l write -rF -d 'Allow writing'
+complete $run -l state -rF -d 'Allow writing a folder, and make it'
 complete $run -l hide -rF -d 'Refuse all access'
 complete $run -l protect -rF -d 'Refuse changes'
 complete $run -l allow-exec -rF -d 'Allow running'

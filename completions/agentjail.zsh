@@ -1,7 +1,7 @@
 #compdef agentjail agentjail-observer
 
 _agentjail_profiles() {
-	local -a names=(base ci claude code-hosts codex coding debug gateway gemini git-ssh go-storage
+	local -a names=(base ci ci-base ci-shared claude code-hosts codex coding debug gateway gemini git-ssh go-storage
 		gpg ipc offline opencode proxy readonly registries toolchains workspace
 		claude-connectors cline copilot model-providers pi qwen
 		{${XDG_CONFIG_HOME:-~/.config},/etc}/agentjail/profiles/*.ini(N:t:r))
@@ -64,6 +64,7 @@ _agentjail_launcher() {
 		'--agent=[the add-on for an agent]:agent:(claude cline codex copilot gemini opencode pi qwen none)'
 		{-C+,--workspace=}'[the folder to work in]:folder:_files -/'
 		'*--read=[allow reading]:path:_files' '*--write=[allow writing]:path:_files'
+		'*--state=[allow writing a folder, and make it]:folder:_files -/'
 		'*--hide=[refuse all access]:path:_files' '*--protect=[refuse changes]:path:_files'
 		'*--allow-exec=[allow running]:path:_files' '*--allow-socket=[allow a unix socket]:path:_files'
 		'*--allow-host=[allow a host]:host: ' '*--deny-host=[refuse a host]:host: '

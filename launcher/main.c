@@ -17,7 +17,7 @@ static const char usage[] =
         "  -p, --profile NAME|FILE    repeatable; coding if none. Also ci, gateway, readonly, offline\n"
         "      --agent NAME|none      the agent's add-on; default: from COMMAND\n"
         "  -C, --workspace DIR        default: the current folder\n"
-        "      --read PATH, --write PATH, --hide PATH, --protect PATH, --allow-exec PATH\n"
+        "      --read PATH, --write PATH, --state DIR, --hide PATH, --protect PATH, --allow-exec PATH\n"
         "      --allow-host HOST[:PORT]   a name, *.suffix, address, CIDR, localhost:PORT or '*'\n"
         "      --deny-host HOST, --allow-port PORT, --allow-listen PORT, --allow-socket PATH\n"
         "      --env NAME[=VALUE]     pass or set a variable\n"

@@ -14,9 +14,25 @@
 /* How deep sockets are looked for in a folder that a `socket` rule names. */
 #define SOCKET_DEPTH_MAX 4
 
-void home_name_folders(struct plan *plan)
+/* The profiles were read with the lasting $JAIL_CACHE, since it is they that ask for a fresh one. */
+static struct workspace_key move_cache(struct plan *plan, const char *run_id)
 {
-	struct workspace_key key = store_workspace_key(plan->workspace);
+	AUTO_FREE char *name = must_format("%s %s", plan->workspace, run_id);
+	AUTO_FREE char *lasting = must_format("/agentjail/%s", store_workspace_key(plan->workspace).text);
+	struct workspace_key key = store_workspace_key(name);
+
+	for (size_t i = 0; i < plan->policy.count; i++)
+		for (char *at = plan->policy.rules[i]->value; (at = strstr(at, lasting)); at++)
+			memcpy(at + strlen("/agentjail/"), key.text, sizeof(key.text) - 1);
+	return key;
+}
+
+void home_name_folders(struct plan *plan, const char *run_id)
+{
+	plan->home.is_fresh = policy_find(&plan->policy, KEY_FRESH_HOME);
+
+	struct workspace_key key =
+	        plan->home.is_fresh ? move_cache(plan, run_id ?: "") : store_workspace_key(plan->workspace);
 	AUTO_FREE char *homes = store_part_path(&plan->places, STORE_HOMES, NULL);
 	AUTO_FREE char *caches = path_join(plan->places.cache_home, "agentjail");
 	AUTO_FREE char *real_homes = resolve_to_text(homes), *real_caches = resolve_to_text(caches);

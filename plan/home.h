@@ -16,6 +16,8 @@ struct home {
 	char *store;
 	/* $JAIL_CACHE, and the folder of home_store_copy(). All are free of symlinks. */
 	char *cache, *copies;
+	/* All of these end with the run. */
+	bool is_fresh;
 	/* What the mounts layer arranges. */
 	struct placements placements;
 	/* Links and files in `cache` and `copies`, on any host. */
@@ -36,7 +38,7 @@ void home_folder_in_cache(struct plan *plan, const char *name);
 void home_link_in_cache(struct plan *plan, const char *name, const char *target);
 
 /* Steps of plan_make(), in order. */
-void home_name_folders(struct plan *plan);
+void home_name_folders(struct plan *plan, const char *run_id);
 void home_make_private(struct plan *plan);
 void home_direct_tools(struct plan *plan);
 void home_arrange(struct plan *plan);

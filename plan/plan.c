@@ -249,10 +249,10 @@ static int gather_rules(struct plan *plan, const struct plan_request *request, s
 
 	if (r < 0)
 		return r;
-	home_name_folders(plan);
 	repository_find(&plan->repository, plan->workspace, &plan->places);
 	if ((r = merge_all(plan, request, error)) < 0 || (r = agent_adapt(plan, error)) < 0)
 		return r;
+	home_name_folders(plan, request->run_id);
 	watch_for_nearer_repository(plan);
 
 	const struct path_resolution resolution = {

@@ -28,6 +28,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_WATCH]          = { "fs",      "watch",          VALUE_PATH,            NULL,           true },
 	[KEY_INERT]          = { "fs",      "inert",          VALUE_TEXT,            NULL,           false },
 	[KEY_READONLY]       = { "fs",      "readonly",       VALUE_SWITCH,          NULL,           true },
+	[KEY_FRESH_HOME]     = { "fs",      "fresh-home",     VALUE_SWITCH,          NULL,           true },
 	[KEY_PRIVATE]        = { "mounts",  "private",        VALUE_PATH,            NULL,           false },
 	[KEY_CLOSED]         = { "mounts",  "closed",         VALUE_PATH,            NULL,           false },
 	[KEY_COPY]           = { "mounts",  "copy",           VALUE_PATH,            NULL,           true },

@@ -23,6 +23,7 @@ enum key {
 	KEY_WATCH,
 	KEY_INERT,
 	KEY_READONLY,
+	KEY_FRESH_HOME,
 	/* Only agentjail adds these three. A folder that the mounts layer replaces with one of the jail's
 	 * own: */
 	KEY_PRIVATE,

@@ -1,5 +1,7 @@
 profile_files = files(
   'base.ini',
+  'ci-base.ini',
+  'ci-shared.ini',
   'ci.ini',
   'claude-connectors.ini',
   'claude.ini',

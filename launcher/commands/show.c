@@ -66,7 +66,9 @@ static int show_text(const struct plan *plan, struct error *error)
 	for (size_t i = 0; i < plan->policy.profiles.count; i++)
 		buffer_printf(&names, " %s", plan->policy.profiles.items[i]);
 	output_line(&out, "# workspace: %s", plan->workspace);
-	if (plan->home.folder)
+	if (plan->home.folder && plan->home.is_fresh)
+		output_line(&out, "# home: private to each run, and removed at its end");
+	else if (plan->home.folder)
 		output_line(&out, "# home: private to this workspace, and kept in %s", plan->home.folder);
 	output_line(&out, "# profiles:%s", buffer_text(&names));
 	for (size_t i = 0; i < plan->notes.count; i++)

@@ -58,7 +58,7 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 	if (verdict->rule && verdict->rule->key == KEY_COPY) {
 		answer->remark = "the jail sees a read-only file that agentjail made, not yours";
 	} else if (verdict->allowed && is_in_home) {
-		answer->remark = "in the jail's own home, which lasts from run to run; yours does not change";
+		answer->remark = "in the jail's own home, not in yours, which does not change";
 	} else if (verdict->allowed) {
 		if (resolved.missing)
 			answer->remark = "it does not exist";

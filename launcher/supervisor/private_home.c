@@ -73,7 +73,7 @@ static int label_store(int store, const struct plan *plan)
 	if (utimensat(store, HOME_LABEL, NULL, 0) == 0)
 		return 0;
 
-	AUTO_FREE char *label = must_format(HOME_FORMAT "%s", plan->workspace);
+	AUTO_FREE char *label = must_format(HOME_FORMAT "%s", plan->home.is_fresh ? "" : plan->workspace);
 	return write_in_store(store, HOME_LABEL, 0, label, strlen(label));
 }
 
@@ -225,6 +225,10 @@ void private_home_name_leftovers(const struct private_home *home, const struct p
 		buffer_printf(&names, " and %zu more", count - NAMED_COUNT_MAX);
 	if (count == 0)
 		return;
+	if (plan->home.is_fresh) {
+		say("left in the jail's own home, which ends with the run: %s", names.data);
+		return;
+	}
 	AUTO_FREE char *shown = path_abbreviate(plan->home.folder, plan->places.home);
 	say("left in the jail's own home, not in yours: %s", names.data);
 	say_more("look in %s", shown);
@@ -233,8 +237,13 @@ void private_home_name_leftovers(const struct private_home *home, const struct p
 /* The last run to leave makes all folders listable again, for the user, `du` and backups. */
 void private_home_leave(struct private_home *home, const struct plan *plan)
 {
-	if (home->lock >= 0 && plan->home.folder && flock(home->lock, LOCK_EX | LOCK_NB) == 0 &&
-	    fchmodat(home->lock, HOME_FOLDER, S_IRWXU, 0) == 0) {
+	if (home->lock >= 0 && plan->home.is_fresh) {
+		int r = store_remove_home(plan->home.store, plan->home.cache);
+
+		if (r < 0)
+			say("cannot remove %s or %s: %s", plan->home.store, plan->home.cache, strerror(-r));
+	} else if (home->lock >= 0 && plan->home.folder && flock(home->lock, LOCK_EX | LOCK_NB) == 0 &&
+	           fchmodat(home->lock, HOME_FOLDER, S_IRWXU, 0) == 0) {
 		for (size_t i = 0; i < plan->home.placements.count; i++) {
 			struct placement stub = plan->home.placements.items[i];
 

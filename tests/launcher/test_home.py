@@ -274,3 +274,19 @@ def test_prune_reclaims_homes_that_are_old_or_whose_workspace_is_gone(any_accoun
     any_account.agentjail("prune", status=0)
     assert kept() == ["live"] and live.communicate("\n")[0] == "live"
     assert len(list(any_account.path("~/.cache/agentjail").glob("?" * 16))) == 1
+
+
+def test_a_job_on_a_shared_runner_leaves_nothing_for_the_next(any_account):
+    def lasting():
+        return {path for path in any_account.home.rglob("*") if not {"runs", "pruned"} & set(path.parts)}
+
+    places = "$TMPDIR $XDG_CACHE_HOME $npm_config_cache ${XDG_CONFIG_HOME:-~/.config}"
+    script = f"set -e; for d in {places}; do test ! -e $d/planted; mkdir -p $d/planted/in; chmod 0 $d/planted; done"
+    any_account.jail(script, status=0)
+    before = lasting()
+    for _ in range(2):
+        env = {"CI": "1", "CI_JOB_TOKEN": SECRET}
+        result = any_account.jail(script + "; env", "-p", "ci-shared", env=env, status=0)
+        assert "\nCI=1\n" in result.stdout and SECRET not in result.stdout
+    assert lasting() <= before
+    assert not os.path.exists(any_account.jail("mktemp -p /tmp", "-p", "ci-shared").stdout.strip())
