@@ -14,6 +14,7 @@
 #include "common/store.h"
 #include "common/text.h"
 #include "launcher/commands/commands.h"
+#include "launcher/supervisor/remains.h"
 
 #define REPLY_WAIT_MS 10000
 #define KILL_REPLY_WAIT_MS 3000
@@ -41,6 +42,7 @@ int live_list(struct strings *fifos, struct error *error)
 	int r = places_find(&places, error);
 	if (r < 0)
 		return r;
+	remains_sweep(&places);
 	AUTO_FREE char *live = store_part_path(&places, STORE_LIVE, NULL);
 	int count = scandir(live, &entries, NULL, alphasort);
 	if (count < 0)
@@ -120,7 +122,7 @@ int live_find(const char *id, char **found, struct error *error)
 	return r < 0 || *found ? r : FAIL(error, ESRCH, "no live run is '%s'; see agentjail ps", id);
 }
 
-/* A run that was suspended with Ctrl-Z reads nothing until it is woken. */
+/* A run whose whole job got SIGSTOP reads nothing until it is woken. */
 static void signal_supervisor(const char *fifo, int signal)
 {
 	AUTO(buffer_free) struct buffer summary = BUFFER_UP_TO(RECORD_LINE_MAX);

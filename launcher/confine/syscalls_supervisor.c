@@ -38,6 +38,7 @@ const uint16_t supervisor_syscalls[] = {
 	/* Waiting, signals and time. */
 	SYS_ppoll, SYS_pselect6, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_eventfd2, SYS_signalfd4,
 	SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_rt_sigreturn, SYS_rt_sigtimedwait,
+	SYS_rt_sigqueueinfo,
 	SYS_sigaltstack, SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_gettimeofday, SYS_setitimer,
 	SYS_timer_create, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime,
 

@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/conversation/view.h"
+#include "launcher/supervisor/remains.h"
 
 struct control {
 	struct control_config config;
@@ -156,7 +157,7 @@ int control_open(struct control **opened, const struct control_config *config, s
 
 void control_remove_files(const char *fifo)
 {
-	static const char *const endings[] = { "", LIVE_SUMMARY, LIVE_RECORD_LINK };
+	static const char *const endings[] = { "", LIVE_SUMMARY, LIVE_RECORD_LINK, LIVE_REMAINS };
 
 	for (size_t i = 0; i < COUNT_OF(endings); i++) {
 		AUTO_FREE char *path = must_format("%s%s", fifo, endings[i]);

@@ -65,7 +65,7 @@ pid_t descendants_reap(struct outcome *outcome, int *status, int flags)
 	struct rusage usage;
 	pid_t child = wait4(-1, status, WNOHANG | flags, &usage);
 
-	if (child > 0 && !WIFSTOPPED(*status) && !helper_reaped(child, *status)) {
+	if (child > 0 && !WIFSTOPPED(*status) && !WIFCONTINUED(*status) && !helper_reaped(child, *status)) {
 		outcome->cpu_user_us += microseconds(usage.ru_utime);
 		outcome->cpu_system_us += microseconds(usage.ru_stime);
 		outcome->largest_process = MAX(outcome->largest_process, usage.ru_maxrss * 1024);

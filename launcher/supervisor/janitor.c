@@ -7,18 +7,13 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "launcher/confine/confine.h"
-#include "launcher/conversation/view.h"
 #include "launcher/helpers/helpers.h"
 #include "launcher/supervisor/control.h"
 
 static void remove_jail(const struct janitor *janitor)
 {
 	cgroup_remove(janitor->cgroup);
-	(void)remove_tree_at(AT_FDCWD, janitor->temporary_folder);
-	if (janitor->broker_folder)
-		(void)remove_tree_at(AT_FDCWD, janitor->broker_folder);
-	if (janitor->view_file)
-		view_remove(janitor->view_file);
+	remains_remove(&janitor->remains);
 }
 
 /* False if the supervisor is gone. */

@@ -4,16 +4,13 @@
 #pragma once
 
 #include "launcher/confine/cgroup.h"
+#include "launcher/supervisor/remains.h"
 
 struct janitor {
 	/* What it removes. None of them need exist yet when it starts. */
 	const struct cgroup *cgroup;
-	const char *temporary_folder;
-	/* May be NULL. */
-	const char *broker_folder;
+	struct remains remains;
 	const char *control_fifo;
-	/* May be NULL. */
-	const char *view_file;
 
 	pid_t pid;
 	int pipe;

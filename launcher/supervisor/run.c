@@ -318,6 +318,10 @@ static int supervise(struct run *run, struct error *error)
 	int r = loop_open(&run->supervisor.loop);
 	if (r < 0)
 		return FAIL(error, EMFILE, "cannot make the event loop: %s", strerror(-r));
+	remains_sweep(&plan->places);
+	if ((r = remains_list(&run->janitor.remains, run->cgroup.folder, run->janitor.control_fifo, error)) <
+	    0)
+		return r;
 	if ((r = run_folder_open(&run->folder, plan, error)) < 0 ||
 	    (r = open_control(run, &control, error)) < 0)
 		return r;
@@ -374,8 +378,7 @@ int run_command(const struct options *options, const struct decision_hook *hook,
 
 	run.hook = hook;
 	int r = check_standard_streams(error);
-	if (r < 0 || (r = make_plan(&run, options, error)) < 0 ||
-	    (run.plan.options->observe && (r = observe_connect(&run.observation, error)) < 0))
+	if (r < 0 || (r = make_plan(&run, options, error)) < 0)
 		return r;
 	retention_apply(&run.plan);
 
@@ -383,19 +386,25 @@ int run_command(const struct options *options, const struct decision_hook *hook,
 	supervisor_block_signals(&run.supervisor);
 	if ((r = choose_cgroup(&run, error)) < 0)
 		return r;
+	if ((r = supervisor_leave_front(&run.supervisor, error)) < 0) {
+		cgroup_remove(&run.cgroup);
+		return r;
+	}
 	/* Orphans then stay this process's descendants: to be ended with the run, and read by the gate. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	/* The janitor starts before the jail's cgroup and folders are made, so no kill can leave one behind.
 	 */
 	run.janitor = (struct janitor){
 		.cgroup = &run.cgroup,
-		.temporary_folder = run.machine.request.temporary_folder,
-		.broker_folder = run.plan.broker.folder ? must_strdup(run.plan.broker.folder) : NULL,
+		.remains.temporary_folder = run.machine.request.temporary_folder,
+		.remains.broker_folder = run.plan.broker.folder ? must_strdup(run.plan.broker.folder) : NULL,
 		.control_fifo = store_part_path(&run.plan.places, STORE_LIVE, run.folder.id),
-		.view_file = run.plan.view_file ? must_strdup(run.plan.view_file) : NULL,
+		.remains.view_file = run.plan.view_file ? must_strdup(run.plan.view_file) : NULL,
 		.pipe = -1,
 	};
 	r = janitor_start(&run.janitor, error);
+	if (r >= 0 && run.plan.options->observe)
+		r = observe_connect(&run.observation, error);
 	if (r >= 0)
 		r = make_cgroup(&run, error);
 	if (r >= 0)

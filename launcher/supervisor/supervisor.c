@@ -1,11 +1,11 @@
 /* The supervisor and the command are in the caller's process group, so the terminal's signals reach the
- * command directly, and only those sent to this process alone are passed on. When the command stops, so does
- * this process: that is what the shell is waiting to see. */
+ * command directly, and only those sent to this process alone are passed on. This process does not stop when
+ * the command does; see front.h. */
 #include "launcher/supervisor/supervisor.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -13,6 +13,7 @@
 #include "common/cleanup.h"
 #include "launcher/confine/confine.h"
 #include "launcher/supervisor/descendants.h"
+#include "launcher/supervisor/front.h"
 
 /* From SIGTERM to SIGKILL. */
 #define GRACE_US 3000000
@@ -48,44 +49,43 @@ void supervisor_block_signals(struct supervisor *supervisor)
 	signal(SIGCHLD, SIG_DFL);
 }
 
+int supervisor_leave_front(struct supervisor *supervisor, struct error *error)
+{
+	sigset_t set = handled_set();
+	pid_t front = front_start(&set, error);
+
+	supervisor->front = MAX(front, 0);
+	return MIN(front, 0);
+}
+
 static bool should_forward(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
 {
-	if (info->ssi_code == SI_TIMER || (pid_t)info->ssi_pid == getpid() ||
-	    (pid_t)info->ssi_pid == supervisor->child.pid)
+	bool is_passed_on = supervisor->front && (pid_t)info->ssi_pid == supervisor->front;
+	pid_t sender = is_passed_on ? info->ssi_int : (pid_t)info->ssi_pid;
+
+	if (info->ssi_code == SI_TIMER || sender == getpid() || sender == supervisor->child.pid)
 		return false;
 	/* A hang-up goes to the session's leader alone; the terminal's other signals go to the group. */
 	return info->ssi_code != SI_KERNEL || (info->ssi_signo == SIGHUP && getsid(0) == getpid()) ||
 	       getpgid(supervisor->child.pid) != getpgrp();
 }
 
-static void stop_alongside(int stop_signal)
-{
-	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-	sigset_t one, before;
-
-	/* With no terminal there is no shell to wake us, and an agent could stall its own supervisor. */
-	if (terminal < 0)
-		return;
-	sigemptyset(&one);
-	sigaddset(&one, stop_signal);
-	raise(stop_signal);
-	pthread_sigmask(SIG_UNBLOCK, &one, &before);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 static void reap(struct waiting *waiting)
 {
 	struct supervisor *supervisor = waiting->supervisor;
+	const int changes = WUNTRACED | WCONTINUED;
 	int status;
 
-	for (pid_t child; (child = descendants_reap(&supervisor->outcome, &status, WUNTRACED)) > 0;) {
+	for (pid_t child; (child = descendants_reap(&supervisor->outcome, &status, changes)) > 0;) {
 		if (child != supervisor->child.pid)
 			continue;
-		if (!WIFSTOPPED(status)) {
+		if (WIFSTOPPED(status)) {
+			front_stop(supervisor->front, WSTOPSIG(status));
+		} else if (WIFCONTINUED(status)) {
+			front_continue(supervisor->front);
+		} else {
 			supervisor->outcome.wait_status = status;
 			waiting->command_ended = true;
-		} else if (waiting->kill_at == 0) {
-			stop_alongside(WSTOPSIG(status));
 		}
 	}
 }
@@ -105,7 +105,7 @@ static void on_signal(struct watch *watch, uint32_t events)
 		kill(waiting->supervisor->child.pid, (int)info.ssi_signo);
 }
 
-/* The timeout must hold even while this process is stopped, and only SIGCONT ends that. */
+/* The timeout must hold even if the whole job gets SIGSTOP, and only SIGCONT ends that. */
 static int wake_after(uint64_t microseconds)
 {
 	struct sigevent notice = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
@@ -188,6 +188,7 @@ int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout)
 	while (r >= 0 && !waiting.command_ended)
 		r = loop_turn(supervisor->loop, keep_deadlines(&waiting));
 	loop_remove(supervisor->loop, &signals);
+	front_continue(supervisor->front);
 	if (!waiting.command_ended)
 		child_abandon(&supervisor->child);
 	return r;

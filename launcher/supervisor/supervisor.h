@@ -8,6 +8,8 @@
 struct supervisor {
 	struct loop *loop;
 	struct child child;
+	/* 0 if there is none; see front.h. */
+	pid_t front;
 	struct outcome outcome;
 	/* On the monotonic clock; 0 for never. */
 	int64_t timeout_at;
@@ -21,6 +23,8 @@ struct supervisor {
 
 /* Keeps the mask that was in force, for the command. */
 void supervisor_block_signals(struct supervisor *supervisor);
+/* On a terminal, goes on in a new process, and leaves the calling one as the front. */
+int supervisor_leave_front(struct supervisor *supervisor, struct error *error);
 /* Releases the child, and returns when the command has ended. `timeout` may be NULL. */
 int supervisor_watch(struct supervisor *supervisor, const struct rule *timeout);
 /* For another thread, while the loop is stalled: whether the loop would now end the run. Fills in the

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +77,45 @@ def test_killing_the_supervisor_ends_the_jail_and_removes_its_cgroup(any_account
     os.killpg(jail.pid, signal.SIGKILL)
     wait_until(lambda: not is_running(daemon) and not child_cgroups(any_account), "the clean-up")
     assert any_account.events(type="start") and not any_account.events(type="end")
+
+
+def kill_with_janitor(jail):
+    children = Path(f"/proc/{jail.pid}/task/{jail.pid}/children").read_text().split()
+    [janitor] = [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "agentjail-clean\n"]
+    os.kill(janitor, signal.SIGKILL)
+    jail.kill()
+    jail.wait()
+
+
+@pytest.mark.parametrize("words", [["ps"], ["--", "true"]], ids=["ps", "run"])
+def test_a_jail_that_lost_its_janitor_too_is_ended_by_the_next_command(any_account, words):
+    account = any_account
+    live, temporary = account.path("~/.local/state/agentjail/live"), account.mkdir("~/tmp")
+    jail = account.start_jail(f"touch $TMPDIR/x; {DAEMON}; exec sleep 600", "-p", "workspace",
+                              env={"TMPDIR": temporary})
+    daemon = int(jail.stdout.readline())
+    [run] = child_cgroups(account)
+    bystander = account.start_jail("echo ready; read; echo alive", stdin=-1)
+    assert bystander.stdout.readline() == "ready\n"
+    assert "what is left" not in account.agentjail(*words, status=0).stderr
+
+    kill_with_janitor(jail)
+    assert is_running(daemon) and run in child_cgroups(account)
+    assert f"what is left of run {run.removeprefix('agentjail-')}" in account.agentjail(*words, status=0).stderr
+    assert not is_running(daemon) and run not in child_cgroups(account)
+    assert bystander.communicate("\n")[0] == "alive\n"
+    assert os.listdir(live) == os.listdir(temporary) == []
+    assert list(account.path("~/.cache/agentjail/live").glob("*/*")) == []
+
+
+@pytest.mark.parametrize("machine, name, is_removed", [
+    (os.uname().nodename, "agentjail-0123", True), ("another-machine", "agentjail-0123", False),
+    (os.uname().nodename, "thesis", False)])
+def test_a_sweep_removes_only_what_a_run_on_this_machine_made(account, machine, name, is_removed):
+    folder = account.mkdir(f"~/{name}")
+    account.write("~/.local/state/agentjail/live/dead.remains", f"{machine}\0\0{folder}\0{folder}\0\0")
+    account.agentjail("ps", status=0)
+    assert folder.exists() != is_removed
 
 
 @pytest.mark.parametrize("host", [None, "docker"])

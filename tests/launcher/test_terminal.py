@@ -5,14 +5,16 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import termios
+from pathlib import Path
 
 import pytest
 
 from harness.account import PATIENCE
 from harness.machine import wait_until
-from launcher.checks import assert_refused
+from launcher.checks import assert_refused, child_cgroups, is_running
 
 
 class Terminal:
@@ -106,6 +108,78 @@ def test_suspend_and_resume(terminal, by_key):
     terminal.type("more\n")
     terminal.expect("got more")
     terminal.expect_status(0)
+
+
+# Woken through a FIFO, it makes calls that only the gate can answer.
+DETACHED_WORKER = """
+import os, socket
+os.setsid()
+print("detached", flush=True)
+open("wake").read()
+listener = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(listener.getsockname())
+os.chmod("wake", 0o600)
+print("served", flush=True)
+"""
+
+
+def test_a_detached_process_is_served_while_the_job_is_suspended(terminal, any_account):
+    any_account.run("mkfifo wake", status=0)
+    terminal.run_jailed(f"/usr/bin/python3 {any_account.write('worker.py', DETACHED_WORKER)} & read line; exit 4")
+    terminal.expect("detached")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    terminal.expect_status(128 + signal.SIGTSTP)
+    any_account.path("wake").write_text("\n")
+    terminal.expect("served")
+    terminal.type("fg\n")
+    terminal.expect("agentjail")
+    terminal.type("\n")
+    terminal.expect_status(4)
+
+
+def start_sleeper(terminal):
+    """Returns the pids of the command, the supervisor and the shell's own child."""
+    terminal.run_jailed('trap "exit 42" TERM; echo pids $$ $PPID.; sleep 600 & wait')
+    command, supervisor = map(int, terminal.expect(r"pids (\d+) (\d+)\.").groups())
+    return command, supervisor, os.getpgid(command)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
+def test_the_job_follows_signals_sent_to_the_command_alone(terminal, any_account, stop):
+    command, supervisor, job = start_sleeper(terminal)
+    os.kill(command, stop)
+    terminal.expect("Stopped")
+    assert state_of(job) == "T" and state_of(supervisor) != "T"
+    os.kill(command, signal.SIGCONT)
+    wait_until(lambda: state_of(job) != "T", "the job to continue")
+    for _ in range(200):
+        os.kill(command, stop)
+        os.kill(command, signal.SIGCONT)
+    os.kill(job, signal.SIGTERM)
+    assert wait_until(lambda: any_account.events(type="end"), "the end")[0]["status"] == 42
+    wait_until(lambda: not is_running(job), "the job's end")
+
+
+@pytest.mark.parametrize("victim", [1, 2], ids=["supervisor", "job"])
+def test_killing_either_process_ends_the_run(terminal, any_account, victim):
+    os.kill(start_sleeper(terminal)[victim], signal.SIGKILL)
+    terminal.expect_status(137)
+    wait_until(lambda: not child_cgroups(any_account), "the clean-up")
+
+
+def test_a_hang_up_reaches_the_command_of_a_session_leader(account):
+    master, slave = pty.openpty()
+    argv = account.agentjail_argv("--", "bash", "-c", "trap 'exit 42' HUP; echo ready; sleep 600 & wait")
+    jail = account.start(["setsid", "--ctty", *argv], start_new_session=False, stdin=slave)
+    assert jail.stdout.readline() == "ready\n"
+    os.close(slave)
+    os.close(master)
+    assert jail.wait(60 * PATIENCE) == 42
 
 
 def test_an_interactive_shell_has_job_control(terminal):
