@@ -141,9 +141,13 @@ static bool is_in_private_home(const struct plan *plan, const char *path)
 /* access(2) knows nothing of Landlock, so a tool that asks first would go on to a write that is refused. */
 static bool looks_writable(const struct rule *rule)
 {
-	return rule->key == KEY_READ && geteuid() != 0 && !path_is_within(rule->value, "/dev") &&
-	       !path_is_within(rule->value, "/proc") && !text_equals(rule->value, "/") &&
-	       access(rule->value, W_OK) == 0;
+	static const char *const system_trees[] = { "/dev", "/etc", "/proc", "/sys", "/usr" };
+
+	for (size_t i = 0; i < COUNT_OF(system_trees); i++)
+		if (path_is_within(rule->value, system_trees[i]))
+			return false;
+	return rule->key == KEY_READ && !text_equals(rule->value, "/") && access(rule->value, W_OK) == 0 &&
+	       geteuid() != 0;
 }
 
 static void place_rules(struct plan *plan)

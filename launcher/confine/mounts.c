@@ -148,7 +148,7 @@ static int cover_host_paths(struct mounts *mounts)
 		const struct hidden *hidden = &plan->hidden[i];
 
 		if ((r = pin_parents(mounts, hidden->rule->value, &pinned)) >= 0)
-			r = mounts_attach(mounts, staging_clone_hidden(mounts, i), hidden->rule->value);
+			r = staging_cover_hidden(mounts, i);
 	}
 	return r;
 }

@@ -22,9 +22,10 @@ int mounts_attach(struct mounts *mounts, int tree, const char *path);
 int staging_add_file(struct mounts *mounts, const char *name, const void *bytes, size_t length);
 /* Makes what the plan's placements and hidden paths need, then makes the whole read-only. */
 int staging_finish(struct mounts *mounts);
+/* Changes the current folder. */
+int staging_cover_hidden(const struct mounts *mounts, size_t index);
 /* These return a detached mount, or an error code. */
 int staging_clone(const struct mounts *mounts, const char *name);
-int staging_clone_hidden(const struct mounts *mounts, size_t index);
 int staging_clone_placement(const struct mounts *mounts, size_t index);
 
 /* mounts_private.c */

@@ -8,13 +8,19 @@
 
 #define STAGING_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
+static const char *stand_in_name(bool is_folder)
+{
+	return is_folder ? "folder" : "file";
+}
+
 static int open_staging(struct mounts *mounts)
 {
 	if (mounts->staging >= 0)
 		return 0;
 	if (mount("tmpfs", mounts->staging_path, "tmpfs", STAGING_FLAGS, "mode=0700") < 0 ||
 	    (mounts->staging = open(mounts->staging_path, O_PATH | O_CLOEXEC)) < 0 ||
-	    mkdirat(mounts->staging, "folder", 0) < 0 || mknodat(mounts->staging, "file", S_IFREG, 0) < 0)
+	    mkdirat(mounts->staging, stand_in_name(true), 0) < 0 ||
+	    mknodat(mounts->staging, stand_in_name(false), S_IFREG, 0) < 0)
 		return FAIL_ERRNO(mounts->error, "cannot mount a tmpfs on %s", mounts->staging_path);
 	return 0;
 }
@@ -89,20 +95,18 @@ int staging_clone(const struct mounts *mounts, const char *name)
 	return mount_clone_alone(mounts->staging, name);
 }
 
-static int clone_stand_in(const struct mounts *mounts, bool is_folder)
-{
-	return staging_clone(mounts, is_folder ? "folder" : "file");
-}
-
-int staging_clone_hidden(const struct mounts *mounts, size_t index)
+/* There may be thousands, and the old call takes a third less time. It follows a symlink that was put there
+ * since the plan was made, but whoever can do that can as well move the file aside. */
+int staging_cover_hidden(const struct mounts *mounts, size_t index)
 {
 	const struct hidden *hidden = &mounts->plan->hidden[index];
+	AUTO_FREE char *own = looks_as_indexed(hidden) ? must_format("hidden-%zu", index) : NULL;
 
-	if (!looks_as_indexed(hidden))
-		return clone_stand_in(mounts, hidden->is_folder);
-
-	AUTO_FREE char *name = must_format("hidden-%zu", index);
-	return staging_clone(mounts, name);
+	if (fchdir(mounts->staging) < 0 ||
+	    mount(own ?: stand_in_name(hidden->is_folder), hidden->rule->value, NULL, MS_BIND, NULL) < 0)
+		return FAIL(mounts->error, EPERM, "cannot mount on %s: %s", hidden->rule->value,
+		            strerror(errno));
+	return 0;
 }
 
 int staging_clone_placement(const struct mounts *mounts, size_t index)
@@ -110,7 +114,7 @@ int staging_clone_placement(const struct mounts *mounts, size_t index)
 	const struct placement *placement = &mounts->plan->home.placements.items[index];
 
 	if (placement->kind == PLACE_CLOSED)
-		return clone_stand_in(mounts, S_ISDIR(placement->mode));
+		return staging_clone(mounts, stand_in_name(S_ISDIR(placement->mode)));
 
 	AUTO_FREE char *name = must_format("%zu", index);
 	return staging_clone(mounts, name);
