@@ -5,11 +5,12 @@ from harness.machine import BUILD, CACHE, SOURCE, sh
 
 
 @pytest.fixture
-def install():
-    """install(agent, account) gives the account the agent, a repository and a key, or skips the test."""
+def install(live_in):
+    """install(agent, account) gives the account a lived-in home, the agent, a repository and a key, or skips."""
     def set_up(agent, account):
         if reason := agent.missing():
             pytest.skip(reason)
+        live_in(account)
         agent.set_up(account)
         furnish(account)
     return set_up

@@ -14,7 +14,8 @@ def furnish(account):
     account.write(SSH_KEY, SSH_KEY_TEXT, 0o600)
     account.write("~/.bashrc", "")
     account.write("~/.profile", "")
-    account.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
+    if not account.path("~/.gitconfig").exists():
+        account.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
     account.write("notes.txt", "")
     account.run("git init -q && git add . && git commit -qm Start", status=0)
 
