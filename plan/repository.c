@@ -48,7 +48,7 @@ static char *resolve_from(const char *folder, const char *target)
 /* The path that follows `prefix` in `folder`/`file`, taken from `folder`. */
 static char *read_pointer(const char *folder, const char *file, const char *prefix)
 {
-	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(2 * PATH_MAX);
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO((size_t)2 * PATH_MAX);
 
 	return read_in(folder, file, &text) ? resolve_from(folder, text_after(text_trim(text.data), prefix))
 	                                    : NULL;

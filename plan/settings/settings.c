@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "plan/settings/job.h"
 #include "policy/environment.h"
+#include "policy/request.h"
 #include "policy/tools/secrets.h"
 
 #define GIT_VARIABLE_COUNT_MAX 1000
@@ -123,8 +124,10 @@ static void note_credentials(struct plan *plan)
 	}
 	if (hosts.count > 0 && strings_contain(&plan->policy.profiles, "registries") &&
 	    !policy_find(&plan->policy, KEY_OFFLINE))
-		notes_add(&plan->notes, NOTE_INFO, "your logins to %s%s stay outside the jail", list.data,
-		          list.overflowed ? " and more" : "");
+		notes_add(&plan->notes, NOTE_INFO, "your logins to %s%s stay outside the jail%s", list.data,
+		          list.overflowed ? " and more" : "",
+		          policy_uses_broker(&plan->policy) ? ""
+		                                            : "; --broker uses them for downloads over TLS");
 }
 
 static int apply_tool(struct plan *plan, enum tool_id id, struct error *error)
