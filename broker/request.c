@@ -69,7 +69,6 @@ static const struct credential *find_by_placeholder(const struct destination *de
 {
 	for (const struct credential *credential = NULL;
 	     (credential = next_bound(destination, credential));) {
-
 		const char *last_part = strrchr(token, '.');
 		bool is_login = credential->kind == CREDENTIAL_LOGIN;
 
@@ -200,7 +199,6 @@ static const struct credential *find_added(const struct destination *destination
 		return NULL;
 	for (const struct credential *credential = NULL;
 	     (credential = next_bound(destination, credential));) {
-
 		if (credential->kind == CREDENTIAL_GIT && repository &&
 		    text_equals(credential->name, repository->value))
 			return credential;

@@ -155,7 +155,7 @@ static int broker_for_counting(struct plan *plan, const struct rule *cause, stru
 	int r = broker_providers(plan, cause, error);
 
 	for (const struct provider_key *key = provider_keys; r >= 0 && key->variable; key++)
-		if (policy_judge_lookup(&plan->policy, key->hosts[0]).allowed)
+		if (key->hosts[0] && policy_judge_lookup(&plan->policy, key->hosts[0]).allowed)
 			r = add_for(plan, KEY_BROKER_HOST, key->hosts[0], cause, error);
 	if (r >= 0 && !policy_uses_broker(&plan->policy))
 		return FAIL(

@@ -25,27 +25,62 @@ static const struct {
 	{ "codex", "config.toml", "bearer_token =" },
 	{ "gemini", ".env", "API_KEY" },
 	{ "opencode", "auth.json", "\"type\"" },
+	{ "pi", "auth.json", "\"type\"" },
+	{ "qwen", "oauth_creds.json", "token" },
+	{ "qwen", "settings.json", "API_KEY\":" },
+	{ "copilot", "config.json", "copilot_tokens" },
+	{ "cline", "data/secrets.json", "\":" },
+	{ "cline", "data/settings/providers.json", "\"apiKey\"" },
 };
 
-static void warn_of_other_stores(struct plan *plan, const char *agents_folder)
+static void warn_if_credential(struct plan *plan, const char *folder, const char *file, const char *sign)
 {
-	for (size_t i = 0; i < COUNT_OF(other_stores); i++) {
-		const char *const folders[] = { agents_folder, plan->places.home };
+	AUTO_FREE char *path = path_join(folder, file);
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(STORE_SIZE_MAX);
 
-		for (size_t j = 0; j < COUNT_OF(folders) && text_equals(other_stores[i].agent, plan->agent);
-		     j++) {
-			AUTO_FREE char *path = path_join(folders[j], other_stores[i].file);
-			AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(STORE_SIZE_MAX);
+	if (policy_judge_path(&plan->policy, ACCESS_READ, path).allowed &&
+	    read_file_at(AT_FDCWD, path, &text) == 0 && strstr(buffer_text(&text), sign))
+		notes_add(&plan->notes, NOTE_WARNING,
+		          "%s holds a credential that the broker cannot keep, and the jail can read it",
+		          path);
+}
 
-			if (policy_judge_path(&plan->policy, ACCESS_READ, path).allowed &&
-			    read_file_at(AT_FDCWD, path, &text) == 0 &&
-			    strstr(buffer_text(&text), other_stores[i].sign))
-				notes_add(&plan->notes, NOTE_WARNING,
-				          "%s holds a credential that the broker cannot keep, and the jail "
-				          "can read it",
-				          path);
-		}
+static void warn_of_other_stores(struct plan *plan)
+{
+	const struct rule *rule;
+
+	for (size_t i = 0; plan->agent && i < COUNT_OF(other_stores); i++) {
+		if (!text_equals(other_stores[i].agent, plan->agent))
+			continue;
+		warn_if_credential(plan, plan->places.home, other_stores[i].file, other_stores[i].sign);
+		FOR_EACH_RULE(rule, &plan->policy, KEY_STATE)
+			warn_if_credential(plan, rule->value, other_stores[i].file, other_stores[i].sign);
 	}
+}
+
+/* `subfolder` is appended to the variable's value. */
+static char *find_folder(const struct plan *plan, const char *variable, const char *subfolder,
+                         const char *usual)
+{
+	const char *moved = getenv(variable);
+	AUTO_FREE char *written =
+	        moved && *moved ? must_format("%s%s", moved, subfolder) : must_strdup(usual);
+	AUTO_FREE char *absolute = places_absolute(&plan->places, written);
+
+	return resolve_to_text(absolute);
+}
+
+static void close_second_folder(struct plan *plan, const struct login_format *format)
+{
+	AUTO_FREE char *usual = path_join(plan->places.config_home, format->second_folder);
+	AUTO_FREE char *folder = find_folder(plan, format->second_variable, "", usual);
+
+	if (access(folder, F_OK) < 0)
+		return;
+	policy_add_path(&plan->policy, KEY_HIDE, folder, "a login that the broker cannot keep")->optional =
+	        true;
+	notes_add(&plan->notes, NOTE_INFO,
+	          "the broker cannot keep the login in %s, so the jail does without it", folder);
 }
 
 static void grant_entries(struct plan *plan, const struct login_format *format, const struct rule *model)
@@ -113,26 +148,19 @@ int plan_broker_login(struct plan *plan, const struct rule *cause, struct error 
 {
 	const struct login_format *format = login_format_of(plan->agent);
 
-	if (!format) {
-		AUTO_FREE char *data = plan->agent ? path_join(plan->places.data_home, plan->agent) : NULL;
-
-		if (data)
-			warn_of_other_stores(plan, data);
+	warn_of_other_stores(plan);
+	if (!format)
 		return 0;
-	}
+	if (format->second_folder)
+		close_second_folder(plan, format);
 
-	const char *moved = getenv(format->folder_variable);
-	bool is_moved = moved && *moved;
-	AUTO_FREE char *written = is_moved ? must_format("%s%s", moved, format->subfolder)
-	                                   : must_format("%s%s", plan->places.home, format->usual_folder);
-	AUTO_FREE char *absolute = places_absolute(&plan->places, written),
-	               *folder = resolve_to_text(absolute);
+	AUTO_FREE char *usual = must_format("%s%s", plan->places.home, format->usual_folder);
+	AUTO_FREE char *folder = find_folder(plan, format->folder_variable, format->subfolder, usual);
+	bool is_moved = *(getenv(format->folder_variable) ?: "");
 	AUTO_FREE char *moved_file =
 	        format->moved_file ? path_join(is_moved ? folder : plan->places.home, format->moved_file)
 	                           : NULL;
 	struct broker_binding binding = { BINDING_LOGIN, format->agent, folder, NULL, moved_file };
-
-	warn_of_other_stores(plan, folder);
 	int r = close_real_file(plan, format, folder, error);
 	for (size_t i = 0; r >= 0 && (binding.host = format->hosts[i]); i++)
 		r = plan_bind(plan, cause, &binding, error);

@@ -8,7 +8,9 @@
 /* clang-format off */
 const struct provider_key provider_keys[] = {
 	{ "ANTHROPIC_API_KEY",       { "api.anthropic.com" },             { "ANTHROPIC_BASE_URL" } },
-	{ "ANTHROPIC_AUTH_TOKEN",    { "api.anthropic.com" },             { "ANTHROPIC_BASE_URL" } },
+	{ "ANTHROPIC_AUTH_TOKEN",    { "api.anthropic.com" },
+	                             { "ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL",
+	                               "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL" } },
 	{ "CLAUDE_CODE_OAUTH_TOKEN", { "api.anthropic.com" },             { "ANTHROPIC_BASE_URL" } },
 	{ "CODEX_API_KEY",           { "api.openai.com", "chatgpt.com" }, { "OPENAI_BASE_URL" } },
 	{ "CODEX_ACCESS_TOKEN",      { "api.openai.com", "chatgpt.com" }, { "OPENAI_BASE_URL" } },
@@ -22,6 +24,18 @@ const struct provider_key provider_keys[] = {
 	{ "GROQ_API_KEY",            { "api.groq.com" },     { NULL } },
 	{ "MISTRAL_API_KEY",         { "api.mistral.ai" },   { NULL } },
 	{ "XAI_API_KEY",             { "api.x.ai" },         { NULL } },
+	{ "COPILOT_GITHUB_TOKEN",    { "api.githubcopilot.com", "api.individual.githubcopilot.com",
+	                               "api.business.githubcopilot.com", "api.enterprise.githubcopilot.com",
+	                               "api.github.com" },   { NULL } },
+	{ "COPILOT_PROVIDER_API_KEY",      { NULL },         { "COPILOT_PROVIDER_BASE_URL" } },
+	{ "COPILOT_PROVIDER_BEARER_TOKEN", { NULL },         { "COPILOT_PROVIDER_BASE_URL" } },
+	{ "DASHSCOPE_API_KEY",       { "dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com",
+	                               "dashscope-us.aliyuncs.com", "cn-hongkong.dashscope.aliyuncs.com" },
+	                             { "OPENAI_BASE_URL" } },
+	{ "BAILIAN_CODING_PLAN_API_KEY", { "coding.dashscope.aliyuncs.com",
+	                                   "coding-intl.dashscope.aliyuncs.com" }, { NULL } },
+	{ "BAILIAN_TOKEN_PLAN_API_KEY",  { "token-plan.ap-southeast-1.maas.aliyuncs.com",
+	                                   "token-plan.cn-beijing.maas.aliyuncs.com" }, { NULL } },
 	{ NULL,                      { NULL },               { NULL } },
 };
 /* clang-format on */
@@ -35,6 +49,8 @@ static const struct login_format logins[] = {
 	        .file = ".credentials.json",
 	        .lasting_folders = { "projects", "todos", "plans", "file-history" },
 	        .moved_file = ".claude.json",
+	        .second_variable = "ANTHROPIC_CONFIG_DIR",
+	        .second_folder = "anthropic",
 	        .object = "claudeAiOauth",
 	        .access = "accessToken",
 	        .refresh = "refreshToken",

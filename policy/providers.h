@@ -31,6 +31,9 @@ struct login_format {
 	const char *database_variable;
 	/* A file that lies in the home, but is sought in the folder once the variable is set. */
 	const char *moved_file;
+	/* A folder with another kind of login, which is only closed. Without the variable it lies in
+	 * XDG_CONFIG_HOME. */
+	const char *second_variable, *second_folder;
 
 	/* The object that holds the tokens, or NULL for the outermost; then its members. */
 	const char *object;

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.installed import AGENTS, CLAUDE, CODEX, PROMPT
+from agents.installed import AGENTS, CLAUDE, CODEX, FURTHER_AGENTS, PROMPT
 from agents.model.provider import FINAL_REPLY, Provider
 from agents.scenes import COMMIT, alarms, claude_state
 from agents.terminal import Terminal
@@ -13,8 +13,10 @@ from broker.support import TOKEN, GuardedProvider, request, search_command, send
 AS_CLAUDE = ("--broker", "--agent", "claude")
 
 
-@pytest.mark.parametrize("host", [None, pytest.param("no-userns", marks=pytest.mark.full)])
-@pytest.mark.parametrize("agent", AGENTS, ids=str)
+@pytest.mark.parametrize("agent, host", [
+    *((agent, None) for agent in AGENTS),
+    *(pytest.param(agent, "no-userns", marks=pytest.mark.full) for agent in AGENTS),
+    *(pytest.param(agent, None, marks=pytest.mark.full) for agent in FURTHER_AGENTS)], ids=str)
 def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, internet, install):
     account = new_account(host=host)
     install(agent, account)

@@ -155,6 +155,14 @@ def test_a_credential_that_cannot_be_kept_is_named(account):
     assert ".claude.json holds a credential" in account.jail("true", *AS_CLAUDE, "-q", status=0).stderr
 
 
+def test_claudes_console_login_is_closed(any_account):
+    any_account.write("~/.config/anthropic/credentials/default.json", "made-up/console")
+    command = "cat ~/.config/anthropic/credentials/default.json"
+    assert any_account.jail(command, "--agent", "claude").stdout == "made-up/console"
+    result = any_account.jail(command, *AS_CLAUDE, status=1)
+    assert result.stdout == "" and "cannot keep the login" in result.stderr
+
+
 def test_jails_that_renew_together_renew_once(account, vendor):
     log_in(account)
     jails = [account.start_jail(f"echo ready; read; {RENEW} & {RENEW}; wait; {USE}", *AS_CLAUDE, stdin=-1)
