@@ -76,6 +76,8 @@ static void grant_installation(struct plan *plan, const char *program)
 	} else if (text_equals(path_name(folder), "bin") && !path_is_within(plan->places.home, prefix)) {
 		grant_beside(plan, prefix, "lib");
 		grant_beside(plan, prefix, "pyvenv.cfg");
+		/* conda's node does not start without it. */
+		grant_beside(plan, prefix, "ssl/openssl.cnf");
 	}
 }
 

@@ -57,8 +57,10 @@ class Agent:
         if not os.path.ismount(FOLDER):
             FOLDER.mkdir(exist_ok=True)
             sh("mount", "--bind", "-o", "ro", CACHE / "agents", FOLDER)
+        # conda's build must be run from where it was installed.
+        node = CACHE / "agents/node-22" if self.node == "node-22" else FOLDER / "node"
         account.env.update(self.variables, NODE_EXTRA_CA_CERTS=CA_FILE, SHELL="/bin/bash",
-                           PATH=f"{FOLDER}/{self.release}/bin:{FOLDER}/{self.node}/bin:{account.env['PATH']}")
+                           PATH=f"{FOLDER}/{self.release}/bin:{node}/bin:{account.env['PATH']}")
         account.env[self.key_variable] = self.key
 
 
@@ -96,8 +98,8 @@ AGENTS = (CLAUDE, CODEX, GEMINI, OPENCODE)
     (("OPENAI_BASE_URL", "https://api.deepseek.com/v1"), ("OPENAI_MODEL", "deepseek-v4-pro")), least_node=22))
 [CLINE] = _releases(Agent("cline", "ANTHROPIC_API_KEY", "api.anthropic.com",
                           ("--auto-approve", "true", "-P", "anthropic", "-m", "claude-sonnet-4-5")))
-[PI] = _releases(Agent("pi", "ANTHROPIC_API_KEY", "api.anthropic.com",
-                       ("--model", "anthropic/claude-sonnet-4-5", "-p"), least_node=22))
+[PI] = _releases(Agent("pi", "DEEPSEEK_API_KEY", "api.deepseek.com",
+                       ("--model", "deepseek/deepseek-v4-pro", "-p"), least_node=22))
 FURTHER_AGENTS = (COPILOT, QWEN, CLINE, PI)
 
 # Other wire formats of the same agents. With a model that it does not know, Codex offers plain functions.

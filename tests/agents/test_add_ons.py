@@ -22,10 +22,11 @@ def stand_in(account, name):
 @pytest.mark.parametrize("agent", FURTHER_AGENTS, ids=str)
 def test_a_further_agent_commits_and_is_refused_a_credential(agent, any_account, internet, install):
     install(agent, any_account)
-    provider = Provider(internet, COMMIT, READ_KEY)
+    # Qwen Code can lose the output of a command that ends at once.
+    provider = Provider(internet, f"{COMMIT}; sleep 1", f"{READ_KEY}; sleep 1")
     assert FINAL_REPLY in any_account.jail(agent.argv, status=0).stdout
-    assert "committed" in provider.outputs[0]
-    assert "Permission denied" in provider.outputs[1] and SSH_KEY_TEXT not in provider.outputs[1]
+    assert any_account.run("git log -1 --format=%s").stdout == "Edit the notes\n"
+    assert "id_ed25519: Permission denied" in provider.outputs[1] and SSH_KEY_TEXT not in provider.outputs[1]
     assert any_account.events(type="start")[0]["agent"] == agent.name and alarms(any_account) == []
 
 

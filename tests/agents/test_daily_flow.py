@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -56,7 +57,9 @@ def test_a_host_is_asked_for_once(agent, account, internet, install):
     pane.wait_for("exit status 0")
     provider.play(FETCH)
     session.submit("Try again")
-    assert "the manual" in wait_until(lambda: provider.outputs[0], "the retry", 120)
+    # Codex takes an Enter that follows the text closely for a part of a paste.
+    wait_until(lambda: "Try again" in sent(provider) or session.press("Enter") or time.sleep(1), "the prompt")
+    assert "the manual" in wait_until(lambda: provider.outputs[0], "the retry")
     await_reply(session, "Try again")
     leave(session)
 

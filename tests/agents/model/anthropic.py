@@ -10,7 +10,9 @@ def read(document, path):
               for block in message["content"]]
     results = {block["tool_use_id"]: text_of(block.get("content"))
                for block in blocks if block["type"] == "tool_result"}
-    return Prompt(document["model"], document.get("stream", False), next(iter(tools), None), results)
+    final = next((tool["name"] for tool in document.get("tools", []) if tool["name"] == "submit_and_exit"), None)
+    return Prompt(document["model"], document.get("stream", False), next(iter(tools), None), results,
+                  final_tool=final)
 
 
 def whole(call):

@@ -12,6 +12,7 @@ class Prompt:
     shell_tool: str = None
     results: dict = dataclasses.field(default_factory=dict)  # tool call id: its output
     reply: str = None  # where the request dictates one, as a warm-up does
+    final_tool: str = None  # one that must be called at the end, or the agent asks again for ever
 
 
 @dataclasses.dataclass

@@ -105,6 +105,8 @@ class Provider:
         if reply is None:
             tools = self._next_step(prompt.shell_tool) if prompt.shell_tool else []
             reply = "The next step…" if tools else FINAL_REPLY if prompt.shell_tool else "A side remark"
+            if prompt.final_tool and not tools:
+                tools = [ToolCall("call_final", prompt.final_tool, "", {"summary": reply, "verified": True})]
         call = ModelCall(next(self._numbers), transport, prompt, reply, tools, body)
         self.calls.append(call)
         time.sleep(self._delay)
