@@ -84,7 +84,7 @@ void llm_blot_secrets(struct llm_call *call, bool whole);
  */
 void llm_report(struct llm_call *call, int status, const char *cut);
 /* Writes a `tool_result` event. The context is the call whose request carries it. */
-void llm_report_result(void *call, const struct tool_result *result);
+void llm_report_result(void *context, const struct tool_result *result);
 
 /* For the APIs. Each leaves things alone when given a value that is not there. */
 void llm_set_text(struct buffer *field, struct view value);

@@ -65,6 +65,8 @@ int secrets_learn(const struct plan *plan, bool is_captured, struct redactor *re
 {
 	const struct rule *rule, *named = policy_find(&plan->policy, KEY_SECRET_FILE);
 
+	if (!is_captured && !plan->options->quiet && (named || policy_find(&plan->policy, KEY_STOP_ON)))
+		say("without --observe, only the names that the jail looks up are searched for secrets");
 	if (!is_captured && !named)
 		return 0;
 	AUTO(buffer_free) struct buffer request = reader_request(plan, &(struct redactor){ 0 });
@@ -73,9 +75,6 @@ int secrets_learn(const struct plan *plan, bool is_captured, struct redactor *re
 		add_readable(&request, TERM_SECRET_FILE, rule->value);
 	if (is_captured)
 		add_workspace(&request, plan);
-	else if (!plan->options->quiet)
-		say("without --observe, a secret file is looked for only in the names that the jail looks "
-		    "up");
 
 	int r = reader_ask(plan, READER_JOB_SECRETS, &request, &answer, error);
 	if (r < 0 && !named)

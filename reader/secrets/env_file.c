@@ -21,6 +21,8 @@
 #define WORD_LENGTH_MAX 14
 #define KEY_LENGTH_MIN 8
 #define RANDOM_LENGTH_MIN 24
+/* In a file that the user called secret, a value this long is one under any name. */
+#define NAMED_FILE_VALUE_MIN 16
 
 struct assignments {
 	struct assignment {
@@ -314,7 +316,7 @@ void learn_secret_file(struct learning *learning, const char *bytes, size_t leng
 
 		learn_url_password(learning, name, value);
 		if (is_secret(name, value) ||
-		    (strlen(value) >= 2 * KEY_LENGTH_MIN && !value_is_host_name(value) &&
+		    (strlen(value) >= NAMED_FILE_VALUE_MIN && !value_is_host_name(value) &&
 		     !strstr(value, "://") && *value != '/'))
 			learn_assignment(learning, &list, &list.items[i]);
 	}

@@ -17,9 +17,9 @@ struct learning {
 };
 
 /* NAME=VALUE lines, as dotenv and direnv take them. Only what is secret by its name or its looks counts. */
-void learn_env_file(struct learning *learning, const char *text, size_t length);
+void learn_env_file(struct learning *learning, const char *bytes, size_t length);
 /* A file that the user called secret, of any format: every value and line that is not ordinary. */
-void learn_secret_file(struct learning *learning, const char *text, size_t length);
+void learn_secret_file(struct learning *learning, const char *bytes, size_t length);
 /* Passwords in URLs, `extraheader`, and keys such as `token`. */
 void learn_git_config(struct learning *learning, const struct git_config *config);
 
