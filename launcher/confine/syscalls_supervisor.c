@@ -1,4 +1,5 @@
-/* What the supervisor and the janitor may call. The supervisor's helpers inherit this, and then narrow it.
+/* What the supervisor, its front and the janitor may call. The supervisor's helpers inherit this, and then
+ * narrow it.
  *
  * Left out is all that mounts, makes a namespace, traces a process, changes ids, or reaches keyrings,
  * System V IPC, BPF or io_uring. */
@@ -38,9 +39,9 @@ const uint16_t supervisor_syscalls[] = {
 	/* Waiting, signals and time. */
 	SYS_ppoll, SYS_pselect6, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_eventfd2, SYS_signalfd4,
 	SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_rt_sigreturn, SYS_rt_sigtimedwait,
-	SYS_rt_sigqueueinfo,
-	SYS_sigaltstack, SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_gettimeofday, SYS_setitimer,
-	SYS_timer_create, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime,
+	SYS_rt_sigqueueinfo, SYS_sigaltstack, SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep,
+	SYS_gettimeofday, SYS_setitimer, SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_timerfd_create,
+	SYS_timerfd_settime,
 
 	/* Sockets: the gate's own, and the jail's. */
 	SYS_socket, SYS_socketpair, SYS_bind, SYS_connect, SYS_listen, SYS_accept, SYS_accept4, SYS_shutdown,
