@@ -8,6 +8,20 @@
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
+/* What a web page or a word processor puts in for a space, a quote or nothing at all. */
+static bool starts_with_lookalike(const char *text)
+{
+	static const char *const lookalikes[] = {
+		"\u00a0", "\u00ad", "\u2002", "\u2003", "\u2009", "\u200b", "\u200c", "\u200d", "\u200e",
+		"\u200f", "\u2018", "\u2019", "\u201c", "\u201d", "\u202f", "\u2060", "\u3000", "\ufeff",
+	};
+
+	for (size_t i = 0; (*text & 0x80) && i < COUNT_OF(lookalikes); i++)
+		if (text_after(text, lookalikes[i]))
+			return true;
+	return false;
+}
+
 const char *mistype_in_path(const char *written, bool is_quoted)
 {
 	for (const char *at = written; *at; at++) {
@@ -23,6 +37,9 @@ const char *mistype_in_path(const char *written, bool is_quoted)
 		else if (!is_quoted && strchr("\\\"'", *at))
 			return "a backslash or a quote inside a path stands for itself; if that is meant, "
 			       "quote the value";
+		else if (!is_quoted && starts_with_lookalike(at))
+			return "it holds an invisible character or a curly quote; type it again, or quote "
+			       "the value";
 	}
 	return NULL;
 }

@@ -64,6 +64,8 @@ def test_a_folder_that_cannot_be_searched_stops_the_run(project):
     ("$WORKSPACE/{.env,b}", "only * and **"), ("$WORKSPACE/.en[v]", "only * and **"),
     ("$WORKSPACE/.en?", "only * and **"),
     ("$WORKSPACE\\.env", "backslash"), ('$WORKSPACE/".env"', "quote"),
+    ("$WORKSPACE/.env\u00a0", "invisible"), ("$WORKSPACE/\u200b.env", "invisible"),
+    ("$WORKSPACE/\u201c.env\u201d", "curly quote"),
     ("$WORKPSACE/.env", "did you mean $WORKSPACE"), ("${workspace}/.env", "did you mean $WORKSPACE"),
     ("$WORK_SPACE/.env", "did you mean $WORKSPACE"), ("$Home/project/.env", "did you mean $HOME"),
 ])
