@@ -83,7 +83,7 @@ static int open_within(const char *folder, const char *name)
 }
 
 /* Returns the name on the line, or NULL if the line is none of a seal's. */
-static const char *check_line(const char *folder, const char *line, struct seal *seal)
+static const char *check_line(const char *folder, const char *line, const char *only, struct seal *seal)
 {
 	const char *name = strspn(line, "0123456789abcdef") == DIGEST_LENGTH
 	                           ? text_after(line + DIGEST_LENGTH, "  ")
@@ -92,6 +92,8 @@ static const char *check_line(const char *folder, const char *line, struct seal 
 
 	if (!name || *name == '/' || strstr(name, ".."))
 		return NULL;
+	if (only && !text_equals(name, only))
+		return name;
 	AUTO_CLOSE int fd = open_within(folder, name);
 	if (fd == -ENOENT)
 		strings_add(&seal->missing, name);
@@ -100,7 +102,7 @@ static const char *check_line(const char *folder, const char *line, struct seal 
 	return name;
 }
 
-void seal_check(const char *folder, struct seal *seal)
+void seal_check(const char *folder, const char *only, struct seal *seal)
 {
 	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(SEAL_SIZE_MAX);
 	AUTO_FREE char *real = realpath(folder, NULL);
@@ -114,7 +116,7 @@ void seal_check(const char *folder, struct seal *seal)
 		return;
 	SHA256Data((const uint8_t *)list.data, list.length, seal->digest.text);
 	for (char *rest = list.data + strlen(HEADER); *rest;) {
-		const char *name = check_line(real, strsep(&rest, "\n"), seal);
+		const char *name = check_line(real, strsep(&rest, "\n"), only, seal);
 
 		if (!name)
 			return;

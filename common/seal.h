@@ -34,6 +34,7 @@ struct seal {
 	struct strings changed, missing;
 };
 
-/* The folder may come from anywhere: nothing outside it is read. */
-void seal_check(const char *folder, struct seal *seal);
+/* The folder may come from anywhere: nothing outside it is read. Checks the one file `only`, or all if that
+ * is NULL. */
+void seal_check(const char *folder, const char *only, struct seal *seal);
 void seal_free(struct seal *seal);

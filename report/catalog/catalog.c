@@ -95,8 +95,10 @@ char *catalog_entry(struct catalog *catalog, const char *folder, struct error *e
 	if (run_open(&run, folder, error) < 0 || run_catch_up(&run, error) < 0)
 		return NULL;
 	run_link(&run);
-	entry = entry_make(&run);
-	if (!run.is_live) {
+	bool has_changed = entry_source_has_changed(&run);
+	entry = entry_make(&run, has_changed);
+	/* Putting a seal back would not change the stamp. */
+	if (!run.is_live && !has_changed) {
 		strings_add(&catalog->fresh, folder);
 		strings_add(&catalog->fresh, stamp);
 		strings_add(&catalog->fresh, entry);

@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "common/record.h"
 #include "common/text.h"
+#include "report/record/store.h"
 #include "report/render/render.h"
 
 static void put_worst_finding(struct json_writer *json, const struct summary *summary)
@@ -18,7 +19,19 @@ static void put_worst_finding(struct json_writer *json, const struct summary *su
 		json_put_string(json, "finding", NULL);
 }
 
-char *entry_make(const struct run *run)
+bool entry_source_has_changed(const struct run *run)
+{
+	AUTO(seal_free) struct seal seal = { 0 };
+
+	/* The seal comes just after the end, while the supervisor lives. */
+	if (run_has_supervisor(run))
+		return false;
+	seal_check(run->folder, RECORD_EVENTS_FILE, &seal);
+	return seal.state == SEAL_ABSENT ? run->end && field_is_set(run->start, "seal")
+	                                 : seal.state != SEAL_WHOLE;
+}
+
+char *entry_make(const struct run *run, bool has_changed)
 {
 	static const char *const start_keys[] = { "run",   "user", "uid",    "machine", "workspace",
 		                                  "agent", "argv", "labels", NULL };
@@ -37,6 +50,7 @@ char *entry_make(const struct run *run)
 	json_put_int(&json, "duration_us", run_duration(run));
 	json_copy_fields(&json, run->end, end_keys);
 	json_put_bool(&json, "observed", run_is_observed(run));
+	json_put_bool(&json, "changed", has_changed);
 	put_worst_finding(&json, &summary);
 	json_put_int(&json, "refused", (int64_t)summary.refused);
 	json_put_int(&json, "alerts", (int64_t)summary.alerts);

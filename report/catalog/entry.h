@@ -4,7 +4,9 @@
 #include "report/record/run.h"
 
 /* `run` has been linked. Returns a new string. */
-char *entry_make(const struct run *run);
+char *entry_make(const struct run *run, bool has_changed);
+/* Whether the events, which are all that an entry is made from, no longer match the seal. */
+bool entry_source_has_changed(const struct run *run);
 
 /* Values of one kind are alternatives, but for labels; kinds must all match. */
 struct entry_filter {

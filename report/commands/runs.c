@@ -142,6 +142,9 @@ static void choose_entries(struct listing *listing)
 		AUTO_FREE char *text = catalog_entry(&catalog, folders->items[i], &error);
 		const struct value *entry = text ? document_parse(&document, text, strlen(text)) : NULL;
 
+		/* Whatever the filters, since what they look for may be what was taken out. */
+		if (entry && field_is_true(entry, "changed"))
+			say("%s does not match its seal; see agentjail verify", folders->items[i]);
 		if (!entry)
 			note_unread(listing, folders->items[i],
 			            text ? "its summary is too large" : error.text);

@@ -125,7 +125,7 @@ int run_read(struct run *run, uint64_t limit, struct error *error)
 void run_check_seal(struct run *run)
 {
 	seal_free(&run->seal);
-	seal_check(run->folder, &run->seal);
+	seal_check(run->folder, NULL, &run->seal);
 	run->has_checked_seal = true;
 }
 

@@ -94,6 +94,18 @@ def test_a_changed_or_missing_part_is_a_gap(sealed, change, says):
     assert sealed.summary()["seal"] == "changed"
 
 
+@pytest.mark.parametrize("change", [drop_refusals, lambda folder: (folder / "seal").unlink(), pipe_for_seal])
+def test_a_listing_names_a_changed_run_even_if_it_no_longer_matches(sealed, tmp_path, change):
+    def listed(*filters):
+        return agentjail_report("runs", "--json", *filters, sealed.folder, env={"HOME": str(tmp_path / "home")})
+
+    assert listed().stderr == "" and not json.loads(listed().stdout)["runs"][0]["changed"]
+    change(sealed.folder)
+    (sealed.folder / "events.jsonl").touch()
+    assert json.loads(listed().stdout)["runs"][0]["changed"]
+    assert f"{sealed.folder} does not match its seal" in listed("--host", "nowhere.test").stderr
+
+
 def test_missing_events_are_a_change(sealed):
     sealed.file.unlink()
     assert "Missing since the run was sealed: events" in agentjail_report("verify", sealed.folder, status=1).stdout
