@@ -26,6 +26,8 @@ enum store_part {
 #define LIVE_RECORD_LINK ".record"
 /* What `ps` shows: the supervisor's pid, the start time, then the arguments, each ended by a NUL. */
 #define LIVE_SUMMARY ".summary"
+/* What is to be removed if the run is killed; see launcher/supervisor/remains.h. */
+#define LIVE_REMAINS ".remains"
 #define LIVE_REPLY_PREFIX ".reply-"
 
 /* The jail's home. */

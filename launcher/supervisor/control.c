@@ -12,7 +12,6 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "launcher/conversation/view.h"
-#include "launcher/supervisor/remains.h"
 
 struct control {
 	struct control_config config;

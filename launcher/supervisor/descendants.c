@@ -4,20 +4,16 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
 #include "common/proc.h"
 #include "launcher/helpers/helpers.h"
 
-#define CHILD_LIST_SIZE_MAX ((size_t)32 << 20)
-
 /* For kernels that keep no list of children. */
-static void search_for_children(struct buffer *list)
+static void search_for_children(struct pids *children)
 {
 	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
 
@@ -26,23 +22,23 @@ static void search_for_children(struct buffer *list)
 		struct process_status status;
 
 		if (pid > 0 && process_read_status(pid, &status) == 0 && status.parent == getpid())
-			buffer_printf(list, "%d ", pid);
+			pids_add(children, pid);
 	}
 }
 
 /* Returns how many of the jail's processes it found. */
 static size_t kill_children(const struct supervisor *supervisor)
 {
-	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(CHILD_LIST_SIZE_MAX);
+	AUTO(pids_free) struct pids children = { 0 };
 	/* The main thread's, whichever thread asks. */
-	AUTO_FREE char *children = must_format("/proc/self/task/%d/children", getpid());
+	AUTO_FREE char *list = must_format("/proc/self/task/%d/children", getpid());
 	int inherited_filters = -1;
 	size_t found = 0;
 
-	if (read_file_at(AT_FDCWD, children, &list) < 0)
-		search_for_children(&list);
-	for (char *rest = list.data, *word; (word = strsep(&rest, " "));) {
-		pid_t child = (pid_t)strtol(word, NULL, 10);
+	if (pids_read(&children, AT_FDCWD, list) < 0)
+		search_for_children(&children);
+	for (size_t i = 0; i < children.count; i++) {
+		pid_t child = children.items[i];
 
 		if (child <= 0 || helper_is_running(child))
 			continue;

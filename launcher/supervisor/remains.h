@@ -8,9 +8,6 @@
 
 #include "common/places.h"
 
-/* Added to the FIFO's name. */
-#define LIVE_REMAINS ".remains"
-
 /* Besides the cgroup. Each may be NULL, or name something that does not exist. */
 struct remains {
 	const char *temporary_folder;
