@@ -55,7 +55,7 @@ def test_the_model_gets_the_notice_beside_the_users_instructions(agent, account,
                         "agentjail why connect given.test")
     account.jail([agent.name, *arguments, *agent.argv[1:]], "--allow-host", "given.test", status=0)
 
-    assert NOTICE in sent(provider) and "only these hosts: given.test" in sent(provider) and OWN_WORDS in sent(provider)
+    assert NOTICE in sent(provider) and "given.test, " in sent(provider) and OWN_WORDS in sent(provider)
     assert "allowed: connect given.test" in provider.outputs[3] and alarms(account) == []
     if agent.name in ("claude", "opencode"):
         last = provider.calls[-1].request_body.decode()
