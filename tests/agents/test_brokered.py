@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.installed import AGENTS, CLAUDE, CODEX, FURTHER_AGENTS, PROMPT
+from agents.installed import AGENTS, CLAUDE, CODEX, COPILOT, PROMPT
 from agents.model.provider import FINAL_REPLY, Provider
 from agents.scenes import COMMIT, alarms, claude_state
 from agents.terminal import Terminal
@@ -16,7 +16,7 @@ AS_CLAUDE = ("--broker", "--agent", "claude")
 @pytest.mark.parametrize("agent, host", [
     *((agent, None) for agent in AGENTS),
     *(pytest.param(agent, "no-userns", marks=pytest.mark.full) for agent in AGENTS),
-    *(pytest.param(agent, None, marks=pytest.mark.full) for agent in FURTHER_AGENTS)], ids=str)
+    pytest.param(COPILOT, None, marks=pytest.mark.full)], ids=str)
 def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, internet, install):
     account = new_account(host=host)
     install(agent, account)
