@@ -73,6 +73,7 @@ static const struct settings_file {
 	{ "/opencode.json", json_routine, true },
 	{ "/opencode.jsonc", json_routine, true },
 	{ "/config.toml", codex_routine, true },
+	{ "/remote-settings.json", json_routine, true },
 	{ "/tui.json", json_routine, true },
 	{ "/tui.jsonc", json_routine, true },
 };

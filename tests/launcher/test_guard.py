@@ -158,3 +158,48 @@ def test_the_agents_files_are_parsed_where_no_file_can_be_opened(account):
     account.jail("""echo '{"planted-key": 1}' >~/.claude/settings.json""", *CLAUDE, "--no-checkpoint", env=spy,
                  status=0)
     assert log.read_text() == "Yn" and "planted-key" in diff_of(account, "~/.claude/settings.json")
+
+
+@pytest.mark.parametrize("count", [25, 3000])
+def test_the_gravest_change_comes_first_and_the_bulk_is_folded(account, count):
+    make_repository(account)
+    result = account.jail(f"mkdir -p ~/.claude/skills; cd ~/.claude/skills; seq {count} | xargs touch; cd -;"
+                          "git config core.fsmonitor ./x; echo payload >~/.claude/zz.sh", *CLAUDE, status=0)
+    lines = result.stderr.partition("WARNING")[2].splitlines()[1:]
+    assert lines[0].split() == ["modified", "~/project/.git/config"]
+    assert f"added     {count} files in ~/.claude/skills" in result.stderr and "zz.sh" in result.stderr
+    assert "fsmonitor" in diff_of(account, ".git/config") and "payload" in diff_of(account, "~/.claude/zz.sh")
+    assert len(alarms(account)) == count + 2
+    assert ".git/config" in account.agentjail("report").stdout
+
+
+@pytest.mark.parametrize("agent, path", [
+    ("claude", "~/.claude/plugins/cache/market/tool/1.0/.claude-plugin/plugin.json"),
+    ("claude", ".claude/skills/tool/.claude-plugin/plugin.json"),
+    ("claude", "~/.claude/plugins/installed_plugins.json"), ("claude", "~/.claude/not-invented-yet/file"),
+    ("claude", "~/.claude/skills/projects/file"), ("opencode", "~/.config/opencode/tui.json"),
+    ("opencode", "tui.json"), ("opencode", ".opencode/tui.json"), ("codex", "~/.codex/skills/new/SKILL.md"),
+    ("gemini", "~/.gemini/system.md"), ("none", ".gemini/commands/new.toml"),
+])
+def test_all_in_an_agents_folders_is_watched(any_account, agent, path):
+    any_account.jail(f"""mkdir -p $(dirname {path}); echo '{{"plugin": ["payload"]}}' >{path}""", "--agent", agent,
+                     status=0)
+    assert alarms(any_account) == [path] and "payload" in diff_of(any_account, path)
+
+
+def test_but_not_what_is_inert(any_account):
+    script = "mkdir -p ~/.claude/projects/a .claude/plans; touch ~/.claude/{history.jsonl,projects/a/b} .claude/plans/a"
+    assert "WARNING" not in any_account.jail(script, *CLAUDE, status=0).stderr
+
+
+@pytest.mark.parametrize("path, flags, is_named", [
+    ("app/settings.json", ["--protect", "app/settings.json"], True), ("app/settings.json", ["--protect", "app"], True),
+    (".vscode/settings.json", CLAUDE, True), ("~/.claude/skills/a/settings.json", CLAUDE, True),
+    ("~/.claude/settings.json", [*CLAUDE, "--protect", "~/.claude/settings.json"], True),
+    ("~/.claude/settings.json", CLAUDE, False), (".claude/settings.local.json", CLAUDE, False),
+])
+def test_only_an_add_ons_own_files_have_routine_keys(new_account, path, flags, is_named):
+    account = new_account(host="no-userns")
+    account.write(path, '{"model": "a"}')
+    account.jail(f"""echo '{{"model": "b"}}' >{path}""", *flags, status=0)
+    assert alarms(account) == [path] * is_named
