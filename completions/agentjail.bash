@@ -68,7 +68,7 @@ _agentjail_offer_options() {
 	local run=(--profile --agent --workspace --read --write --state --hide --protect --allow-exec --allow-host --deny-host
 		--allow-port --allow-listen --allow-socket --env --memory --cpus --pids --timeout --require --no-gate --audit
 		--no-notice --broker --broker-env --allow-git --allow-request --max-tokens
-		--trace --observe --secret-file --stop-on --record --label --quiet)
+		--checkpoint --no-checkpoint --trace --observe --secret-file --stop-on --record --label --quiet)
 
 	case $1 in
 	doctor | ps) _agentjail_offer --json ;;
@@ -79,6 +79,8 @@ _agentjail_offer_options() {
 			--exchange --process --host --type --verdict
 		;;
 	export) _agentjail_offer --otlp --sqlite --content --retry-for ;;
+	diff) _agentjail_offer --stat --json ;;
+	undo) _agentjail_offer --dry-run --force --protected ;;
 	prune) _agentjail_offer --older-than --max-size --dry-run --quiet ;;
 	allow) _agentjail_offer --save --dismiss --revoke --json --workspace --read --write --allow-socket ;;
 	trust) _agentjail_offer --yes --revoke --workspace ;;
@@ -104,13 +106,13 @@ _agentjail() {
 		return
 	fi
 	case $cword:${words[1]} in
-	1:*) _agentjail_offer doctor show why learn ps allow trust wrap unwrap kill report top export prune ;;
+	1:*) _agentjail_offer doctor show why learn ps allow trust wrap unwrap kill diff undo report top export prune ;;
 	2:why) _agentjail_offer read write exec connect ;;
 	3:why) [[ $prev == connect ]] || _filedir ;;
 	2:allow | 2:kill) _agentjail_offer_names .record "$state/live" ;;
 	*:wrap) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
 	*:unwrap) _agentjail_offer_names "" "${XDG_DATA_HOME:-$HOME/.local/share}/agentjail/bin" ;;
-	*:report | *:export)
+	*:diff | *:undo | *:report | *:export)
 		_agentjail_offer_names "" "$state/runs"
 		((${#COMPREPLY[@]})) || _filedir -d
 		;;

@@ -57,6 +57,7 @@ _agentjail_launcher() {
 	local -a commands=('doctor:what this host can enforce' 'show:the merged policy' 'why:one verdict, and its rule'
 		'learn:write a profile for a trusted command' 'ps:list the live runs' 'allow:answer refusals'
 		'trust:use the rules of this project' 'wrap:always start a command in a jail' 'unwrap:undo wrap'
+		'diff:what a run changed' 'undo:take back what a run changed'
 		'kill:end a live run' 'report:what a run did' 'top:watch the live runs'
 		'export:send runs to OpenTelemetry or SQLite' 'prune:remove old runs')
 	local -a run=($help
@@ -77,6 +78,7 @@ _agentjail_launcher() {
 		'*--allow-git=[allow fetching and pushing one repository]:URL: '
 		'*--allow-request=[allow a method and path on a host]:METHOD HOST/PATH: '
 		'*--require=[refuse to run without a layer]:layer:_sequence compadd - gate cgroup mounts'
+		'--checkpoint[save the workspace for undo]' '--no-checkpoint[do not save the workspace]'
 		'--no-gate[limit TCP by port alone]' '--audit[let refused hosts through, and record them]'
 		'--no-notice[do not tell the agent about the jail]'
 		'--trace[record refused files]' '--observe[record processes, denials and TLS plaintext]'
@@ -115,6 +117,12 @@ _agentjail_launcher() {
 	export)
 		_arguments $help $content '--otlp=[send traces there]:URL: ' '--sqlite=[add to a database]:file:_files' \
 			'--retry-for=[how long to try one batch]:duration: ' '*:run:_agentjail_runs'
+		;;
+	diff) _arguments $help $json '--stat[a line for each file]' '1:run:_agentjail_runs' ;;
+	undo)
+		_arguments $help {-n,--dry-run}'[only say what would happen]' \
+			{-f,--force}'[also restore files that changed again]' \
+			'--protected[only the files that steer later runs]' '1:run:_agentjail_runs'
 		;;
 	prune)
 		_arguments $help '--older-than=[remove older runs]:duration: ' '--max-size=[the size of all runs]:size: ' \

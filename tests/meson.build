@@ -84,6 +84,11 @@ endif
 unit_tests += {'reader': [reader_dep]}
 fuzz_targets += {'reader': [reader_dep, dependency('jansson')]}
 
+# Checkpoints
+if have_checkpoint
+  fuzz_targets += {'checkpoint': [checkpoint_dep]}
+endif
+
 # Reports
 if have_report
   fuzz_targets += {'record': [report_dep, dependency('jansson')]}
