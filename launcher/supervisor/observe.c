@@ -248,8 +248,11 @@ static bool hold_connect(void *context, const struct held_connect *connect)
 		snprintf(message.texts, sizeof(message.texts), "%s", connect->peer->name);
 	if (observation->worker.fd < 0 || observation->added - observation->answered == HELD_CONNECTS_MAX)
 		return false;
-	if (observation->answered == observation->added)
+	if (observation->answered == observation->added) {
 		observation->waiting_since_us = time_monotonic_us();
+		/* Starting over leaves most of the ring's megabyte untouched. */
+		observation->added = observation->sent = observation->answered = 0;
+	}
 	observation->connects[observation->added++ % HELD_CONNECTS_MAX] =
 	        (struct unanswered){ connect->ticket, message };
 	send_connects(observation);

@@ -172,6 +172,12 @@ def test_killing_either_process_ends_the_run(terminal, any_account, victim):
     wait_until(lambda: not child_cgroups(any_account), "the clean-up")
 
 
+def test_a_run_on_a_terminal_can_be_observed(observer, terminal, any_account):
+    terminal.run_jailed("/usr/bin/true; exit 6", "--observe")
+    terminal.expect_status(6)
+    assert any_account.events(type="exec", exe="/usr/bin/true") and not any_account.events(type="gap")
+
+
 def test_a_hang_up_reaches_the_command_of_a_session_leader(account):
     master, slave = pty.openpty()
     argv = account.agentjail_argv("--", "bash", "-c", "trap 'exit 42' HUP; echo ready; sleep 600 & wait")
