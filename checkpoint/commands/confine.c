@@ -14,7 +14,8 @@
 static int add_rules(scmp_filter_ctx filter)
 {
 	static const unsigned locks[] = { F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW };
-	int r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, SCMP_A1(SCMP_CMP_EQ, FICLONE));
+	int r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
+	                         SCMP_A1(SCMP_CMP_EQ, FICLONE, 0));
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(locks); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
@@ -25,10 +26,12 @@ static int add_rules(scmp_filter_ctx filter)
 		                     SCMP_A0(SCMP_CMP_MASKED_EQ,
 		                             ~(uint64_t)(CSIGNAL | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID),
 		                             0));
-	return r ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, SCMP_A0(SCMP_CMP_EQ, 0));
+	return r
+	               ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1,
+	                                   SCMP_A0(SCMP_CMP_EQ, 0, 0));
 }
 
-static void raise_limit(int resource, rlim_t wanted)
+static void raise_limit(__rlimit_resource_t resource, rlim_t wanted)
 {
 	struct rlimit limit;
 

@@ -70,7 +70,7 @@ static void write_spans(const struct summary *summary)
 static void write_view(FILE *out, const struct summary *summary, size_t choice)
 {
 	const struct run *run = summary->run;
-	const struct view view = { run, { .out = out, .width = 60 }, false, 40 };
+	const struct view view = { run, { .out = out, .width = 60 }, false, 40, true };
 	const struct filter all = { 0 };
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	AUTO(page_free) struct page page = { 0 };

@@ -11,7 +11,7 @@ static struct scmp_arg_cmp comparison(const struct argument_test *test)
 {
 	if (test->kind == TEST_MASKED)
 		return SCMP_CMP(test->index, SCMP_CMP_MASKED_EQ, test->mask, test->value);
-	return SCMP_CMP(test->index, test->kind == TEST_NOT ? SCMP_CMP_NE : SCMP_CMP_GT, test->value);
+	return SCMP_CMP(test->index, test->kind == TEST_NOT ? SCMP_CMP_NE : SCMP_CMP_GT, test->value, 0);
 }
 
 static void add_row(scmp_filter_ctx context, uint32_t action, int number, const struct argument_test *tests,

@@ -140,8 +140,8 @@ static void a_tools_result_is_one_event_in_every_api(void **state)
 		" `content`: [{`type`: `text`, `text`: `See A.test.`}]}]}]}",
 		"{`messages`: [{`role`: `tool`, `tool_call_id`: `1`, `content`: `See A.test.`}]}",
 		"{`input`: [{`type`: `function_call_output`, `call_id`: `2`, `output`: `See A.test.`}]}",
-		"{`contents`: [{`role`: `user`, `parts`: [{`functionResponse`: {`id`: `3`, `response`: "
-		"{`output`: `See A.test.`}}}]}]}",
+		("{`contents`: [{`role`: `user`, `parts`: [{`functionResponse`: {`id`: `3`, `response`: "
+		 "{`output`: `See A.test.`}}}]}]}"),
 	};
 	RUN(.metadata_only = true);
 
