@@ -19,7 +19,7 @@ static int add_rules(scmp_filter_ctx filter)
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(locks); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-		                     SCMP_A1(SCMP_CMP_EQ, locks[i]));
+		                     SCMP_A1(SCMP_CMP_EQ, locks[i], 0));
 	/* A plain fork, and limits on itself, for the child that reads commits. */
 	if (r == 0)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
