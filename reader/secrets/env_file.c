@@ -17,8 +17,6 @@
 #define BLANKS " \t"
 #define NAME_LENGTH_MAX 100
 #define ASSIGNMENTS_MAX 5000
-/* A shorter run of letters may be a word. */
-#define WORD_LENGTH_MAX 14
 #define KEY_LENGTH_MIN 8
 #define RANDOM_LENGTH_MIN 24
 /* In a file that the user called secret, a value this long is one under any name. */
@@ -54,12 +52,15 @@ static char *text_of(const char *bytes, size_t length)
 	return text;
 }
 
-/* Where the quotation that opens at `quote` closes, or NULL. */
+/* Where the quotation that opens at `quote` closes, or NULL. On a later line only a quote that ends the line
+ * closes it, or else a stray one in a comment would swallow the assignments up to the next quoted value. */
 static const char *closing_quote(const char *quote)
 {
+	const char *line_end = quote + strcspn(quote, "\r\n");
+
 	for (const char *at = quote + 1; *at && at - quote <= LEARNT_VALUE_MAX; at++) {
 		if (*at == *quote)
-			return at;
+			return at < line_end || strchr("\r\n#,;", at[1 + strspn(at + 1, BLANKS)]) ? at : NULL;
 		at += *quote == '"' && *at == '\\' && at[1];
 	}
 	return NULL;
@@ -137,14 +138,6 @@ static char *unescaped(const char *value)
 	return text;
 }
 
-static bool is_word(const char *value)
-{
-	size_t length = strlen(value);
-
-	return length <= WORD_LENGTH_MAX && isalpha((uint8_t)*value) &&
-	       strspn(value + 1, LOWER "_-") == length - 1;
-}
-
 static bool mixes_letters_and_digits(const char *value)
 {
 	return strpbrk(value, DIGITS) && strpbrk(value, LOWER UPPER);
@@ -170,14 +163,31 @@ static bool ends_with_any(const char *name, const char *const *endings, size_t c
 	return false;
 }
 
+/* DB_PASSWORD, for DB_PASSWORD_PROD or DB_PASSWORD_2. A new string. */
+static char *without_variant(const char *name)
+{
+	static const char *const variants[] = { "_PROD",  "_PRODUCTION", "_LIVE", "_STAGING",
+		                                "_STAGE", "_TEST",       "_DEV",  "_DEVELOPMENT",
+		                                "_LOCAL", "_OLD",        "_NEW" };
+	size_t length = strlen(name);
+
+	if (ends_with_any(name, variants, COUNT_OF(variants)))
+		length = (size_t)(strrchr(name, '_') - name);
+	while (length > 0 && strchr(DIGITS "_", name[length - 1]))
+		length--;
+	return must_strndup(name, length);
+}
+
 /* JWT_SECRET holds one whatever it looks like. JWT_ALGORITHM and CACHE_KEY only might. */
 static bool names_password(const char *name)
 {
 	static const char *const endings[] = { "PASSWORD",   "PASSWD",     "PASS",       "PWD",
 		                               "PASSPHRASE", "SECRET",     "TOKEN",      "API_KEY",
 		                               "APIKEY",     "SECRET_KEY", "ACCESS_KEY", "PRIVATE_KEY" };
+	AUTO_FREE char *stem = without_variant(name);
 
-	return variable_is_secret(name) && ends_with_any(name, endings, COUNT_OF(endings));
+	return (variable_is_secret(stem) && ends_with_any(stem, endings, COUNT_OF(endings))) ||
+	       text_ends_with(stem, "_PW");
 }
 
 /* What a bundler puts in a web page, and what only identifies. */
@@ -186,7 +196,7 @@ static bool names_public_value(const char *name)
 	static const char *const endings[] = { "_ID", "_HASH", "_VERSION" };
 
 	return strcasestr(name, "PUBLIC") || strcasestr(name, "PUBLISHABLE") ||
-	       ends_with_any(name, endings, COUNT_OF(endings));
+	       (ends_with_any(name, endings, COUNT_OF(endings)) && !strcasestr(name, "SECRET_ID"));
 }
 
 /* "$OTHER_TOKEN" says where the secret is. */
@@ -238,13 +248,43 @@ static void learn_assignment(struct learning *learning, const struct assignments
 	AUTO_FREE char *plain = unescaped(assignment->value);
 
 	/* A password that is a word gives itself away only beside its name. */
-	if (is_word(assignment->value)) {
+	if (is_plain_word(assignment->value)) {
 		learn_value(learning, assignment->name, assignment->written, hosts);
 		return;
 	}
 	learn_value(learning, assignment->name, assignment->value, hosts);
 	if (!text_equals(plain, assignment->value))
 		learn_value(learning, assignment->name, plain, hosts);
+}
+
+/* "?user=me&password=…" in a URL, and "Server=db;Password=…" or "host=db password=…" in a connection string.
+ */
+static void learn_parameters(struct learning *learning, const struct assignments *list,
+                             const struct assignment *assignment)
+{
+	AUTO_FREE char *copy = must_strdup(assignment->value);
+
+	for (char *rest = copy, *part; (part = strsep(&rest, "?&;" BLANKS));) {
+		AUTO_FREE char *name = must_strndup(part, strcspn(part, "="));
+		char *value = part + strlen(name);
+
+		if (*value++ == '=' &&
+		    (strcasecmp(name, "pwd") == 0 || (variable_is_secret(name) && is_secret(name, value))))
+			learn_assignment(learning, list,
+			                 &(struct assignment){ assignment->name, value, part });
+	}
+}
+
+/* Of "${NAME:-value}", which a shell's file has for what the caller may set. */
+static void take_default(char *value)
+{
+	const char *name = text_after(value, "${");
+	const char *fallback = name ? text_after(name + strspn(name, LOWER UPPER DIGITS "_"), ":-") : NULL;
+
+	if (!fallback || !text_ends_with(fallback, "}"))
+		return;
+	memmove(value, fallback, strlen(fallback) + 1);
+	value[strlen(value) - 1] = '\0';
 }
 
 void learn_env_file(struct learning *learning, const char *bytes, size_t length)
@@ -256,7 +296,10 @@ void learn_env_file(struct learning *learning, const char *bytes, size_t length)
 		line = next_line(take_assignment(skip_to_name(line), &list) ?: line);
 	learning->left_out += list.count == ASSIGNMENTS_MAX;
 	for (size_t i = 0; i < list.count; i++) {
+		take_default(list.items[i].value);
 		learn_url_password(learning, list.items[i].name, list.items[i].value);
+		if (!strcasestr(list.items[i].name, "PUBLIC"))
+			learn_parameters(learning, &list, &list.items[i]);
 		if (is_secret(list.items[i].name, list.items[i].value))
 			learn_assignment(learning, &list, &list.items[i]);
 	}

@@ -1,10 +1,22 @@
 #include "reader/secrets/learn.h"
 
+#include <ctype.h>
+
 #include "common/cleanup.h"
 #include "common/secret_values.h"
 #include "common/text.h"
 
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+/* A shorter run of letters may be a word. */
+#define WORD_LENGTH_MAX 14
+
+bool is_plain_word(const char *value)
+{
+	size_t length = strlen(value);
+
+	return length <= WORD_LENGTH_MAX && isalpha((uint8_t)*value) &&
+	       strspn(value + 1, "abcdefghijklmnopqrstuvwxyz_-") == length - 1;
+}
 
 void learn_value(struct learning *learning, const char *name, const char *value, const char *hosts)
 {
@@ -37,8 +49,13 @@ void learn_url_password(struct learning *learning, const char *name, const char 
 		return;
 	AUTO_FREE char *host = must_strndup(at + 1, strcspn(at + 1, "/?# "));
 	redactor_add_url_password(&passwords, &(struct known_secret){ .name = name, .value = url });
-	for (size_t i = 0; i < passwords.known_count; i++)
-		learn_value(learning, name, passwords.known[i]->value, host);
+	AUTO_FREE char *login = must_strndup(authority, (size_t)(at - authority));
+	for (size_t i = 0; i < passwords.known_count; i++) {
+		const char *password = passwords.known[i]->value;
+
+		learn_value(learning, name,
+		            is_plain_word(password) && !value_is_ordinary(password) ? login : password, host);
+	}
 }
 
 /* Up to the first byte that is no digit. A new string. */

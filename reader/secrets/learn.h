@@ -26,3 +26,5 @@ void learn_git_config(struct learning *learning, const struct git_config *config
 /* For these three. `hosts` may be NULL. */
 void learn_value(struct learning *learning, const char *name, const char *value, const char *hosts);
 void learn_url_password(struct learning *learning, const char *name, const char *url);
+/* Such a password may well be the project's name, so it is learnt only with what stands before it. */
+bool is_plain_word(const char *value);
