@@ -16,6 +16,8 @@ int reader_ask(const struct plan *plan, const char *job, const struct buffer *re
  * will be read, those of the workspace. `event` gets a line for the record. */
 int secrets_learn(const struct plan *plan, bool is_captured, struct redactor *redactor, struct buffer *event,
                   struct error *error);
+/* The terms with which the reader finds the workspace's secrets. */
+void secrets_add_workspace(struct buffer *request, const struct plan *plan);
 
 /* sessions.c: adds to the record what the agent's session files say of the time since then. */
 void sessions_record(const struct plan *plan, int64_t since_us, struct record *record);

@@ -23,7 +23,7 @@ static void add_git_config(struct buffer *request, const struct plan *plan, cons
 		add_readable(request, TERM_GIT_CONFIG, path);
 }
 
-static void add_workspace(struct buffer *request, const struct plan *plan)
+void secrets_add_workspace(struct buffer *request, const struct plan *plan)
 {
 	const struct repository *repository = &plan->repository;
 	const char *top = jail_may_read(plan, repository->root) ? repository->root : plan->workspace;
@@ -74,7 +74,7 @@ int secrets_learn(const struct plan *plan, bool is_captured, struct redactor *re
 	FOR_EACH_RULE(rule, &plan->policy, KEY_SECRET_FILE)
 		add_readable(&request, TERM_SECRET_FILE, rule->value);
 	if (is_captured)
-		add_workspace(&request, plan);
+		secrets_add_workspace(&request, plan);
 
 	int r = reader_ask(plan, READER_JOB_SECRETS, &request, &answer, error);
 	if (r < 0 && !named)

@@ -22,6 +22,7 @@ void sessions_record(const struct plan *plan, int64_t since_us, struct record *r
 		reader_add_term(&request, TERM_READABLE, rule->value);
 		reader_add_term(&request, TERM_STATE, rule->value);
 	}
+	secrets_add_workspace(&request, plan);
 	if (reader_ask(plan, READER_JOB_SESSION, &request, &answer, &error) >= 0)
 		(void)record_write_lines(record, answer.data, answer.length);
 	else if (!plan->options->quiet)

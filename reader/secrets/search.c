@@ -174,6 +174,9 @@ static int learn_file(struct search *search, enum reader_term kind, const char *
 		search->cut = search->cut ?: "a file of more than 1 MiB";
 	else if (r < 0)
 		return r;
+	/* As Windows PowerShell saves it. */
+	if (text_after(buffer_text(&text), "\xff\xfe") || text_after(buffer_text(&text), "\xfe\xff"))
+		search->cut = search->cut ?: "a file in UTF-16, not UTF-8";
 	if (kind == TERM_GIT_CONFIG)
 		learn_config_text(search, &learning, path, &text);
 	else
@@ -239,28 +242,45 @@ static void put_answer(const struct search *search, struct buffer *answer)
 	buffer_append(answer, event.out.data, event.out.length);
 }
 
+static void learn_found_files(struct search *search)
+{
+	find_files(search);
+	for (size_t i = 0; i < search->env_files.count; i++)
+		if (!fixtures_contain(&search->fixtures, search->env_files.items[i]))
+			(void)learn_file(search, TERM_SEARCHED, search->env_files.items[i]);
+	for (size_t i = 0; i < search->git_configs.count; i++)
+		(void)learn_file(search, TERM_GIT_CONFIG, search->git_configs.items[i]);
+	fixtures_apply(&search->fixtures, &search->learnt);
+}
+
+static void search_free(struct search *search)
+{
+	redactor_free(&search->learnt);
+	fixtures_free(&search->fixtures);
+	strings_free(&search->env_files);
+	strings_free(&search->git_configs);
+	strings_free(&search->sources);
+}
+
+void search_workspace(const struct terms *terms, struct redactor *redactor)
+{
+	AUTO(search_free) struct search search = { .terms = terms };
+
+	learn_found_files(&search);
+	for (size_t i = 0; i < search.learnt.known_count; i++)
+		redactor_add(redactor, search.learnt.known[i]);
+}
+
 int search_secrets(const struct terms *terms, struct buffer *answer, struct error *error)
 {
-	struct search search = { .terms = terms };
+	AUTO(search_free) struct search search = { .terms = terms };
 	/* First, so that they are within the limit. */
 	int r = learn_named_files(&search, error);
 
-	find_files(&search);
-	for (size_t i = 0; i < search.env_files.count; i++)
-		if (!fixtures_contain(&search.fixtures, search.env_files.items[i]))
-			(void)learn_file(&search, TERM_SEARCHED, search.env_files.items[i]);
-	for (size_t i = 0; i < search.git_configs.count; i++)
-		(void)learn_file(&search, TERM_GIT_CONFIG, search.git_configs.items[i]);
-	fixtures_apply(&search.fixtures, &search.learnt);
+	learn_found_files(&search);
 	/* And again, since a decoy is a secret even where it is tracked among the tests. */
 	if (r >= 0)
 		r = learn_named_files(&search, error);
 	put_answer(&search, answer);
-
-	redactor_free(&search.learnt);
-	fixtures_free(&search.fixtures);
-	strings_free(&search.env_files);
-	strings_free(&search.git_configs);
-	strings_free(&search.sources);
 	return r;
 }

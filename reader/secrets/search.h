@@ -6,3 +6,5 @@
 
 /* Fails only for a file that the user named. */
 int search_secrets(const struct terms *terms, struct buffer *answer, struct error *error);
+/* Adds those of the workspace to what the redactor knows. */
+void search_workspace(const struct terms *terms, struct redactor *redactor);

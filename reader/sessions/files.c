@@ -13,6 +13,7 @@
 #include "common/record.h"
 #include "common/record_reader.h"
 #include "common/text.h"
+#include "reader/secrets/search.h"
 #include "reader/sessions/session.h"
 
 #define FILE_COUNT_MAX 256
@@ -25,6 +26,10 @@
 static const struct session_format *const formats[] = { &claude_format, &codex_format, &gemini_format };
 
 struct reading {
+	const struct terms *terms;
+	/* The launcher's secrets, and from the first file on the workspace's too. */
+	struct redactor redactor;
+	bool has_searched;
 	const struct session_format *format;
 	/* What each session starts from. */
 	struct session blank;
@@ -64,6 +69,20 @@ static void read_lines(struct reading *reading, struct reader *reader, struct se
 	session_finish(session);
 }
 
+/* An agent that has read .env puts its values in commands, and a plain run has not learnt them. */
+static void learn_secrets_once(struct reading *reading)
+{
+	AUTO(buffer_free) struct buffer packed = BUFFER_UP_TO(READER_BYTES_MAX);
+
+	if (reading->has_searched)
+		return;
+	reading->has_searched = true;
+	redactor_pack(&reading->terms->redactor, &packed);
+	struct cursor known = CURSOR_OVER(packed.data, packed.length);
+	redactor_unpack(&reading->redactor, &known);
+	search_workspace(reading->terms, &reading->redactor);
+}
+
 static void read_file(struct reading *reading, const char *path, bool is_subagents)
 {
 	struct stat status;
@@ -77,6 +96,7 @@ static void read_file(struct reading *reading, const char *path, bool is_subagen
 		reading->is_cut = true;
 		return;
 	}
+	learn_secrets_once(reading);
 	AUTO(reader_free)
 	struct reader reader = reader_of(open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
 	struct session session = reading->blank;
@@ -168,8 +188,9 @@ int read_sessions(const struct terms *terms, struct buffer *answer, struct error
 	if (!reading.format)
 		return FAIL(error, ENOTSUP, "the session files of %s are not known",
 		            terms_first(terms, TERM_AGENT));
+	reading.terms = terms;
 	reading.blank = (struct session){
-		.redactor = &terms->redactor,
+		.redactor = &reading.redactor,
 		.workspace = terms_first(terms, TERM_WORKSPACE),
 		.since = strtoll(terms_first(terms, TERM_SINCE), NULL, 10) - LINE_TIME_SLACK_US,
 		.until = time_now_us(),
@@ -184,5 +205,6 @@ int read_sessions(const struct terms *terms, struct buffer *answer, struct error
 		report_limit(answer);
 	for (size_t i = 0; i < reading.count; i++)
 		buffer_free(&reading.found[i].events);
+	redactor_free(&reading.redactor);
 	return 0;
 }

@@ -49,3 +49,14 @@ def test_a_session_file_leads_the_reader_nowhere(any_account):
 def test_a_file_past_the_limit_is_a_gap(account):
     assert models_after(account, "truncate -s 2G huge.jsonl; reply ours >a.jsonl") == {"ours": 1}
     assert [event["what"] for event in account.events(type="gap")] == ["session"]
+
+
+def test_a_plain_run_keeps_no_value_of_the_env_file_that_the_agent_put_in_a_command(any_account):
+    account, password = any_account, "Vx7q2Lm9tR4wz"
+    account.write(".env", f"DB_PASSWORD={password}\n")
+    calls = [{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": f"mysql -p{password} shop"}},
+             {"type": "tool_use", "id": "2", "name": "WebFetch", "input": {"url": f"https://a.test/{password}"}}]
+    account.write("line", json.dumps({"type": "assistant", "timestamp": "NOW", "message": {"content": calls}}) + "\n")
+    account.jail(WRITER + 'sed "s/NOW/$(date -u +%FT%T.%6NZ)/" "$PWD/line" >a.jsonl', "--agent", "claude", status=0)
+    assert [call.get("command") or call["subject"] for call in account.events(type="llm")[0]["tool_calls"]] == [
+        "mysql -p[redacted:DB_PASSWORD] shop", "https://a.test/[redacted:DB_PASSWORD]"]
