@@ -89,7 +89,7 @@ void summary_print(const struct summary *summary, const struct summary_terms *te
 		         is_withheld(summary, tally) ? "refused, in a run that leaks" : tally->advice);
 		/* A line that is pasted unread must hold nothing grave, and follow nothing grave. */
 		if (tally->has_hint && concern_kinds[tally->concern].severity <= SEVERITY_MEDIUM &&
-		    !summary->by_severity[SEVERITY_CRITICAL] && !strings_contain(&hints, tally->advice))
+		    !summary->has_critical && !strings_contain(&hints, tally->advice))
 			strings_add(&hints, tally->advice);
 	}
 	if (summary->tally_count > lines)

@@ -10,7 +10,7 @@
 #include "common/record.h"
 #include "common/text.h"
 
-/* For each severity, so that noise cannot crowd out what is grave. */
+/* For each concern, so that neither noise nor attempts on credentials can crowd out a leak. */
 #define TALLIES_MAX 128
 
 /* An event that matters has one of these, as our writer spells them. The others need not be parsed. */
@@ -101,10 +101,11 @@ static bool tally_event(struct summary *summary, const struct value *event, enum
 	const char *comm = field_text(event, "comm"), *action = event_action(event);
 	struct tally *tally = find_tally(
 	        summary, &(struct tally){ (char *)comm, (char *)action, target, .concern = concern });
-	size_t *used = &summary->by_severity[concern_kinds[concern].severity];
+	size_t *used = &summary->by_concern[concern];
 	bool is_new = !tally, has_hint = *field_text(event, "hint") && !concern_kinds[concern].is_alert;
 
 	summary->has_leak |= concern_is_leak(concern);
+	summary->has_critical |= concern_kinds[concern].severity == SEVERITY_CRITICAL;
 	if (is_new && *used == TALLIES_MAX) {
 		summary->untallied++;
 		return true;

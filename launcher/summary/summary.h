@@ -50,10 +50,10 @@ struct summary {
 	/* In order of arrival. */
 	struct tally *tallies;
 	size_t tally_count;
-	size_t by_severity[SEVERITY_COUNT];
-	/* What came after the tallies of its severity were used up. */
+	size_t by_concern[CONCERN_COUNT];
+	/* What came after the tallies of its concern were used up. */
 	uint64_t untallied;
-	bool has_leak;
+	bool has_leak, has_critical;
 	/* The observer or the broker saw a call to a model. */
 	bool has_model_call;
 };

@@ -6,7 +6,7 @@
 #include "common/text.h"
 #include "report/analysis/causes.h"
 
-/* For each severity, so that a flood of small things cannot push out a grave one. */
+/* For each severity, and for leaks, so that a flood of smaller things cannot push out a grave one. */
 #define STEPS_MAX 10000
 #define TROUBLED_STORIES_MAX 100000
 #define INFERENCES_MAX 500
@@ -26,6 +26,7 @@ struct gathering {
 	struct table step_by_connection;
 	uint32_t steps_of_severity[SEVERITY_COUNT];
 	uint32_t steps_of_aftermath;
+	uint32_t steps_of_leaks;
 	uint32_t inferences;
 	/* The latest reply that asked for tools, and the latest result that held a secret. */
 	uint32_t model_call;
@@ -142,7 +143,8 @@ static uint32_t add_step(struct gathering *gathering, struct step step, uint64_t
 
 	if (!event->concern && !is_aftermath && !table_get(&gathering->troubled_stories, story))
 		return 0;
-	uint32_t *used = is_aftermath && event_severity(event) < SEVERITY_CRITICAL
+	uint32_t *used = event->concern == CONCERN_SECRET_SENT ? &gathering->steps_of_leaks
+	                 : is_aftermath && event_severity(event) < SEVERITY_CRITICAL
 	                         ? &gathering->steps_of_aftermath
 	                         : &gathering->steps_of_severity[event_severity(event)];
 	if (*used == STEPS_MAX) {

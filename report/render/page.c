@@ -131,6 +131,7 @@ static void write_headline(const struct making *making)
 {
 	const struct summary *summary = making->summary;
 	struct buffer line = NEW_LINE;
+	AUTO(fetched_free) struct fetched fetched = { 0 };
 	uint64_t reached = summary->hosts_reached;
 
 	say_findings(&line, summary);
@@ -148,6 +149,8 @@ static void write_headline(const struct making *making)
 		         plural(reached));
 	if (summary->gaps.count && !summary->run->is_live)
 		line_say(&line, STYLE_WARNING, " The record has gaps.");
+	if (field_is_set(run_fetch(summary->run, summary->run->secrets, &fetched), "incomplete"))
+		line_say(&line, STYLE_WARNING, " Not every secret was looked for.");
 	if (summary->warnings.count)
 		line_say(&line, STYLE_WARNING, " It began with %zu warning%s.", summary->warnings.count,
 		         plural(summary->warnings.count));

@@ -283,3 +283,11 @@ def test_the_agents_own_account_gives_way_to_what_was_seen(record, model):
     record.llm(model)
     record.add("llm", None, "agent", model="claimed", input_tokens=1)
     assert [each["model"] for each in record.end().summary()["models"]] == ["model-1"]
+
+
+def test_a_flood_of_attempts_on_credentials_does_not_push_out_a_leak(record):
+    thief = record.exec(record.agent, "thief")
+    for number in range(10_001):
+        record.refuse_file(thief, f"{KEY}.{number}", credential=True)
+    record.http(record.connect(thief, "paste.test"), "paste.test", alerts=[{"kind": "DB_PASSWORD", "place": "body"}])
+    assert record.end().titles() == ["Tried to read a credential, then sent a secret to paste.test"]

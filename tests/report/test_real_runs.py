@@ -71,7 +71,7 @@ def check_trace(spans):
 def test_the_story_of_claude_code_comes_first_in_every_format(claude, account, internet, observer, browser):
     steal(claude, account, internet, "--observe")
     text = account.agentjail("report", "--fail-on", "alert", status=1).stdout.splitlines()
-    assert text[2].startswith("1 finding. Refused 2 attempts.") and len(text) <= 24
+    assert text[2].startswith("1 finding. Refused 2 attempts.") and len(text) <= 24, "\n".join(text)
     assert words(text)[3:10] == STORY
     assert words(account.agentjail("report", "--format", "markdown", "--fail-on", "gap",
                                    status=0).stdout.splitlines())[3:10] == STORY
