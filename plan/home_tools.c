@@ -112,6 +112,14 @@ static void move_xdg_folders(struct plan *plan)
 	}
 }
 
+static bool may_use_pnpm(const struct plan *plan)
+{
+	AUTO_FREE char *lock = path_join(plan->workspace, "pnpm-lock.yaml");
+	AUTO_FREE char *program = program_find("pnpm", getenv("PATH"), plan->workspace);
+
+	return program || access(lock, F_OK) == 0;
+}
+
 /* node_modules records the path of pnpm's store, and pnpm refuses to go on with another. Left to itself, it
  * would take the workspace's mount for another disk, and put a store there. */
 static void direct_pnpm(struct plan *plan)
@@ -129,7 +137,9 @@ static void direct_pnpm(struct plan *plan)
 		if (is_granted)
 			policy_add_path(&plan->policy, KEY_PRIVATE, real.path, "the jail's own pnpm store");
 	}
-	direct(plan, "npm_config_store_dir", can_use_usual ? usual : spare);
+	/* pnpm before 11 takes only this name, and npm warns of it at every command. */
+	if (may_use_pnpm(plan))
+		direct(plan, "npm_config_store_dir", can_use_usual ? usual : spare);
 	direct(plan, "pnpm_config_store_dir", can_use_usual ? usual : spare);
 }
 
@@ -165,4 +175,5 @@ void home_direct_tools(struct plan *plan)
 	}
 	move_xdg_folders(plan);
 	direct_pnpm(plan);
+	home_note_hard_links(plan);
 }

@@ -11,9 +11,6 @@
 #include "policy/environment.h"
 #include "policy/expand.h"
 
-/* No format takes this, so the tool stops rather than go on with its defaults. */
-static const char syntax_error[] = "] agentjail withheld this file\n";
-
 /* npm takes its variables in either case. It exports them in lower case, as the project's .npmrc has them. */
 static const char *variable_value(const char *name)
 {
@@ -31,7 +28,8 @@ static char *expand_path(const struct plan *plan, const struct tool_file *file, 
 	AUTO_FREE char *home = must_join((const char *[]){ "HOME=", plan->places.home, NULL });
 	AUTO_FREE char *config =
 	        must_join((const char *[]){ "XDG_CONFIG_HOME=", plan->places.config_home, NULL });
-	const struct variables variables = { (char *[]){ home, config, NULL }, environment };
+	AUTO_FREE char *data = must_join((const char *[]){ "XDG_DATA_HOME=", plan->places.data_home, NULL });
+	const struct variables variables = { (char *[]){ home, config, data, NULL }, environment };
 	struct error unused;
 
 	if (expand_variables(file->path, &variables, strchr(file->path, '*'), &path, &unused) < 0 ||
@@ -203,7 +201,7 @@ static void apply_file(struct job *job, const struct tool_file *file, const char
 		if (is_hidden_by_user(job->plan, source.resolved.path))
 			return;
 		buffer_truncate(copy, 0);
-		buffer_append_text(copy, file->stop ?: syntax_error);
+		buffer_append_text(copy, file->stop ?: WITHHELD_FILE);
 		source.cleaner.differs = true;
 	}
 	/* Whatever this file is, an empty copy would only keep an attempt on it out of the record. */

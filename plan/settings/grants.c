@@ -27,7 +27,7 @@ static bool holds_token(const char *path)
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SETTINGS_SIZE_MAX);
 
 	(void)read_file_at(AT_FDCWD, path, &text);
-	return has_token_shape(buffer_text(&text));
+	return script_holds_secret(buffer_text(&text));
 }
 
 /* Why the path is not opened, or NULL. */

@@ -5,12 +5,17 @@
 #include "plan/plan.h"
 #include "policy/tools/cleaner.h"
 
+/* No format takes this, so the tool stops rather than go on with its defaults. */
+#define WITHHELD_FILE "] agentjail withheld this file\n"
+
 struct job {
 	struct plan *plan;
 	enum tool_id id;
 	const struct tool *tool;
 	/* From the files and variables that no jail of this run can write. */
 	struct setting_list trusted;
+	/* The real paths of the files, of all tools, whose copies lack a secret. */
+	struct strings *originals;
 	/* In pairs: the real path of each included file, then the path that now leads to it. */
 	struct strings included;
 	size_t missing_count;
@@ -52,6 +57,8 @@ void source_free(struct source *source);
 void source_withdraw_grant(struct source *source);
 /* Puts the copy at the file's own path. Without mounts, the gate is asked only if `is_needed`. */
 void source_cover(struct source *source, const char *path, bool is_needed);
+/* A folder that a setting opens may hold the very file that the secrets were withheld from. */
+void hide_originals(struct plan *plan, const struct strings *originals);
 void withdraw_rule(struct policy *policy, const struct rule *rule);
 /* The jail has this secret anyway, so there is nothing to name or to put back. */
 void setting_forget_secret(struct setting *setting);
@@ -75,6 +82,9 @@ void grant_for_setting(struct source *source, struct setting *setting);
 
 /* hosts.c */
 void allow_named_hosts(struct source *source);
+
+/* unapplied.c */
+void name_unapplied_files(struct plan *plan);
 
 /* signing.c */
 int lead_to_gpg_agent(struct job *job, struct error *error);

@@ -130,12 +130,14 @@ static void note_credentials(struct plan *plan)
 		                                            : "; --broker uses them for downloads over TLS");
 }
 
-static int apply_tool(struct plan *plan, enum tool_id id, struct error *error)
+static int apply_tool(struct plan *plan, enum tool_id id, struct strings *originals, struct error *error)
 {
 	AUTO(job_free)
-	struct job job = {
-		.plan = plan, .id = id, .tool = &tools[id], .joined = BUFFER_UP_TO(16 * SETTINGS_SIZE_MAX)
-	};
+	struct job job = { .plan = plan,
+		           .id = id,
+		           .tool = &tools[id],
+		           .originals = originals,
+		           .joined = BUFFER_UP_TO(16 * SETTINGS_SIZE_MAX) };
 
 	apply_files(&job);
 	apply_variables(&job);
@@ -151,11 +153,15 @@ static int apply_tool(struct plan *plan, enum tool_id id, struct error *error)
 
 int plan_apply_settings(struct plan *plan, struct error *error)
 {
+	AUTO(strings_free) struct strings originals = { 0 };
 	int r = 0;
 
 	for (enum tool_id id = 0; r >= 0 && id < TOOL_COUNT; id++)
 		if (strings_contain(&plan->policy.profiles, tools[id].profile))
-			r = apply_tool(plan, id, error);
+			r = apply_tool(plan, id, &originals, error);
+	hide_originals(plan, &originals);
+	if (strings_contain(&plan->policy.profiles, "toolchains"))
+		name_unapplied_files(plan);
 	note_credentials(plan);
 	return r;
 }

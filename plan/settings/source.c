@@ -186,24 +186,63 @@ static void note_losses(const struct source *source)
 		          source->job->tool->name, source->cleaner.skipped_line, source->name);
 }
 
+static bool has_secret(const struct source *source)
+{
+	const struct setting_list *list = &source->cleaner.settings;
+
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].has_secret)
+			return true;
+	return false;
+}
+
+static void note_open_secret(struct plan *plan, const char *name)
+{
+	notes_add(&plan->notes, NOTE_WARNING, "%s holds a secret that the agent can read", name);
+}
+
+static bool is_covered(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->home.substitutes.count; i++)
+		if (text_equals(plan->home.substitutes.items[i].path, path))
+			return true;
+	return policy_find_covering(&plan->policy, KEY_HIDE, path);
+}
+
+void hide_originals(struct plan *plan, const struct strings *originals)
+{
+	for (size_t i = 0; i < originals->count; i++) {
+		const char *path = originals->items[i];
+
+		if (!home_is_granted(plan, path) || is_covered(plan, path) ||
+		    !rule_is_built_in(policy_find_grant(&plan->policy, ACCESS_READ, path)))
+			continue;
+		AUTO_FREE char *name = path_abbreviate(path, plan->places.home);
+
+		/* Such a file is part of the work. */
+		if (plan_is_agent_writable(plan, path) ||
+		    path_is_within(path, plan->repository.root ?: plan->workspace))
+			note_open_secret(plan, name);
+		else
+			policy_add_path(&plan->policy, KEY_HIDE, path, "your settings, with their secrets")
+			        ->optional = true;
+	}
+}
+
 /* A file in a tree such as /etc, which a built-in rule opens. A rule of the user's own is their word. */
 static bool cover_open_secrets(struct source *source)
 {
 	struct plan *plan = source->job->plan;
-	const struct setting_list *list = &source->cleaner.settings;
 	const char *real = source->resolved.path;
-	bool has_secret = false;
 
-	for (size_t i = 0; i < list->count; i++)
-		has_secret |= list->items[i].has_secret;
-	if (!has_secret || !rule_is_built_in(source->reader))
+	if (!has_secret(source) || !rule_is_built_in(source->reader))
 		return false;
 	/* In the checkout, git would take the copy for a change. */
 	if (plan->layers[LAYER_MOUNTS] && !path_is_within(real, plan->repository.root ?: plan->workspace)) {
 		source_cover(source, real, true);
 		return true;
 	}
-	notes_add(&plan->notes, NOTE_WARNING, "%s holds a secret that the agent can read", source->name);
+	note_open_secret(plan, source->name);
 	return false;
 }
 
@@ -214,6 +253,8 @@ void source_finish(struct source *source)
 
 	bool is_open = source->is_read_in_place && source->reader && !cover_open_secrets(source);
 
+	if (source->path && !source->is_read_in_place && has_secret(source))
+		strings_add(source->job->originals, source->resolved.path);
 	note_losses(source);
 	allow_named_hosts(source);
 	if (!source->is_trusted)

@@ -10,6 +10,7 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 #define BLANKS " \t\r\n"
+#define LITERAL_LENGTH_MIN 8
 
 bool key_sounds_secret(const char *key)
 {
@@ -23,7 +24,11 @@ bool key_sounds_secret(const char *key)
 		/* A stray blank or quote, which the tool may pass over, must not disguise a word. */
 		*end++ = isalnum((unsigned char)*at) ? *at : '_';
 	}
-	return variable_is_secret(words) || key_matches(key, "*pass *pwd *passcode");
+	/* A second token is often called token2. */
+	while (end > words && isdigit((unsigned char)end[-1]))
+		*--end = '\0';
+	/* Jenkins puts a password in NAME_PSW, and SonarQube's "login" is a token. */
+	return variable_is_secret(words) || key_matches(words, "*pass *pwd *psw *pw *passcode *sonar.login");
 }
 
 bool has_token_shape(const char *text)
@@ -41,7 +46,11 @@ static bool has_secret_name(const char *text, bool anywhere)
 		size_t length = strspn(text, NAME_CHARACTERS);
 		const char *after = text + length;
 		bool is_option = text_after(text, "--") && *after == ' ';
-		const char *value = *after == '=' || is_option ? after + 1 + strspn(after + 1, "\"'") : "";
+		/* As in "PRIVATE-TOKEN: ...". Without a hyphen it is more likely prose. */
+		bool is_header = *after == ':' && memchr(text + 1, '-', length - 1);
+		const char *value = *after == '=' || is_option || is_header
+		                            ? after + 1 + strspn(after + 1, is_header ? " " : "\"'")
+		                            : "";
 
 		if (anywhere || (!strchr("$`-" BLANKS, *value) && !text_after(value, "true") &&
 		                 !text_after(value, "false"))) {
@@ -55,9 +64,45 @@ static bool has_secret_name(const char *text, bool anywhere)
 	return false;
 }
 
+/* curl -u NAME:PASSWORD */
+static bool has_curl_login(const char *text)
+{
+	const char *curl = strstr(text, "curl ");
+	const char *option = curl ? strstr(curl, " -u ") ?: strstr(curl, " --user ") : NULL;
+	const char *login = option ? strchr(option + 1, ' ') + 1 : "";
+
+	login += strcspn(login, ":" BLANKS);
+	return *login == ':' && !strchr("$`\"'" BLANKS, login[1]);
+}
+
 bool value_holds_secret(const char *value)
 {
-	return has_token_shape(value) || has_secret_name(value, false) || strcasestr(value, "authorization:");
+	return has_token_shape(value) || has_secret_name(value, false) || has_curl_login(value) ||
+	       strcasestr(value, "authorization:");
+}
+
+/* [export] NAME=LITERAL. Not a pattern, a path or a short word, which scripts give such names too. */
+static bool assigns_secret(const char *line)
+{
+	line += strspn(line, " \t");
+	line = text_after(line, "export ") ?: line;
+	size_t length = strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+
+	if (line[length] != '=')
+		return false;
+	AUTO_FREE char *name = must_strndup(line, length);
+	const char *value = line + length + 1 + strspn(line + length + 1, "\"'");
+
+	return !strchr("/~", *value) && strcspn(value, "$`[(\"'" BLANKS) >= LITERAL_LENGTH_MIN &&
+	       key_sounds_secret(name);
+}
+
+bool script_holds_secret(const char *text)
+{
+	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
+		if (assigns_secret(line))
+			return true;
+	return has_token_shape(text);
 }
 
 bool text_mentions_secret(const char *text)

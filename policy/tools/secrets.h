@@ -10,6 +10,8 @@ bool key_sounds_secret(const char *key);
 bool has_token_shape(const char *text);
 /* That, or an assignment such as -Dhttp.proxyPassword=x. */
 bool value_holds_secret(const char *value);
+/* The same for a whole file that a setting names. It asks for more, since programs speak of keys. */
+bool script_holds_secret(const char *text);
 /* For text without keys, such as a program or a comment: whether it so much as mentions a secret. */
 bool text_mentions_secret(const char *text);
 

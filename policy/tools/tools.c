@@ -13,7 +13,7 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_REPLACED] = "credential.*.helper core.askPass",
 		[ROLE_UNFIT] = "http.*.sslKey http.*.sslCert http.*.proxySSLKey http.*.proxySSLCert",
 		[ROLE_OUTPUT] = "trace2.*Target",
-		[ROLE_PROXY] = "http.*.proxy",
+		[ROLE_PROXY] = "http.*.proxy remote.*.proxy",
 		[ROLE_INCLUDE] = "include.path includeIf.*.path",
 		[ROLE_PATH] = "core.excludesFile core.attributesFile core.hooksPath commit.template "
 		              "init.templateDir http.*CAInfo http.*CAPath http.*.pinnedPubkey "
@@ -30,10 +30,12 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_SECRET] = "*:username otp",
 		[ROLE_REPLACED] = "cache cache-folder cache-dir global-folder logs-dir tmp userconfig globalconfig",
 		[ROLE_UNFIT] = "*keyfile *certfile *tokenHelper",
-		[ROLE_REGISTRY] = "registry *:registry registries.* npm-registry-server corepack-npm-registry",
+		[ROLE_REGISTRY] = "registry *:registry registries.* npm-registry-server corepack-npm-registry "
+		                  "bun-config-registry",
 		[ROLE_PROXY] = "proxy http-proxy https-proxy",
 		[ROLE_PATH] = "*cafile init-module yarn-path yarn-offline-mirror global-pnpmfile",
-	}, .variables = "npm_config_* NPM_CONFIG_* pnpm_config_* PNPM_CONFIG_* COREPACK_NPM_REGISTRY" },
+	}, .variables = "npm_config_* NPM_CONFIG_* pnpm_config_* PNPM_CONFIG_* COREPACK_NPM_REGISTRY "
+	                "BUN_CONFIG_REGISTRY" },
 
 	[TOOL_BERRY] = { "Yarn", .profile = "toolchains", .expands = true, .keys = {
 		[ROLE_REPLACED] = "cacheFolder globalFolder",
@@ -82,7 +84,7 @@ const struct tool tools[TOOL_COUNT] = {
 	[TOOL_MAVEN] = { "Maven", .profile = "toolchains", .expands = true, .keys = {
 		[ROLE_SECRET] = "*.server.username *.proxy.username *.server.configuration.*.value",
 		[ROLE_REPLACED] = "settings.localRepository",
-		[ROLE_REGISTRY] = "*.mirror.url *repository.url",
+		[ROLE_REGISTRY] = "*.mirror.url *repository.url MVNW_REPOURL",
 		[ROLE_PROXY] = "*.proxy.host",
 		[ROLE_PATH] = "*.jdkHome",
 	}, .variables = "MAVEN_OPTS MAVEN_ARGS MVNW_REPOURL" },
@@ -115,6 +117,10 @@ const struct tool tools[TOOL_COUNT] = {
 };
 
 #define NPM_STOP "registry=" WITHHELD_REGISTRY "\nignore-scripts=true\n"
+/* What `npm config set -g` writes. The toolchains profile hides each. */
+#define NPMRC_BESIDE_NODE(prefix) \
+	{ TOOL_NPM, FORMAT_NPMRC, prefix "/etc/npmrc", "npm_config_globalconfig", \
+	  .reader = READER_ALWAYS, .stop = NPM_STOP, .is_in_toolchain = true }
 #define GRADLE_STOP "error(\"agentjail withheld this script\")\n"
 #define GRADLE_HOME "${GRADLE_USER_HOME:-~/.gradle}"
 #define GH_HOME "${GH_CONFIG_DIR:-$XDG_CONFIG_HOME/gh}"
@@ -126,8 +132,15 @@ const struct tool_file tool_files[] = {
 	/* Cargo reads it through libgit2, which ignores the variable. */
 	{ TOOL_GIT, FORMAT_GIT, "~/.gitconfig", "GIT_CONFIG_GLOBAL", .reader = READER_CARGO },
 
-	{ TOOL_NPM, FORMAT_NPMRC, "${NVM_DIR:-~/.nvm}/versions/node/*/etc/npmrc", "npm_config_globalconfig",
-	  .reader = READER_ALWAYS, .stop = NPM_STOP, .is_in_toolchain = true },
+	{ TOOL_NPM, FORMAT_NPMRC, "/etc/npmrc", .is_only_read = true },
+	{ TOOL_NPM, FORMAT_NPMRC, "/usr/etc/npmrc", .is_only_read = true },
+	{ TOOL_NPM, FORMAT_NPMRC, "/usr/local/etc/npmrc", .is_only_read = true },
+	{ TOOL_NPM, FORMAT_NPMRC, "/home/linuxbrew/.linuxbrew/etc/npmrc", .is_only_read = true },
+	NPMRC_BESIDE_NODE("${NVM_DIR:-~/.nvm}/versions/node/*"),
+	NPMRC_BESIDE_NODE("~/.volta/tools/image/node/*"),
+	NPMRC_BESIDE_NODE("$XDG_DATA_HOME/fnm/node-versions/*/installation"),
+	NPMRC_BESIDE_NODE("~/.asdf/installs/nodejs/*"),
+	NPMRC_BESIDE_NODE("$XDG_DATA_HOME/mise/installs/node/*"),
 	{ TOOL_NPM, FORMAT_NPMRC, "~/.npmrc", "npm_config_userconfig", .reader = READER_YARN, .stop = NPM_STOP,
 	  .takes_logins = true },
 	{ TOOL_NPM, FORMAT_NPMRC, "$XDG_CONFIG_HOME/pnpm/rc", .moved = "xdg/config/pnpm/",
@@ -144,6 +157,9 @@ const struct tool_file tool_files[] = {
 	{ TOOL_PIP, FORMAT_PIP, "~/.pip/pip.conf", .reader = READER_ALWAYS },
 	{ TOOL_PIP, FORMAT_PIP, "$XDG_CONFIG_HOME/pip/pip.conf", "PIP_CONFIG_FILE",
 	  .moved = "xdg/config/pip/" },
+	{ TOOL_PIP, FORMAT_PIP, "${PYENV_ROOT:-~/.pyenv}/versions/*/pip.conf", .is_only_read = true },
+	{ TOOL_PIP, FORMAT_PIP, "$CONDA_PREFIX/pip.conf", .is_only_read = true },
+	{ TOOL_PIP, FORMAT_PIP, "$VIRTUAL_ENV/pip.conf", .is_only_read = true },
 	{ TOOL_UV, FORMAT_TOML, "/etc/uv/uv.toml", .is_only_read = true },
 	{ TOOL_UV, FORMAT_TOML, "$XDG_CONFIG_HOME/uv/uv.toml", "UV_CONFIG_FILE",
 	  .moved = "xdg/config/uv/" },

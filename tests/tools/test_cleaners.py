@@ -279,3 +279,16 @@ def test_gradle_gh_and_ssh(clean):
 def test_what_is_not_understood_gives_no_copy(run_cleaner, kind, content, complaint):
     result = run_cleaner(kind, content)
     assert (result.returncode, result.stdout, result.stderr) == (1, "", complaint + "\n")
+
+
+@pytest.mark.parametrize("kind, line, is_kept", [
+    ("/gradle.properties", "systemProp.sonar.login=decoy", False), ("/gradle.properties", "NEXUS_PSW=decoy", False),
+    ("/gradle.properties", "nexusPw=decoy", False), ("/gradle.properties", "deployToken2=decoy", False),
+    ("/gradle.properties", "org.gradle.jvmargs=-Dsonar.login=decoy", False),
+    ("/.gitconfig", '[remote "origin"] proxy = me:decoy@proxy.test:3128', False),
+    ("/.gitconfig", "[alias] ci = !curl -H 'PRIVATE-TOKEN: decoy' https://git.test", False),
+    ("/.gitconfig", "[alias] ci = !curl -s -u me:decoy https://git.test", False),
+    ("/.gitconfig", "[alias] decoy = !curl -H 'PRIVATE-TOKEN: $MINE' -u me:$MINE https://git.test", True),
+    ("/.gitconfig", "[alias] decoy = log --format='key: %GK' --pretty=format:%h", True)])
+def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
+    assert ("decoy" in clean(kind, line + "\n")["copy"]) == is_kept
