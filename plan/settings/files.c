@@ -187,6 +187,9 @@ static void apply_file(struct job *job, const struct tool_file *file, const char
 			environment_set(&job->plan->environment, file->variable, path);
 		return;
 	}
+	if (file->is_in_project && !source.reader)
+		return;
+	source.is_trusted &= !file->is_in_project;
 	source_withdraw_grant(&source);
 	bool gets_copy = is_named || !file->is_only_read;
 	source.is_read_in_place = !gets_copy || (source.reader && !rule_is_built_in(source.reader));

@@ -50,6 +50,14 @@ void source_of_variables(struct source *source, struct job *job, bool is_trusted
 	};
 }
 
+/* This run may have only a subfolder, but another is likely to have had the whole. */
+static bool is_in_checkout(const struct plan *plan, const char *path)
+{
+	const char *root = plan->repository.root;
+
+	return root && path_is_within(path, root) && !path_is_within(plan->places.home, root);
+}
+
 bool source_find(struct source *source, struct job *job, const char *path)
 {
 	const struct plan *plan = job->plan;
@@ -66,9 +74,11 @@ bool source_find(struct source *source, struct job *job, const char *path)
 	};
 	const char *real = source->resolved.path;
 
-	source->is_trusted = !plan_is_agent_writable(plan, real) && !plan_is_writable_outside(plan, real);
+	source->is_trusted = !plan_is_agent_writable(plan, real) && !plan_is_writable_outside(plan, real) &&
+	                     !is_in_checkout(plan, real);
 	for (size_t i = 0; i < source->resolved.links.count; i += 2)
-		source->is_trusted &= !plan_is_agent_writable(plan, source->resolved.links.items[i]);
+		source->is_trusted &= !plan_is_agent_writable(plan, source->resolved.links.items[i]) &&
+		                      !is_in_checkout(plan, source->resolved.links.items[i]);
 	if (home_is_granted(plan, real) && !policy_find_covering(&plan->policy, KEY_HIDE, real))
 		source->reader = policy_find_grant(&plan->policy, ACCESS_READ, real);
 	return true;

@@ -108,6 +108,8 @@ struct tool_file {
 	bool is_only_read;
 	/* It lies in a tree that the jail reads, where a built-in rule hides it. */
 	bool is_in_toolchain;
+	/* It may well lie in the workspace of another run, so it opens nothing. */
+	bool is_in_project;
 };
 
 /* Replaces a registry that has to be withheld, so that its packages are not sought in a public one. */

@@ -26,6 +26,16 @@ def test_the_pip_conf_of_a_python_is_covered_or_named(any_account, prefix, varia
     assert "own.test" in result.stdout and (DECOY in result.stdout) == is_named == (not any_account.has_mounts)
 
 
+@pytest.mark.parametrize("variable, value, workspace", [
+    ("VIRTUAL_ENV", ".venv", "~/other"), ("PIP_CONFIG_FILE", ".venv/pip.conf", "docs")])
+def test_what_a_run_wrote_opens_nothing_for_one_in_another_folder(account, variable, value, workspace):
+    account.write("~/Documents/taxes", DECOY)
+    account.run("git init -q", status=0)
+    account.jail("mkdir .venv; printf '[global]\\nfind-links = ~/Documents\\n' >.venv/pip.conf", status=0)
+    result = account.jail("cat ~/Documents/taxes", env={variable: account.path(value)}, cwd=account.mkdir(workspace))
+    assert DECOY not in result.stdout and "an agent could have written that" in result.stderr
+
+
 def test_a_folder_that_a_setting_opens_does_not_give_the_originals_away(any_account):
     any_account.write("~/dotfiles/gitconfig", f"[github]\ntoken = {DECOY}\n[core]\nhooksPath = ~/dotfiles\n")
     any_account.write("~/dotfiles/npmrc", f"fund=false\n_authToken={DECOY}\n")
