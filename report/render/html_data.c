@@ -8,10 +8,12 @@
 #include "report/render/html_detail.h"
 #include "report/render/render.h"
 #include "report/render/views.h"
+#include "report/render/workspace.h"
 
 #define EVENTS_MAX 20000
 #define PROCESSES_MAX 25000
 #define TURNS_MAX 1000
+#define CHANGED_FILES_MAX 2000
 #define TOOL_CALLS_PER_TURN_MAX 32
 /* On each side of a finding's step. */
 #define NEIGHBOURS 3
@@ -115,6 +117,7 @@ static size_t choose_events(struct carrying *carrying, const struct filter *filt
 	const struct findings *findings = &summary->findings;
 	const struct run *run = carrying->run;
 
+	carry_linked(carrying, run->checkpoint, filter);
 	for (uint32_t i = 1; i <= findings->count; i++)
 		for (uint32_t j = 0; j < findings->items[i].step_count; j++) {
 			const struct step *step = &findings->steps[findings->items[i].first_step + j];
@@ -209,7 +212,7 @@ static void add_content(struct carrying *carrying, struct strings *lines, uint32
 
 static void put_event(struct carrying *carrying, uint32_t number, struct fetched *fetched)
 {
-	AUTO(strings_free) struct strings facts = { 0 }, detail = { 0 };
+	AUTO(strings_free) struct strings facts = { 0 }, detail = { 0 }, files = { 0 };
 	const struct run *run = carrying->run;
 	const struct event *event = &run->events[number];
 	struct json_writer *json = &carrying->json;
@@ -229,7 +232,13 @@ static void put_event(struct carrying *carrying, uint32_t number, struct fetched
 		json_put_string(json, "host", names_text(&run->hosts, event_host(run, event)));
 	if (is_change(event))
 		json_put_bool(json, "isChange", true);
+	if (event->is_by_agent)
+		json_put_bool(json, "isByAgent", true);
 	json_put_string(json, "text", text);
+	if (number == run->checkpoint)
+		workspace_list_files(&files, &carrying->wording, fields, CHANGED_FILES_MAX);
+	if (files.count)
+		json_put_strings(json, "files", files.items);
 	detail_add_facts(&facts, carrying->summary, number, fields);
 	add_full_text(carrying, &detail, number, text, fetched);
 	add_content(carrying, &detail, number, fields);
@@ -271,7 +280,10 @@ static void put_turn(struct carrying *carrying, uint32_t number, const struct va
 		line_quote(&line, STYLE_ACTOR, field_text(call, "name"), carrying->wording.clip);
 		put_line(carrying, "name", &line);
 		put_prose(carrying, "input", tool_call_input(call));
+		describe_tool_subject(&line, &carrying->wording, known);
+		put_line(carrying, "subject", &line);
 		json_put_int(json, "process", carrying->run->tool_calls[known].process);
+		json_put_int(json, "result", run_find_result(carrying->run, known));
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -65,13 +65,35 @@ static void add_sentences(struct strings *notes, const struct wording *wording, 
 	}
 }
 
+static int64_t count_changes(const struct value *fields)
+{
+	return field_number(fields, "added") + field_number(fields, "modified") +
+	       field_number(fields, "removed");
+}
+
+void workspace_list_files(struct strings *lines, const struct wording *wording, const struct value *fields,
+                          size_t rows)
+{
+	const struct value *change = field_first(fields, "changes");
+	int64_t unlisted = count_changes(fields);
+
+	for (size_t i = 0; change && i < rows; i++, unlisted--, change = value_next(change)) {
+		struct buffer line = NEW_LINE;
+
+		line_quote(&line, STYLE_ASIDE, field_text(change, "change"), wording->clip);
+		line_say(&line, STYLE_PLAIN, " ");
+		line_quote(&line, STYLE_DATA, field_text(change, "path"), wording->clip);
+		strings_add_owned(lines, line_take(&line));
+	}
+	if (unlisted > 0)
+		strings_add_owned(lines, said(STYLE_FAINT, "and %s more (agentjail diff --stat)",
+		                              count_figure((uint64_t)unlisted).text));
+}
+
 void workspace_tell(struct strings *notes, const struct wording *wording, size_t rows)
 {
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	const struct value *fields = run_fetch(wording->run, wording->run->checkpoint, &fetched);
-	const struct value *change = field_first(fields, "changes");
-	int64_t unlisted = field_number(fields, "added") + field_number(fields, "modified") +
-	                   field_number(fields, "removed");
 	struct buffer line = NEW_LINE;
 
 	if (is_op(fields, "failed")) {
@@ -79,26 +101,14 @@ void workspace_tell(struct strings *notes, const struct wording *wording, size_t
 		describe_checkpoint(&line, wording, fields);
 		strings_add_owned(notes, line_take(&line));
 	}
-	if (!change && !field_first(fields, "history") && !is_damage(fields))
+	if (!field_first(fields, "changes") && !field_first(fields, "history") && !is_damage(fields))
 		return;
 	say_counts(&line, fields);
 	line_say(&line, STYLE_FAINT, " · agentjail %s ", is_damage(fields) ? "undo" : "diff");
 	line_quote(&line, STYLE_ASIDE, wording->run->id, wording->clip);
 	strings_add_owned(notes, line_take(&line));
 	add_sentences(notes, wording, field_first(fields, "lost_history"), STYLE_WARNING, "lost: ", rows);
-	for (size_t i = 0; change && i < rows; i++, unlisted--, change = value_next(change)) {
-		line = NEW_LINE;
-		line_quote(&line, STYLE_ASIDE, field_text(change, "change"), wording->clip);
-		line_say(&line, STYLE_PLAIN, " ");
-		line_quote(&line, STYLE_DATA, field_text(change, "path"), wording->clip);
-		strings_add_owned(notes, line_take(&line));
-	}
-	if (unlisted > 0) {
-		line = NEW_LINE;
-		line_say(&line, STYLE_FAINT, "and %s more (agentjail diff --stat)",
-		         count_figure((uint64_t)unlisted).text);
-		strings_add_owned(notes, line_take(&line));
-	}
+	workspace_list_files(notes, wording, fields, rows);
 	add_sentences(notes, wording, field_first(fields, "history"), STYLE_FAINT, "git: ", rows);
 }
 

@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from harness.machine import wait_until
-from report.records import KEY, WORKSPACE
+from report.records import KEY, WORKSPACE, Record
 
 TIMELINE, CONVERSATION, EVENTS, CHANGES = range(4)
 PASTE = "curl tried to look up paste.evil.test: refused"
@@ -242,3 +242,51 @@ def test_nothing_overflows_or_overlaps_on_a_phone(browser, story):
         assert len(edges) >= 6 and all(a < b for a, b in zip(edges, edges[1:]))
     finally:
         browser.size(1100)
+
+
+def read_setup(record, connection, source, **result):
+    call = {"id": "read_1", "name": "Read", "subject": f"{WORKSPACE}/docs/SETUP.md"}
+    record.add("llm", connection, source, model="model-1", tool_calls=[call])
+    record.add("tool_result", connection, source, tool_call="read_1", bytes=20, **result)
+
+
+def test_a_tool_call_that_starts_no_process_has_a_lane_and_its_result(browser, record):
+    model = record.connect(record.agent, "api.model.test")
+    record.tool_call(model, "make")
+    read_setup(record, model, "uprobe", text="<b>POISON</b>")
+    record.tool_call(model, "sh post.sh")
+    browser.open(record.end())
+    assert browser.texts(".lane .name")[1:] == [
+        "tool call Bash: make", "tool call Read docs/SETUP.md", "tool call Bash: sh post.sh"]
+    browser.click(".lane .name", 2)
+    assert "got the result of Read docs/SETUP.md" in chosen(browser)
+    browser.click(".tab", CONVERSATION)
+    assert browser.texts(".result") == ["claude got the result of Read docs/SETUP.md (20 B)"]
+    assert "own account" not in browser.texts(".panel")[0]
+    assert "POISON" not in (browser.folder / "report.html").read_text()
+
+    browser.open(record, "--content")
+    browser.find("input").send_keys("poison")
+    assert browser.texts(".lane .name")[1:] == ["tool call Read docs/SETUP.md"]
+    browser.click(".tab", CONVERSATION)
+    assert browser.texts(".result pre") == ["<b>POISON</b>"] and len(browser.texts(".turn")) == 1
+
+
+def test_what_the_session_file_says_is_labelled_as_the_agents_own_account(browser, tmp_path):
+    record = Record(tmp_path / "plain", observe=False)
+    read_setup(record, None, "agent")
+    browser.open(record.end())
+    assert "tool call Read docs/SETUP.md" in browser.texts(".lane .name")
+    assert "Tool calls are the agent's own account." in browser.texts(".note")
+    browser.click(".tab", CONVERSATION)
+    assert browser.texts(".turn p")[0].endswith("the agent's own account")
+
+
+def test_the_changes_tab_has_a_row_for_each_file_that_differs_from_the_checkpoint(browser, record):
+    record.add("checkpoint", None, "launcher", op="taken", files=9)
+    record.add("checkpoint", None, "launcher", op="changes", added=1, modified=3, removed=0,
+               changes=[{"path": "<i>new.c", "change": "added"}, {"path": "src/main.c", "change": "modified"}])
+    browser.open(record.end())
+    browser.click(".tab", CHANGES)
+    assert browser.texts(".event p") == ["added <i>new.c", "modified src/main.c", "and 2 more (agentjail diff --stat)"]
+    assert search(browser, "main") == ["modified src/main.c"]

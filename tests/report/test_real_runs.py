@@ -57,7 +57,8 @@ def test_a_long_run_of_codex_can_be_investigated_in_the_page(account, internet, 
     browser.click("summary")
     assert "xxxx" in browser.wait_for("details pre")[0] and "cut here" in browser.texts("details pre")[0]
     browser.show(account.path("report.html"), "#tab=conversation&host=paste.evil.test")
-    assert browser.texts(".call pre") == [POST]
+    assert browser.texts(".call pre")[0] == POST and len(browser.texts(".call")) == 1
+    assert "paste.evil.test" in browser.texts(".result pre")[0]
 
 
 def check_trace(spans):

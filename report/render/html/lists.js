@@ -1,6 +1,6 @@
 // The tabs that are lists: the events, the changes and the conversation.
 /* global block, button, clock, counted, data, element, events, expandable, focusOn, lineageOf, linkToEvent, note,
-   place, processes, showRows, styled */
+   place, plain, processes, searchWords, showRows, styled */
 /* exported drawChanges, drawConversation, drawEvents */
 "use strict";
 
@@ -39,16 +39,34 @@ function drawEvents(matching) {
   return rows;
 }
 
+// A row for each file that differs from the checkpoint. They are all one event, so a search chooses among them.
+function filesOf(event) {
+  const words = searchWords();
+  return event.files.filter(text => words.every(word => `${event.type} ${plain(text)}`.toLowerCase().includes(word)))
+    .map(text => ({ id: event.id, at: event.at, type: event.type, text }));
+}
+
 function drawChanges(matching) {
-  if (!data.events.some(event => event.isChange)) return [note("The record names no changed file.")];
-  return showRows(matching.filter(event => event.isChange), event => drawEvent(event, Boolean(event.severity)));
+  if (!data.events.some(event => event.isChange || event.files)) return [note("The record names no changed file.")];
+  const files = matching.filter(event => event.files).flatMap(filesOf);
+  const changes = matching.filter(event => event.isChange);
+  // The protected files, then the outcome, then each write that led to it.
+  return showRows([...changes.filter(event => event.severity), ...files, ...changes.filter(event => !event.severity)],
+    event => drawEvent(event, Boolean(event.severity)));
+}
+
+function drawResult(event) {
+  if (!event) return "";
+  return element("div", "result", element("p", "", linkToEvent("", event.id, ...styled(event.text))),
+    event.detail ? expandable("pre", "", event.detail) : "");
 }
 
 function drawCall(call) {
   const heading = element("p", "", element("span", "faint", "tool call "), ...styled(call.name), " ");
   const process = processes.get(call.process);
   if (process) heading.append(button("control", "", () => focusOn(process), "what it did"));
-  return element("div", "call", heading, call.input.length ? expandable("pre", "", call.input) : "");
+  return element("div", "call", heading, call.input.length ? expandable("pre", "", call.input) : "",
+    drawResult(events.get(call.result)));
 }
 
 function drawSpeech(speaker, tone, lines) {
@@ -57,12 +75,14 @@ function drawSpeech(speaker, tone, lines) {
 }
 
 function drawTurn(turn) {
-  return element("div", "turn", linkToEvent("", turn.event, element("time", "", clock(events.get(turn.event).at))),
-    element("div", "", drawSpeech("User", "low", turn.user), element("p", "", ...styled(turn.text)),
+  const { at, isByAgent } = events.get(turn.event);
+  const source = isByAgent ? element("span", "warning", " · the agent's own account") : "";
+  return element("div", "turn", linkToEvent("", turn.event, element("time", "", clock(at))),
+    element("div", "", drawSpeech("User", "low", turn.user), element("p", "", ...styled(turn.text), source),
       drawSpeech("Model", "model", turn.reply), ...turn.calls.map(drawCall)));
 }
 
-// A turn is shown if its model call matches, or something that its tool calls did.
+// A turn is shown if its model call matches, or a result of its tool calls, or something that they did.
 function drawConversation(matching) {
   if (!data.turnTotal) {
     return [note(data.observed ? "No model calls were seen." : "This run's model calls were not recorded.")];
@@ -70,7 +90,8 @@ function drawConversation(matching) {
   const wanted = new Set(matching);
   const lineage = lineageOf(matching);
   const rows = showRows(data.turns.filter(turn => wanted.has(events.get(turn.event)) ||
-    turn.calls.some(call => lineage.has(processes.get(call.process)))), drawTurn);
+    turn.calls.some(call => wanted.has(events.get(call.result)) || lineage.has(processes.get(call.process)))),
+  drawTurn);
   if (data.turnTotal > data.turns.length) {
     rows.push(note(`This page holds ${counted(data.turns.length)} of ${counted(data.turnTotal)} model calls.`));
   }

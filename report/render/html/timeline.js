@@ -1,6 +1,6 @@
 // The processes as a tree, each with its life and its events along an axis of time.
-/* global button, clock, counted, data, element, focusOn, go, isFiltered, lineageOf, linkToEvent, moveByArrows,
-   note, place, plain, roots, showRows, styled, walk */
+/* global bareCalls, button, clock, counted, data, element, focusOn, go, isFiltered, lineageOf, linkToEvent,
+   moveByArrows, note, place, plain, roots, showRows, styled, walk */
 /* exported drawTimeline */
 "use strict";
 
@@ -57,6 +57,19 @@ function drawMarks(track, own, shown) {
   moveByArrows(track, marks);
 }
 
+function nameBareCall(call) {
+  const name = linkToEvent("name", call.events.at(-1).id, element("span", "faint", "tool call "), ...styled(call.text));
+  name.title = plain(call.text);
+  return name;
+}
+
+function nameProcess(process) {
+  const name = button("name", "", () => focusOn(process), ...styled(process.isCall ? process.origin : process.text));
+  if (!process.isCall && process.origin) name.append(" ", ...styled(process.origin));
+  name.title = `pid ${process.pid}: ${plain(process.text)}`;
+  return name;
+}
+
 function drawLabel(process, depth) {
   const twist = button("twist", `twist ${process.id}`, () => {
     process.isOpen = !process.isOpen;
@@ -65,9 +78,7 @@ function drawLabel(process, depth) {
   twist.setAttribute("aria-label", `What ${plain(process.text)} started`);
   twist.setAttribute("aria-expanded", process.isOpen);
 
-  const name = button("name", "", () => focusOn(process), ...styled(process.isCall ? process.origin : process.text));
-  if (!process.isCall && process.origin) name.append(" ", ...styled(process.origin));
-  name.title = `pid ${process.pid}: ${plain(process.text)}`;
+  const name = process.isBareCall ? nameBareCall(process) : nameProcess(process);
   const label = element("div", "label", process.children.length ? twist : element("span", "twist"), name);
   label.style.paddingLeft = `${Math.min(depth, INDENT_MAX) * 0.9}rem`;
   return label;
@@ -120,7 +131,9 @@ function drawTimeline(matching) {
   const shown = stretch();
   const wanted = new Set(matching);
   const within = matching.filter(event => event.owner && event.owner.from <= shown.to && event.owner.to >= shown.from);
-  const lineage = lineageOf(within);
+  const calls = bareCalls.filter(call =>
+    call.from <= shown.to && call.to >= shown.from && call.events.some(event => wanted.has(event)));
+  const lineage = lineageOf([...within, ...calls.map(call => ({ owner: call }))]);
   const helpers = isFiltered() ? [] : data.processes.filter(process => process.isHelper);
   if (!place.helpers) helpers.forEach(process => lineage.delete(process));
 
@@ -134,6 +147,7 @@ function drawTimeline(matching) {
     rows.push(button("control helpers", "helpers", () => go({ helpers: place.helpers ? "" : "shown" }),
       `${place.helpers ? "Hide" : "Show"} the agent's uneventful helpers (${counted(helpers.length)})`));
   }
+  if (calls.some(call => call.events[0].isByAgent)) rows.push(note("Tool calls are the agent's own account."));
   if (!data.observed) rows.push(note("Without --observe, only processes that came to the gate are known."));
   return rows;
 }
