@@ -81,11 +81,12 @@ def test_root_gets_a_system_scope(user):
 
 def test_the_socket_unit_starts_the_observer(user):
     assert observer_state() == ["active", "inactive"]
-    script = shlex.quote(f"cat ~/.profile; {FETCH_OVER_TLS}")
+    user.run("mkdir -p ~/.ssh; echo made-up >~/.ssh/id_ed25519")
+    script = shlex.quote(f"cat ~/.ssh/id_ed25519; {FETCH_OVER_TLS}")
     assert user.run(f"agentjail --observe -- bash -c {script}").stdout == "answer"
     assert observer_state() == ["active", "active"]
     assert "/user@" in user.events(type="start")[0]["cgroup"]
-    assert user.events(type="file", verdict="deny", comm="cat", path=f"{user.home}/.profile")
+    assert user.events(type="file", verdict="deny", comm="cat", path=f"{user.home}/.ssh/id_ed25519")
     [exchange] = user.events(type="http", comm="curl")
     assert (user.last_run() / exchange["response_body"]).read_text() == "answer"
     assert user.events(type="gap") == []
