@@ -115,9 +115,12 @@ static void move_xdg_folders(struct plan *plan)
 static bool may_use_pnpm(const struct plan *plan)
 {
 	AUTO_FREE char *lock = path_join(plan->workspace, "pnpm-lock.yaml");
-	AUTO_FREE char *program = program_find("pnpm", getenv("PATH"), plan->workspace);
+	AUTO_FREE char *npms_lock = path_join(plan->workspace, "package-lock.json");
 
-	return program || access(lock, F_OK) == 0;
+	if (access(lock, F_OK) == 0)
+		return true;
+	AUTO_FREE char *program = program_find("pnpm", getenv("PATH"), plan->workspace);
+	return program && access(npms_lock, F_OK) < 0;
 }
 
 /* node_modules records the path of pnpm's store, and pnpm refuses to go on with another. Left to itself, it

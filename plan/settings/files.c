@@ -251,6 +251,31 @@ static bool is_set_by_rule(const struct plan *plan, const char *variable)
 	return false;
 }
 
+static const char *find_trusted(const struct job *job, const char *key)
+{
+	for (size_t i = job->trusted.count; i-- > 0;)
+		if (text_equals(job->trusted.items[i].key, key))
+			return job->trusted.items[i].value;
+	return NULL;
+}
+
+/* `npm config set prefix` also moves npm's global settings, and any private registry in them. */
+static void apply_moved_npmrc(struct job *job)
+{
+	const struct tool_file *file = tool_files;
+
+	while (!file->is_in_toolchain)
+		file++;
+	const char *named = find_trusted(job, "globalconfig");
+	const char *prefix = variable_value("npm_config_prefix") ?: find_trusted(job, "prefix");
+	AUTO_FREE char *spelled = named ? must_strdup(named) : prefix ? path_join(prefix, "etc/npmrc") : NULL;
+	AUTO_FREE char *path = spelled ? absolute_setting_path(job->plan, spelled) : NULL;
+
+	if (path && access(path, F_OK) == 0 && !variable_value(file->variable) &&
+	    !is_set_by_rule(job->plan, file->variable))
+		apply_file(job, file, path, true);
+}
+
 void apply_files(struct job *job)
 {
 	const char *done = "";
@@ -272,6 +297,8 @@ void apply_files(struct job *job)
 			apply_row(job, file);
 		}
 	}
+	if (job->id == TOOL_NPM)
+		apply_moved_npmrc(job);
 	if (job->variable) {
 		AUTO_FREE char *path = home_store_copy(job->plan, job->variable, buffer_text(&job->joined),
 		                                       job->joined.length);

@@ -117,10 +117,12 @@ bool source_clean(struct source *source, enum format format)
 	int r = file < 0 ? file : read_all(file, &text);
 
 	cleaner->variables = source->is_trusted ? environ : NULL;
+	cleaner->passed = source->job->plan->environment.items;
 	cleaner->folder = folder;
 	if (r >= 0)
 		r = cleaner_run(cleaner, format, buffer_text(&text), text.length);
 	cleaner->folder = NULL;
+	cleaner->passed = NULL;
 	if (r >= 0)
 		return true;
 	setting_list_free(&cleaner->settings);

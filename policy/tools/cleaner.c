@@ -19,6 +19,27 @@ static bool (*const readers[])(struct cleaner *, char *) = {
 	[FORMAT_XML] = clean_xml,
 };
 
+static char *name_in_reference(const char *start)
+{
+	const char *inner = start + strlen(text_after(start, "${env.") ? "${env." : "${");
+
+	return must_strndup(inner, strcspn(inner, "}?:-"));
+}
+
+/* Whether the value is just ${NAME}, and the user has given the jail that variable. A default could be a
+ * secret of its own. */
+static bool refers_to_passed(const struct cleaner *cleaner, const char *value)
+{
+	if (!cleaner->tool->expands || !text_after(value, "${") ||
+	    !text_equals(value + strcspn(value, "}:-"), "}"))
+		return false;
+	AUTO_FREE char *name = name_in_reference(value);
+	const char *inside = environment_get(cleaner->passed, name);
+	const char *outside = environment_get(cleaner->variables, name);
+
+	return inside && outside && text_equals(inside, outside);
+}
+
 /* ${NAME}, with npm's "?", Yarn's ":-DEFAULT" or Maven's "env.". One that is not set stays as written.
  * The values of secret variables are added to `secrets`. */
 static char *expand(struct cleaner *cleaner, const char *value, struct strings *secrets)
@@ -27,8 +48,7 @@ static char *expand(struct cleaner *cleaner, const char *value, struct strings *
 	const char *start, *end;
 
 	while (cleaner->tool->expands && (start = strstr(value, "${")) && (end = strchr(start, '}'))) {
-		const char *inner = start + strlen(text_after(start, "${env.") ? "${env." : "${");
-		AUTO_FREE char *name = must_strndup(inner, strcspn(inner, "}?:-"));
+		AUTO_FREE char *name = name_in_reference(start);
 		const char *found =
 		        text_equals(name, "PWD") ? NULL : environment_get(cleaner->variables, name);
 
@@ -98,6 +118,12 @@ const char *cleaner_judge_named(struct cleaner *cleaner, const char *key, const 
 		setting.kept = decide(cleaner, &setting, name, &secrets);
 	else
 		setting.has_secret = true;
+	if (!setting.kept && setting.has_secret && text_equals(setting.key, key) &&
+	    !value_holds_secret(key) && refers_to_passed(cleaner, value)) {
+		setting.kept = must_strdup(value);
+		setting.has_secret = false;
+		*setting.value = '\0';
+	}
 	if (setting.kept && cleaner->adapt)
 		cleaner->adapt(cleaner->context, &setting);
 	list->items = must_grow(list->items, list->count, sizeof(setting));

@@ -37,6 +37,8 @@ struct cleaner {
 	const struct tool *tool;
 	/* For ${NAME} in values. NULL where the file's author may not learn them. */
 	char *const *variables;
+	/* The jail's own variables. May be NULL. */
+	char *const *passed;
 	/* Where the file really lies, for git's conditions that are relative to it. May be NULL. */
 	const char *folder;
 	/* If set, may replace the `kept` of each setting that is not left out. */

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.lived_in import DECOY
+from harness.lived_in import DECOY, TOKENS
 from harness.registries import Registries
 
 
@@ -34,6 +34,27 @@ def test_what_a_run_wrote_opens_nothing_for_one_in_another_folder(account, varia
     account.jail("mkdir .venv; printf '[global]\\nfind-links = ~/Documents\\n' >.venv/pip.conf", status=0)
     result = account.jail("cat ~/Documents/taxes", env={variable: account.path(value)}, cwd=account.mkdir(workspace))
     assert DECOY not in result.stdout and "an agent could have written that" in result.stderr
+
+
+@pytest.mark.parametrize("line, env", [
+    ("prefix=~/.npm-global", {}), ("globalconfig=${HOME}/.npm-global/etc/npmrc", {}),
+    ("fund=false", {"NPM_CONFIG_PREFIX": "~/.npm-global"})], ids=["prefix", "globalconfig", "variable"])
+def test_npms_global_settings_apply_where_they_were_moved(any_account, live_in, line, env):
+    live_in(any_account).write("~/.npmrc", line + "\n")
+    any_account.write("~/.npm-global/etc/npmrc", f"@own:registry=https://own.test/\n//own.test/:_authToken={DECOY}\n")
+    for side in any_account.run, any_account.jail:
+        assert side("npm config get @own:registry", env=env, status=0).stdout == "https://own.test/\n"
+    assert DECOY not in any_account.jail("cat $npm_config_globalconfig ~/.npm-global/etc/npmrc", env=env).stdout
+
+
+def test_a_login_in_a_variable_works_once_the_variable_is_passed(any_account, live_in, internet):
+    Registries(internet, require_login=True)
+    settings = live_in(any_account).path("~/.npmrc")
+    settings.write_text(settings.read_text().replace(TOKENS["npm"], "${NPM_TOKEN}"))
+    script, env = "npm view @corp/greet version", {"NPM_TOKEN": TOKENS["npm"]}
+    assert "E401" in any_account.jail(script, env=env, status=1).stderr
+    assert any_account.jail(script, "--env", "NPM_TOKEN", env=env, status=0).stdout == "1.0.0\n"
+    assert any_account.run(f"grep -rl {DECOY} ~/.cache ~/.local/state").stdout == ""
 
 
 def test_a_folder_that_a_setting_opens_does_not_give_the_originals_away(any_account):
