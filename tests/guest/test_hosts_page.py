@@ -23,7 +23,7 @@ TRIALS = {
     "With --no-gate, TCP is limited by port": ("exec 3<>/dev/tcp/{address}/7000", without_gate(), False),
     "The jail cannot signal your other processes": ("kill -0 {outsider}", [], False),
     "Unix datagram sockets work": ("probe socket 1 2 0", [], True),
-    "With --no-gate, file modes are guarded": ("chmod 600 ~/notes", without_gate(), False),
+    "With --no-gate, file modes are guarded": ("chmod 600 ~/../notes", without_gate(), False),
 }
 IMITATIONS = {
     "A delegated cgroup": None,
@@ -64,7 +64,7 @@ def test_doctor_names_this_kernels_gaps_and_no_others(account):
 
 @pytest.mark.kernel
 def test_a_jail_gives_what_the_table_says(account, internet):
-    account.write("~/notes", "")
+    account.write("~/../notes", "")
     names = {"address": internet.tcp("203.0.113.9", 7000).address,
              "outsider": account.start(["sleep", "infinity"]).pid}
     given = {}
