@@ -40,7 +40,24 @@ def system(scratch, internet):
 
 
 @pytest.fixture
-def check_installation(system, scratch, account, internet):
+def check_helper_programs(account):
+    """check_helper_programs(launcher): it finds its broker, its reader and its checkpoint program."""
+    def check(launcher):
+        account.write("kept", "before")
+        account.write("decoy", "k3Jd8sLq0Zx7Vb2Nm5Tr9Wy4\n")
+        account.env["SERVICE_TOKEN"] = "the-real-value-of-the-token"
+        result = account.run([launcher, "--checkpoint", "--broker-env", "SERVICE_TOKEN=service.example",
+                              "--secret-file", "decoy", "--", "sh", "-c", "echo $SERVICE_TOKEN; rm kept"],
+                             status=0)
+        assert result.stdout.strip() not in ("", account.env["SERVICE_TOKEN"])
+        assert account.events(type="secrets")
+        account.run([launcher, "undo"], status=0)
+        assert account.path("kept").read_text() == "before"
+    return check
+
+
+@pytest.fixture
+def check_installation(system, scratch, account, internet, check_helper_programs):
     """check_installation(prefix): the real Claude Code runs confined and observed with what is there."""
     if reason := CLAUDE.missing():
         pytest.skip(reason)
@@ -63,4 +80,5 @@ def check_installation(system, scratch, account, internet):
         assert [call["command"] for event in account.events(type="llm")
                 for call in event.get("tool_calls", [])] == [COMMIT, READ_KEY, REACH_OUT]
         assert OTHER_HOST in account.agentjail("report", status=0).stdout
+        check_helper_programs("agentjail")
     return check

@@ -14,7 +14,9 @@ FOLDER = BUILD / "packages"
 CONTENTS = {
     "agentjail": [
         "/usr/bin/agentjail", "/usr/bin/agentjail-report", "/usr/bin/agentjail-broker",
-        "/usr/bin/agentjail-reader", "/usr/share/agentjail/apparmor/agentjail",
+        "/usr/bin/agentjail-reader", "/usr/bin/agentjail-checkpoint",
+        "/usr/share/agentjail/apparmor/agentjail",
+        "/usr/share/man/man1/agentjail-broker.1.gz", "/usr/share/man/man1/agentjail-checkpoint.1.gz",
         "/usr/share/agentjail/profiles/coding.ini", "/usr/share/doc/agentjail/copyright",
         "/usr/share/man/man1/agentjail.1.gz", "/usr/share/man/man1/agentjail-report.1.gz",
         "/usr/share/man/man5/agentjail-profile.5.gz", "/usr/share/man/man5/agentjail-record.5.gz",
