@@ -52,12 +52,16 @@ _agentjail_offer_value() {
 	--require) _agentjail_offer_more gate cgroup mounts ;;
 	--format) _agentjail_offer text json markdown html ;;
 	--stop-on) _agentjail_offer alert ;;
+	--severity) _agentjail_offer low medium high critical ;;
 	--color) _agentjail_offer auto always never ;;
 	--fail-on) _agentjail_offer_more deny alert gap ;;
 	--verdict) _agentjail_offer_more allow deny would-deny ;;
-	--type) _agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets gap mode ;;
+	--type)
+		_agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm \
+			tool_result secrets checkpoint gap mode
+		;;
 	--allow-host | --deny-host | --allow-port | --allow-listen | --memory | --cpus | --pids | --timeout | --label | \
-		--broker-env | --allow-git | --allow-request | --max-tokens | \
+		--broker-env | --allow-git | --allow-request | --max-tokens | --since | --digest | \
 		--exchange | --process | --host | --otlp | --retry-for | --older-than | --max-size | --buffer | \
 		--runs-per-user | --pid | --container | --resolver | --port | --network) ;;
 	*) return 1 ;;
@@ -74,10 +78,13 @@ _agentjail_offer_options() {
 	doctor | ps) _agentjail_offer --json ;;
 	show | why) _agentjail_offer "${run[@]}" --json ;;
 	learn) _agentjail_offer "${run[@]}" --output ;;
+	wrap) _agentjail_offer "${run[@]}" ;;
 	report)
 		_agentjail_offer --format --json --output --all --content --fail-on --color --events --follow --tree \
 			--exchange --process --host --type --verdict
 		;;
+	runs) _agentjail_offer --host --label --since --severity --json ;;
+	verify) _agentjail_offer --digest ;;
 	export) _agentjail_offer --otlp --sqlite --content --retry-for ;;
 	diff) _agentjail_offer --stat --json ;;
 	undo) _agentjail_offer --dry-run --force --protected ;;
@@ -106,13 +113,14 @@ _agentjail() {
 		return
 	fi
 	case $cword:${words[1]} in
-	1:*) _agentjail_offer doctor show why learn ps allow trust wrap unwrap kill diff undo report top export prune ;;
+	1:*) _agentjail_offer doctor show why learn ps allow trust wrap unwrap kill diff undo report runs verify top export prune ;;
 	2:why) _agentjail_offer read write exec connect ;;
 	3:why) [[ $prev == connect ]] || _filedir ;;
 	2:allow | 2:kill) _agentjail_offer_names .record "$state/live" ;;
+	*:runs) _filedir -d ;;
 	*:wrap) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
 	*:unwrap) _agentjail_offer_names "" "${XDG_DATA_HOME:-$HOME/.local/share}/agentjail/bin" ;;
-	*:diff | *:undo | *:report | *:export)
+	*:diff | *:undo | *:report | *:verify | *:export)
 		_agentjail_offer_names "" "$state/runs"
 		((${#COMPREPLY[@]})) || _filedir -d
 		;;

@@ -59,6 +59,7 @@ _agentjail_launcher() {
 		'trust:use the rules of this project' 'wrap:always start a command in a jail' 'unwrap:undo wrap'
 		'diff:what a run changed' 'undo:take back what a run changed'
 		'kill:end a live run' 'report:what a run did' 'top:watch the live runs'
+		'runs:list past runs' 'verify:check a run against its seal'
 		'export:send runs to OpenTelemetry or SQLite' 'prune:remove old runs')
 	local -a run=($help
 		'*'{-p+,--profile=}'[add a profile]:profile:_agentjail_profiles'
@@ -111,9 +112,15 @@ _agentjail_launcher() {
 			'--tree[show the processes]' '--exchange=[show one request in full]:id: ' \
 			'*--process=[only this process]:name or pid: ' '*--host=[only this host]:host: ' \
 			'*--verdict=[only these verdicts]:verdict:_sequence compadd - allow deny would-deny' \
-			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets gap mode' \
+			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets checkpoint gap mode' \
 			'1:run:_agentjail_runs'
 		;;
+	runs)
+		_arguments $help $json '--host=[that reached for this host]:host: ' \
+			'*--label=[that have this label]:key=value: ' '--since=[that started since]:duration or date: ' \
+			'--severity=[with a finding this grave]:level:(low medium high critical)' '*:folder:_files -/'
+		;;
+	verify) _arguments $help '--digest=[the digest that was kept elsewhere]:SHA-256: ' '1:run:_agentjail_runs' ;;
 	export)
 		_arguments $help $content '--otlp=[send traces there]:URL: ' '--sqlite=[add to a database]:file:_files' \
 			'--retry-for=[how long to try one batch]:duration: ' '*:run:_agentjail_runs'

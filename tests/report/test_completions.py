@@ -17,6 +17,10 @@ CASES = [
     ("agentjail report --format mark", "down"), ("agentjail report --fail-on deny,al", "ert"),
     ("agentjail report --tree 2026", "0301-120000-aaaaaa"), ("agentjail export --sql", "ite"),
     ("agentjail kill 2026", "0302-120000-bbbbbb"), ("agentjail prune --dry", "-run"),
+    ("agentjail veri", "fy"), ("agentjail verify 2026", "0301-120000-aaaaaa"),
+    ("agentjail runs --severity crit", "ical"), ("agentjail report --type llm,check", "point"),
+    ("agentjail undo --prot", "ected"), ("agentjail diff 2026", "0301-120000-aaaaaa"),
+    ("agentjail --broker-e", "nv"), ("agentjail --agent copi", "lot"),
     ("agentjail-observer att", "ach"), ("agentjail-observer --runs", "-per-user"),
     ("agentjail-observer attach --cont", "ainer"), ("agentjail-observer enforce of", "f"),
 ]
@@ -54,12 +58,33 @@ def test_tab_completes(shell, account, data_folder):
         terminal.wait_for(f"ready> {typed}{added}")
 
 
-@pytest.mark.parametrize("shell", SHELLS)
-def test_every_option_in_the_help_and_every_profile_is_known(shell, account):
-    commands = [["agentjail"], ["agentjail-observer"],
-                *(["agentjail", name] for name in ("report", "export", "prune"))]
+COMMANDS = ("doctor show why learn allow trust wrap unwrap ps kill diff undo "
+            "report runs verify top export prune").split()
+
+
+def options_in_the_help(account):
+    commands = [["agentjail"], ["agentjail-observer"], *(["agentjail", name] for name in COMMANDS)]
     helps = "".join(account.run([*command, "--help"], status=0).stdout for command in commands)
-    script = "".join(file.read_text() for file in SOURCE.glob(f"completions/*.{shell}")).replace(" -l ",
-                                                                                                 " --")
-    assert set(re.findall(r"--[a-z-]+", helps)) <= set(re.findall(r"--[a-z-]+", script))
-    assert {file.stem for file in SOURCE.glob("profiles/*.ini")} <= set(re.findall(r"[a-z-]+", script))
+    return set(re.findall(r"--[a-z][a-z-]*", helps))
+
+
+def profiles():
+    return {file.stem for file in SOURCE.glob("profiles/*.ini")}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_every_command_option_profile_and_event_type_is_known(shell, account):
+    script = "".join(file.read_text() for file in SOURCE.glob(f"completions/*.{shell}"))
+    types = re.search(r"event_type_names\[\w+\] = {(.*?)}", (SOURCE / "report/record/run.c").read_text(), re.S)
+    offered_types = re.search(r"start end [a-z_\s\\]+", script)[0].split()
+    assert options_in_the_help(account) <= set(re.findall(r"--[a-z-]+", script.replace(" -l ", " --")))
+    assert {*COMMANDS, *profiles()} <= set(re.findall(r"[a-z-]+", script))
+    assert set(re.findall(r'"(\w+)"', types[1])) <= set(offered_types)
+
+
+def test_the_manuals_have_every_option_profile_and_key(account):
+    manuals = "".join(file.read_text() for file in SOURCE.glob("man/*.[158]"))
+    of_profiles = set(re.findall(r"[a-z-]+", (SOURCE / "man/agentjail-profile.5").read_text()))
+    keys = re.findall(r'KEY_\w+\] += { "(?!mounts)\w+", +"([a-z-]+)"', (SOURCE / "policy/keys.c").read_text())
+    assert options_in_the_help(account) <= {f"-{name}" for name in re.findall(r" (-[a-z][a-z-]*)", manuals)}
+    assert "hide" in keys and {*keys, *profiles()} <= of_profiles
