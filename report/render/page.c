@@ -292,7 +292,9 @@ static void write_workspace(const struct making *making)
 {
 	struct strings notes = { 0 };
 
-	workspace_tell(&notes, &making->wording, making->size->rows);
+	/* On a screen, the findings need the room. */
+	workspace_tell(&notes, &making->wording, making->size->rows,
+	               making->summary->findings.count && making->size->rows < document_size.rows);
 	if (notes.count > 0)
 		add_section(making, "Changes")->notes = notes;
 }

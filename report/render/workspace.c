@@ -90,7 +90,7 @@ void workspace_list_files(struct strings *lines, const struct wording *wording, 
 		                              count_figure((uint64_t)unlisted).text));
 }
 
-void workspace_tell(struct strings *notes, const struct wording *wording, size_t rows)
+void workspace_tell(struct strings *notes, const struct wording *wording, size_t rows, bool is_brief)
 {
 	AUTO(fetched_free) struct fetched fetched = { 0 };
 	const struct value *fields = run_fetch(wording->run, wording->run->checkpoint, &fetched);
@@ -108,6 +108,8 @@ void workspace_tell(struct strings *notes, const struct wording *wording, size_t
 	line_quote(&line, STYLE_ASIDE, wording->run->id, wording->clip);
 	strings_add_owned(notes, line_take(&line));
 	add_sentences(notes, wording, field_first(fields, "lost_history"), STYLE_WARNING, "lost: ", rows);
+	if (is_brief && !is_damage(fields))
+		return;
 	workspace_list_files(notes, wording, fields, rows);
 	add_sentences(notes, wording, field_first(fields, "history"), STYLE_FAINT, "git: ", rows);
 }
