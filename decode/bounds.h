@@ -34,15 +34,3 @@
 /* Of a tool's result in its event, and of all those that are kept to look for a command in. */
 #define RESULT_TEXT_MAX KIB(4)
 #define KEPT_RESULT_BYTES_MAX MIB(4)
-
-/* What an event's `incomplete` says. */
-#define CUT_BY_BODY_LIMIT "body size limit"
-#define CUT_BY_RUN_LIMIT "run size limit"
-#define CUT_BY_MESSAGE_LIMIT "message size limit"
-#define CUT_BY_TEXT_LIMIT "text size limit"
-#define CUT_BY_MEMORY_LIMIT "memory limit"
-#define CUT_BY_GAP "bytes were lost"
-#define CUT_BY_CLOSE "the connection closed"
-#define CUT_BY_RESET "the stream was reset"
-#define CUT_BY_HEAD_LIMIT "header size limit"
-#define CUT_BY_MISSING_REQUEST "the request was not captured"

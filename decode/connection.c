@@ -54,13 +54,12 @@ void connection_emit(const struct connection *connection, struct json_writer *ev
 		sink->event(sink->context, event);
 }
 
-void connection_report(const struct connection *connection, const char *what, const char *reason,
-                       uint64_t bytes)
+void connection_report(const struct connection *connection, const char *what, enum cut reason, uint64_t bytes)
 {
 	struct json_writer event = connection_event(connection, connection->now_us, "gap");
 
 	json_put_string(&event, "what", what);
-	json_put_string(&event, "reason", reason);
+	json_put_string(&event, "reason", cut_texts[reason]);
 	if (bytes > 0)
 		json_put_int(&event, "bytes", (int64_t)bytes);
 	connection_emit(connection, &event);

@@ -9,6 +9,7 @@
 
 #include "decode/bounds.h"
 #include "decode/budget.h"
+#include "decode/cut.h"
 #include "decode/decoder.h"
 #include "decode/tools.h"
 
@@ -42,7 +43,7 @@ struct protocol {
 	size_t (*feed)(void *state, enum side side, const char *bytes, size_t length);
 	void (*gap)(void *state, enum side side, uint64_t length);
 	/* `why` goes in the events of what is unfinished. */
-	void (*close)(void *state, const char *why);
+	void (*close)(void *state, enum cut why);
 };
 
 struct connection {
@@ -66,7 +67,7 @@ struct connection {
 	bool stopped;
 
 	/* A protocol sets one of these to end itself. They take effect once it has returned. */
-	const char *failure;
+	enum cut failure;
 	bool switching;
 	const struct protocol *next_protocol;
 	void *next_state;
@@ -85,7 +86,7 @@ bool connection_may_store(struct connection *connection, size_t length);
 struct json_writer connection_event(const struct connection *connection, int64_t time_us, const char *type);
 void connection_emit(const struct connection *connection, struct json_writer *event);
 /* Writes a `gap` event. `bytes` may be 0. */
-void connection_report(const struct connection *connection, const char *what, const char *reason,
+void connection_report(const struct connection *connection, const char *what, enum cut reason,
                        uint64_t bytes);
 /* The bytes after those just taken belong to another protocol; to an unknown one if NULL. */
 void connection_switch(struct connection *connection, const struct protocol *protocol, void *state);

@@ -88,7 +88,7 @@ static enum side side_of(const struct connection *connection, enum direction dir
 	return direction == connection->client ? SIDE_CLIENT : SIDE_SERVER;
 }
 
-static void end_protocol(struct connection *connection, const char *why)
+static void end_protocol(struct connection *connection, enum cut why)
 {
 	if (connection->protocol)
 		connection->protocol->close(connection->state, why);
@@ -99,7 +99,7 @@ static void end_protocol(struct connection *connection, const char *why)
 static void settle(struct connection *connection)
 {
 	if (connection->switching) {
-		end_protocol(connection, "the protocol changed");
+		end_protocol(connection, CUT_BY_PROTOCOL_CHANGE);
 		connection->protocol = connection->next_protocol;
 		connection->state = connection->next_state;
 		connection->switching = false;
@@ -142,7 +142,7 @@ static size_t recognise(struct connection *connection, enum direction direction,
 	else if (connection->lost_start)
 		return length;
 	else if (!http2_may_be_settings(bytes, length))
-		connection->failure = "not HTTP";
+		connection->failure = CUT_BY_OTHER_PROTOCOL;
 	return 0;
 }
 
@@ -185,8 +185,7 @@ static void feed_slice(struct connection *connection, enum direction direction, 
 
 	if (taken < length && !connection->stopped &&
 	    !budget_append(&connection->memory, waiting, bytes + taken, length - taken)) {
-		connection->failure =
-		        waiting->overflowed ? "only one direction was captured" : CUT_BY_MEMORY_LIMIT;
+		connection->failure = waiting->overflowed ? CUT_BY_MISSING_DIRECTION : CUT_BY_MEMORY_LIMIT;
 		settle(connection);
 	}
 	while (retry_waiting(connection, direction) || retry_waiting(connection, opposite(direction)))

@@ -39,7 +39,7 @@ struct exchange *exchange_open(struct exchanges *open, struct connection *connec
 
 	if (open->count == OPEN_EXCHANGES_MAX ||
 	    !budget_charge(&connection->memory, &charged, sizeof(**last))) {
-		connection->failure = charged ? CUT_BY_MEMORY_LIMIT : "too many requests at once";
+		connection->failure = charged ? CUT_BY_MEMORY_LIMIT : CUT_BY_EXCHANGE_LIMIT;
 		budget_charge(&connection->memory, &charged, 0);
 		return NULL;
 	}
@@ -135,7 +135,7 @@ void exchange_add_fields(struct exchange *exchange, enum side side, struct buffe
 		        llm_body_new(exchange->connection, exchange->id.text, &target, exchange->started_us);
 }
 
-static void close_body(struct half *half, const char *cut)
+static void close_body(struct half *half, enum cut cut)
 {
 	struct exchange *exchange = half->exchange;
 
@@ -147,8 +147,8 @@ static void close_body(struct half *half, const char *cut)
 	} else if (exchange->llm) {
 		/* Clients hang up at the model's last event, and miss nothing by it. */
 		if (llm_body_end_response(exchange->llm, &half->store, exchange->status, cut) && cut &&
-		    (text_equals(cut, CUT_BY_CLOSE) || text_equals(cut, CUT_BY_RESET)))
-			cut = NULL;
+		    (cut == CUT_BY_CLOSE || cut == CUT_BY_RESET))
+			cut = CUT_NONE;
 	}
 	store_close(&half->store, !cut);
 	if (cut)
@@ -157,7 +157,7 @@ static void close_body(struct half *half, const char *cut)
 	budget_charge(&exchange->connection->memory, &half->charged, 0);
 }
 
-void exchange_cut(struct exchange *exchange, enum side side, const char *why)
+void exchange_cut(struct exchange *exchange, enum side side, enum cut why)
 {
 	close_body(&exchange->halves[side], why);
 }
@@ -198,7 +198,7 @@ static void take_compressed(struct half *half, const char *bytes, size_t length)
 	struct budget *memory = &half->exchange->connection->memory;
 
 	if (!decompress(half->decompressor, bytes, length, take_decompressed, half))
-		close_body(half, "malformed compressed body");
+		close_body(half, CUT_BY_BAD_CODING);
 	else if (half->cut)
 		close_body(half, half->cut);
 	else if (!budget_charge(memory, &half->charged, decompressor_memory(half->decompressor)))
@@ -218,8 +218,7 @@ void exchange_add_body(struct exchange *exchange, enum side side, const char *by
 
 		/* What cannot be read cannot be redacted. */
 		if (coding == CODING_UNKNOWN) {
-			close_body(half,
-			           exchange->opaque ? "a tunnel is not decoded" : "unknown content encoding");
+			close_body(half, exchange->opaque ? CUT_BY_TUNNEL : CUT_BY_UNKNOWN_CODING);
 			return;
 		}
 		if (coding != CODING_IDENTITY)
@@ -256,7 +255,7 @@ static void write_event(const struct exchange *exchange)
 {
 	struct json_writer event = connection_event(exchange->connection, exchange->started_us, "http");
 	struct target target = target_of(exchange->connection, &exchange->halves[SIDE_CLIENT].fields);
-	const char *cut = NULL;
+	enum cut cut = CUT_NONE;
 
 	json_put_string(&event, "id", exchange->id.text);
 	json_put_string(&event, "version", exchange->version);
@@ -281,12 +280,12 @@ static void write_event(const struct exchange *exchange)
 			json_put_string(&event, side_names[side].body, half->store.name);
 	}
 	if (cut)
-		json_put_string(&event, "incomplete", cut);
+		json_put_string(&event, "incomplete", cut_texts[cut]);
 	findings_put_alerts(&exchange->findings, exchange->connection, target.host.name, &event);
 	connection_emit(exchange->connection, &event);
 }
 
-void exchange_abandon(struct exchanges *open, struct exchange *exchange, const char *why)
+void exchange_abandon(struct exchanges *open, struct exchange *exchange, enum cut why)
 {
 	struct budget *memory = &exchange->connection->memory;
 	struct exchange **link = &open->first;
@@ -314,8 +313,8 @@ void exchange_end(struct exchanges *open, struct exchange *exchange, enum side s
 	struct half *half = &exchange->halves[side];
 	bool unfinished = half->decompressor && !decompressor_is_finished(half->decompressor);
 
-	close_body(half, unfinished ? "malformed compressed body" : NULL);
+	close_body(half, unfinished ? CUT_BY_BAD_CODING : CUT_NONE);
 	half->ended = true;
 	if (exchange->halves[SIDE_CLIENT].ended && exchange->halves[SIDE_SERVER].ended)
-		exchange_abandon(open, exchange, NULL);
+		exchange_abandon(open, exchange, CUT_NONE);
 }

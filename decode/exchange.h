@@ -17,7 +17,7 @@ struct half {
 	bool closed;
 	/* Its last byte has passed, or never will. */
 	bool ended;
-	const char *cut;
+	enum cut cut;
 };
 
 struct exchange {
@@ -51,11 +51,11 @@ struct exchange *exchange_open(struct exchanges *open, struct connection *connec
 void exchange_add_fields(struct exchange *exchange, enum side side, struct buffer *fields, int64_t time_us);
 void exchange_add_body(struct exchange *exchange, enum side side, const char *bytes, size_t length);
 /* Gives up the rest of a body, though its end is still to come. */
-void exchange_cut(struct exchange *exchange, enum side side, const char *why);
+void exchange_cut(struct exchange *exchange, enum side side, enum cut why);
 /* Once both sides have ended, writes the event and frees the exchange. */
 void exchange_end(struct exchanges *open, struct exchange *exchange, enum side side);
 /* The same, now. `why` is for a side that has not ended. */
-void exchange_abandon(struct exchanges *open, struct exchange *exchange, const char *why);
+void exchange_abandon(struct exchanges *open, struct exchange *exchange, enum cut why);
 
 /* The value of ":status", or 0. */
 int status_of(const struct buffer *fields);

@@ -321,7 +321,7 @@ static size_t parse(struct reader *reader, const char *bytes, size_t length)
 	if (error == HPE_PAUSED)
 		reset_reader(reader);
 	else if (error != HPE_OK && !connection->failure)
-		connection->failure = error == HPE_HEADER_OVERFLOW ? CUT_BY_HEAD_LIMIT : "malformed HTTP/1";
+		connection->failure = error == HPE_HEADER_OVERFLOW ? CUT_BY_HEAD_LIMIT : CUT_BY_BAD_HTTP1;
 	return taken;
 }
 
@@ -384,18 +384,17 @@ static void gap(void *state, enum side side, uint64_t length)
 	http1->upgrading = false;
 }
 
-static void close_http1(void *state, const char *why)
+static void close_http1(void *state, enum cut why)
 {
 	struct http1 *http1 = state;
 	struct reader *server = &http1->readers[SIDE_SERVER];
 
 	/* Tells the parser, since a response with no stated length ends with the connection. */
-	if (server->exchange && text_equals(why, CUT_BY_CLOSE))
+	if (server->exchange && why == CUT_BY_CLOSE)
 		http_parser_execute(&server->parser, &callbacks, NULL, 0);
 	if (http1->readers[SIDE_CLIENT].in_message && !http1->readers[SIDE_CLIENT].exchange &&
 	    http1->connection->origin.tls && !http1->connection->failure)
-		connection_report(http1->connection, "decoding",
-		                  "the connection closed within a request's head", 0);
+		connection_report(http1->connection, "decoding", CUT_BY_CLOSE_IN_HEAD, 0);
 	while (http1->open.first)
 		exchange_abandon(&http1->open, http1->open.first, why);
 	for (size_t i = 0; i < COUNT_OF(http1->readers); i++) {

@@ -17,7 +17,6 @@
 #define FRAME_HEADER_SIZE 9
 #define PRIORITY_SIZE 5
 #define STREAM_ID_MASK 0x7fffffff
-#define MALFORMED "malformed HTTP/2"
 
 struct frame {
 	uint8_t type;
@@ -96,8 +95,8 @@ static struct exchange *find_stream(const struct http2 *http2, uint32_t stream)
 }
 
 /* Returns why it failed, or NULL. */
-static const char *inflate_block(struct http2 *http2, struct reader *reader, struct cursor block,
-                                 struct buffer *fields)
+static enum cut inflate_block(struct http2 *http2, struct reader *reader, struct cursor block,
+                              struct buffer *fields)
 {
 	struct budget *memory = &http2->connection->memory;
 
@@ -107,7 +106,7 @@ static const char *inflate_block(struct http2 *http2, struct reader *reader, str
 		        nghttp2_hd_inflate_hd2(reader->inflater, &field, &flags, block.next, block.left, 1);
 
 		if (taken < 0 || !(flags & (NGHTTP2_HD_INFLATE_EMIT | NGHTTP2_HD_INFLATE_FINAL)))
-			return MALFORMED;
+			return CUT_BY_BAD_HTTP2;
 		cursor_bytes(&block, (size_t)taken);
 		if ((flags & NGHTTP2_HD_INFLATE_EMIT) &&
 		    !fields_add(memory, fields, (const char *)field.name, field.namelen,
@@ -117,7 +116,7 @@ static const char *inflate_block(struct http2 *http2, struct reader *reader, str
 	nghttp2_hd_inflate_end_headers(reader->inflater);
 	/* HPACK counts 32 bytes for an entry's bookkeeping, and nghttp2 needs several times that. */
 	size_t table = 8 * nghttp2_hd_inflate_get_dynamic_table_size(reader->inflater);
-	return budget_charge(memory, &reader->charged, table) ? NULL : CUT_BY_MEMORY_LIMIT;
+	return budget_charge(memory, &reader->charged, table) ? CUT_NONE : CUT_BY_MEMORY_LIMIT;
 }
 
 static struct exchange *open_stream(struct http2 *http2, uint32_t stream, int64_t started_us)
@@ -177,7 +176,7 @@ static void finish_block(struct http2 *http2, enum side side)
 
 	if (!promise && (reader->opener.flags & NGHTTP2_FLAG_PRIORITY))
 		cursor_bytes(&block, PRIORITY_SIZE);
-	const char *failure = block.overrun ? MALFORMED : inflate_block(http2, reader, block, &fields);
+	enum cut failure = block.overrun ? CUT_BY_BAD_HTTP2 : inflate_block(http2, reader, block, &fields);
 	if (failure)
 		http2->connection->failure = failure;
 	else if (promise)
@@ -205,7 +204,7 @@ static void begin_frame(struct http2 *http2, struct reader *reader)
 	        !(opens_block || frame->type == NGHTTP2_DATA) || !(frame->flags & NGHTTP2_FLAG_PADDED);
 	if (reader->in_block != (frame->type == NGHTTP2_CONTINUATION) ||
 	    (reader->in_block && frame->stream != reader->opener.stream)) {
-		http2->connection->failure = MALFORMED;
+		http2->connection->failure = CUT_BY_BAD_HTTP2;
 	} else if (opens_block) {
 		reader->in_block = true;
 		reader->opener = *frame;
@@ -237,7 +236,7 @@ static size_t take_payload(struct http2 *http2, enum side side, const char *byte
 		frame->padding_known = true;
 		frame->padding = (uint8_t)bytes[0];
 		if (frame->padding >= frame->left)
-			http2->connection->failure = MALFORMED;
+			http2->connection->failure = CUT_BY_BAD_HTTP2;
 		return 1;
 	}
 	if (frame->left <= frame->padding)
@@ -299,7 +298,7 @@ static void gap(void *state, enum side side, uint64_t length)
 		end_frame(http2, side);
 }
 
-static void close_http2(void *state, const char *why)
+static void close_http2(void *state, enum cut why)
 {
 	struct http2 *http2 = state;
 

@@ -35,7 +35,7 @@ struct llm_call {
 	bool warm_up;
 	/* The answer's last message has come. */
 	bool finished;
-	const char *cut;
+	enum cut cut;
 	int64_t started_us, first_token_us;
 	/* When the latest bytes of the answer came. Whoever passes them on sets it. */
 	int64_t answered_us;
@@ -82,7 +82,7 @@ void llm_blot_secrets(struct llm_call *call, bool whole);
 /* Writes the event, if this was a model call, or a `gap` if its answer was not understood. `status` is HTTP's
  * or 0; `cut` says why the answer stops short.
  */
-void llm_report(struct llm_call *call, int status, const char *cut);
+void llm_report(struct llm_call *call, int status, enum cut cut);
 /* Writes a `tool_result` event. The context is the call whose request carries it. */
 void llm_report_result(void *context, const struct tool_result *result);
 

@@ -90,7 +90,7 @@ void llm_body_add_request(struct llm_body *body, const char *bytes, size_t lengt
 		llm_body_end_request(body, false);
 }
 
-static void report(struct llm_body *body, int status, const char *cut)
+static void report(struct llm_body *body, int status, enum cut cut)
 {
 	if (!body->reported)
 		llm_report(body->call, status, cut);
@@ -119,7 +119,7 @@ static void read_events(struct llm_body *body, struct store *store, bool final)
 			call->finished = finished;
 		call->stream |= call->api != NULL;
 		if (call->api && call->finished && !call->api->has_no_last_event)
-			report(body, 0, NULL);
+			report(body, 0, CUT_NONE);
 		if (body->sse.event_start > HELD_STREAM_MAX) {
 			llm_blot_secrets(call, false);
 			store_write(store, body->response.data, body->sse.event_start);
@@ -183,7 +183,7 @@ static void read_frames(struct llm_body *body, struct store *store)
 	if (whole_text > 0)
 		add_text(body, store, text.data, whole_text);
 	if (size < 0)
-		body->call->cut = store->cut = "a frame of the event stream is damaged";
+		body->call->cut = store->cut = CUT_BY_BAD_EVENT_FRAME;
 }
 
 void llm_body_add_response(struct llm_body *body, struct store *store, const char *bytes, size_t length)
@@ -213,7 +213,7 @@ void llm_body_add_response(struct llm_body *body, struct store *store, const cha
 		release_frame(body, store);
 }
 
-bool llm_body_end_response(struct llm_body *body, struct store *store, int status, const char *cut)
+bool llm_body_end_response(struct llm_body *body, struct store *store, int status, enum cut cut)
 {
 	struct llm_call *call = body->call;
 

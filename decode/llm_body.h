@@ -14,5 +14,5 @@ void llm_body_add_request(struct llm_body *body, const char *bytes, size_t lengt
 void llm_body_end_request(struct llm_body *body, bool whole);
 /* These pass the response on to `store`, though perhaps later. */
 void llm_body_add_response(struct llm_body *body, struct store *store, const char *bytes, size_t length);
-/* `cut` says why the response stops short, or is NULL. Returns whether the model had finished. */
-bool llm_body_end_response(struct llm_body *body, struct store *store, int status, const char *cut);
+/* `cut` says why the response stops short, if it does. Returns whether the model had finished. */
+bool llm_body_end_response(struct llm_body *body, struct store *store, int status, enum cut cut);

@@ -72,7 +72,7 @@ static bool hit_text_limit(const struct llm_call *call)
 }
 
 /* With no answer to go by, it takes a request with a model and a conversation. */
-static const struct llm_api *api_of(const struct llm_call *call, int status, const char *cut)
+static const struct llm_api *api_of(const struct llm_call *call, int status, enum cut cut)
 {
 	if (call->api)
 		return call->api;
@@ -82,13 +82,13 @@ static const struct llm_api *api_of(const struct llm_call *call, int status, con
 	               : NULL;
 }
 
-static const char *why_incomplete(const struct llm_call *call, int status, const char *cut)
+static enum cut why_incomplete(const struct llm_call *call, int status, enum cut cut)
 {
 	if (call->cut)
 		return call->cut;
 	if (!call->finished && status < 400 && (cut || call->stop_reason.length == 0))
-		return cut ? cut : "the answer has no end";
-	return hit_text_limit(call) ? CUT_BY_TEXT_LIMIT : NULL;
+		return cut ? cut : CUT_BY_MISSING_END;
+	return hit_text_limit(call) ? CUT_BY_TEXT_LIMIT : CUT_NONE;
 }
 
 /* A model was asked and has answered, in a form that no API here reads. Its tokens and tool calls are
@@ -107,11 +107,11 @@ static void report_undecoded(const struct llm_call *call, int status)
 	connection_emit(call->connection, &gap);
 }
 
-void llm_report(struct llm_call *call, int status, const char *cut)
+void llm_report(struct llm_call *call, int status, enum cut cut)
 {
 	struct connection *connection = call->connection;
 	const struct llm_api *api = api_of(call, status, cut);
-	const char *incomplete = why_incomplete(call, status, cut);
+	enum cut incomplete = why_incomplete(call, status, cut);
 	bool with_content = !connection->decoder->config.metadata_only;
 
 	if (!api) {
@@ -152,7 +152,7 @@ void llm_report(struct llm_call *call, int status, const char *cut)
 		put_tool(&event, &call->tools[i], &connection->decoder->tools, with_content);
 	json_close_array(&event);
 	if (incomplete)
-		json_put_string(&event, "incomplete", incomplete);
+		json_put_string(&event, "incomplete", cut_texts[incomplete]);
 	connection_emit(connection, &event);
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/cleanup.h"
 #include "decode/bounds.h"
+#include "decode/cut.h"
 #include "decode/shell_words.h"
 
 #define COMMANDS_MAX 64

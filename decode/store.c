@@ -24,7 +24,7 @@ void store_open(struct store *store, struct connection *connection, const char *
 	snprintf(store->name, sizeof(store->name), DECODE_BODIES_FOLDER "/%s.%s", id, suffix);
 }
 
-static void stop_keeping(struct store *store, const char *why)
+static void stop_keeping(struct store *store, enum cut why)
 {
 	if (store->keeping)
 		store->cut = why;
@@ -46,7 +46,7 @@ static void send_outgoing(struct store *store)
 	if (!connection_may_store(store->connection, out->length))
 		stop_keeping(store, CUT_BY_RUN_LIMIT);
 	else if (sink->body(sink->context, store->name, out->data, out->length) < 0)
-		stop_keeping(store, "the body could not be written");
+		stop_keeping(store, CUT_BY_WRITE_ERROR);
 	else
 		store->has_file = true;
 	buffer_truncate(out, 0);

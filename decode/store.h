@@ -11,8 +11,8 @@ struct store {
 	uint64_t room;
 	bool keeping;
 	bool has_file;
-	/* Why the file lacks the rest, or NULL. */
-	const char *cut;
+	/* Why the file lacks the rest, if it does. */
+	enum cut cut;
 };
 
 /* The file will be bodies/ID.SUFFIX. With `findings`, all bytes are searched, stored or not. */

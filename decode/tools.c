@@ -6,6 +6,7 @@
 #include "common/mention.h"
 #include "common/text.h"
 #include "decode/bounds.h"
+#include "decode/cut.h"
 
 #define ID_LENGTH_MAX 256
 #define SUBJECT_LENGTH_MAX 1024
@@ -171,7 +172,7 @@ bool tool_result_put(struct tool_history *history, struct json_writer *event,
 	if (with_text)
 		put_start_of_text(event, "text", buffer_text(&redacted), redacted.length, RESULT_TEXT_MAX);
 	if (!mentions_put_redacted(event, "mentions", redacted.data, redacted.length) || kept.text.overflowed)
-		json_put_string(event, "incomplete", CUT_BY_TEXT_LIMIT);
+		json_put_string(event, "incomplete", cut_texts[CUT_BY_TEXT_LIMIT]);
 	keep_result(history, kept);
 	return true;
 }

@@ -9,7 +9,6 @@
 #include "decode/fields.h"
 #include "decode/llm.h"
 
-#define MALFORMED "malformed WebSocket"
 #define FRAME_HEADER_MAX 14
 #define CONTROL_PAYLOAD_MAX 125
 
@@ -41,7 +40,7 @@ struct message {
 	/* Its whole size, and how much of it is kept. */
 	uint64_t bytes;
 	size_t length;
-	const char *cut;
+	enum cut cut;
 };
 
 struct reader {
@@ -90,30 +89,30 @@ void *websocket_new(const struct exchange *upgrade)
 }
 
 /* Each of these two returns why the content is not all there, or NULL. */
-static const char *put_inline(struct json_writer *event, struct connection *connection,
-                              const struct message *message, const char *bytes, struct findings *findings)
+static enum cut put_inline(struct json_writer *event, struct connection *connection,
+                           const struct message *message, const char *bytes, struct findings *findings)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(MESSAGE_BYTES_MAX);
 	struct redaction pass = {
 		.redactor = event->redactor,
 		.found = findings ? findings_note : NULL,
 		.context = findings,
-		.cut = message->cut != NULL,
+		.cut = message->cut != CUT_NONE,
 	};
 
 	redaction_finish(&pass, bytes, message->length, &text);
 	if (connection->decoder->config.metadata_only)
-		return NULL;
+		return CUT_NONE;
 	if (!connection_may_store(connection, text.length))
 		return CUT_BY_RUN_LIMIT;
 	event->redactor = NULL;
 	json_put_bytes(event, "text", buffer_text(&text), text.length);
 	event->redactor = pass.redactor;
-	return NULL;
+	return CUT_NONE;
 }
 
-static const char *put_file(struct json_writer *event, struct connection *connection,
-                            const struct message *message, const char *bytes, struct findings *findings)
+static enum cut put_file(struct json_writer *event, struct connection *connection,
+                         const struct message *message, const char *bytes, struct findings *findings)
 {
 	struct store store;
 
@@ -132,7 +131,7 @@ static void write_event(const struct websocket *websocket, struct message messag
 	AUTO(findings_free) struct findings findings = { .place = PLACE_MESSAGE };
 	bool sent = connection_sends(connection, message.side);
 	struct findings *wanted = sent ? &findings : NULL;
-	const char *cut = NULL;
+	enum cut cut = CUT_NONE;
 
 	json_put_string(&event, "http", websocket->http.text);
 	json_put_string(&event, "host", websocket->host.name);
@@ -150,7 +149,7 @@ static void write_event(const struct websocket *websocket, struct message messag
 	else
 		cut = put_file(&event, connection, &message, bytes, wanted);
 	if (message.cut || cut)
-		json_put_string(&event, "incomplete", message.cut ? message.cut : cut);
+		json_put_string(&event, "incomplete", cut_texts[message.cut ? message.cut : cut]);
 	findings_put_alerts(&findings, connection, websocket->host.name, &event);
 	connection_emit(connection, &event);
 }
@@ -170,7 +169,7 @@ static void release_held(struct websocket *websocket, bool whole)
 	budget_release(&websocket->connection->memory, &websocket->held_text);
 }
 
-static void end_call(struct websocket *websocket, const char *cut)
+static void end_call(struct websocket *websocket, enum cut cut)
 {
 	if (!websocket->call)
 		return;
@@ -183,12 +182,12 @@ static void read_request(struct websocket *websocket, const struct message *mess
 {
 	if (!view_is(view_get(request, "type"), "response.create"))
 		return;
-	end_call(websocket, "another request followed");
+	end_call(websocket, CUT_BY_NEXT_REQUEST);
 	websocket->call = llm_call_new(websocket->connection, websocket->http.text, websocket->host.name,
 	                               "/responses", message->time_us, &websocket->held_text);
 	llm_read_request(websocket->call, request);
 	websocket->call->stream = true;
-	websocket->call->request_cut = message->cut != NULL;
+	websocket->call->request_cut = message->cut != CUT_NONE;
 }
 
 /* False if the message could not be held. */
@@ -205,7 +204,7 @@ static bool read_answer(struct websocket *websocket, const struct message *messa
 	websocket->call->answered_us = websocket->connection->now_us;
 	llm_read_message(websocket->call, view_of(websocket->held_text.data + start, message->length));
 	if (websocket->call->finished)
-		end_call(websocket, NULL);
+		end_call(websocket, CUT_NONE);
 	else if (websocket->held_text.length + websocket->held_messages.length > HELD_STREAM_MAX)
 		release_held(websocket, false);
 	return true;
@@ -254,7 +253,7 @@ static void inflate_payload(struct reader *reader, const char *bytes, size_t len
 	if (!reader->decompressor)
 		reader->decompressor = decompressor_new(CODING_DEFLATE_BLOCKS);
 	if (!decompress(reader->decompressor, bytes, length, keep_payload, reader))
-		connection->failure = MALFORMED;
+		connection->failure = CUT_BY_BAD_WEBSOCKET;
 	else if (reader->message.cut)
 		connection->failure = reader->message.cut;
 	budget_charge(&connection->memory, &reader->charged, decompressor_memory(reader->decompressor));
@@ -375,7 +374,7 @@ static size_t feed(void *state, enum side side, const char *bytes, size_t length
 		while (taken < length && reader->header_length < header_size(reader))
 			reader->header[reader->header_length++] = (uint8_t)bytes[taken++];
 		if (reader->header_length == header_size(reader) && !begin_frame(reader, side))
-			websocket->connection->failure = MALFORMED;
+			websocket->connection->failure = CUT_BY_BAD_WEBSOCKET;
 	}
 	if (reader->in_payload && reader->left == 0 && !websocket->connection->failure)
 		end_frame(reader);
@@ -399,7 +398,7 @@ static void gap(void *state, enum side side, uint64_t length)
 		end_frame(reader);
 }
 
-static void close_websocket(void *state, const char *why)
+static void close_websocket(void *state, enum cut why)
 {
 	struct websocket *websocket = state;
 	struct budget *memory = &websocket->connection->memory;

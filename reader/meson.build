@@ -8,6 +8,7 @@ reader_library = static_library('reader',
     'sessions/formats.c',
     'sessions/session.c',
     # The decoder as a whole needs libraries that the launcher does without.
+    '../decode/cut.c',
     '../decode/llm_prompt.c',
     '../decode/shell_tools.c',
     '../decode/shell_words.c',

@@ -9,6 +9,7 @@
 #include "common/record.h"
 #include "decode/bounds.h"
 #include "decode/connection.h"
+#include "decode/cut.h"
 
 #define SECRET "made-up-secret"
 
@@ -29,7 +30,7 @@ static void take_event(void *context, struct json_writer *event)
 	json_decref(parsed);
 	output->damaged |= strstr(event->out.data, "\"type\":\"gap\"") ||
 	                   strstr(event->out.data, "malformed") ||
-	                   strstr(event->out.data, CUT_BY_MISSING_REQUEST);
+	                   strstr(event->out.data, cut_texts[CUT_BY_MISSING_REQUEST]);
 	buffer_append(&output->bytes, event->out.data, event->out.length);
 	json_writer_free(event);
 }

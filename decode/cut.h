@@ -1,0 +1,35 @@
+/* Why a message, a body or the rest of a connection was not decoded or not kept. */
+#pragma once
+
+enum cut {
+	CUT_NONE,
+	CUT_BY_BODY_LIMIT,
+	CUT_BY_RUN_LIMIT,
+	CUT_BY_MESSAGE_LIMIT,
+	CUT_BY_TEXT_LIMIT,
+	CUT_BY_MEMORY_LIMIT,
+	CUT_BY_GAP,
+	CUT_BY_CLOSE,
+	CUT_BY_RESET,
+	CUT_BY_HEAD_LIMIT,
+	CUT_BY_MISSING_REQUEST,
+	CUT_BY_NEXT_REQUEST,
+	CUT_BY_MISSING_END,
+	CUT_BY_PROTOCOL_CHANGE,
+	CUT_BY_OTHER_PROTOCOL,
+	CUT_BY_MISSING_DIRECTION,
+	CUT_BY_CLOSE_IN_HEAD,
+	CUT_BY_EXCHANGE_LIMIT,
+	CUT_BY_TUNNEL,
+	CUT_BY_UNKNOWN_CODING,
+	CUT_BY_WRITE_ERROR,
+	CUT_BY_BAD_CODING,
+	CUT_BY_BAD_EVENT_FRAME,
+	CUT_BY_BAD_HTTP1,
+	CUT_BY_BAD_HTTP2,
+	CUT_BY_BAD_WEBSOCKET,
+	CUT_COUNT,
+};
+
+/* As an event's `incomplete` and a gap's `reason` say it. */
+extern const char *const cut_texts[CUT_COUNT];
