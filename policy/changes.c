@@ -70,7 +70,8 @@ static bool comes_with_a_clone(const struct git_setting *setting)
 {
 	if (git_setting_is(setting, "remote.*.url") || git_setting_is(setting, "submodule.*.url"))
 		return setting->value && !strstr(setting->value, "::");
-	return git_setting_is(setting, "core.worktree") || git_setting_is(setting, "submodule.active");
+	return git_setting_is(setting, "core.worktree") || git_setting_is(setting, "submodule.active") ||
+	       git_setting_is(setting, "remote.*.mirror");
 }
 
 bool changes_extract_git_config(enum watched_kind role, const char *bytes, size_t length, struct buffer *out)

@@ -39,7 +39,8 @@ void checkpoint_add_entry(struct buffer *request, enum checkpoint_request letter
 	buffer_printf(request, "%c%s%c", letter, text, '\0');
 }
 
-static void write_request(struct buffer *request, const struct plan *plan, const char *id)
+static void write_request(struct buffer *request, const struct plan *plan, const char *id,
+                          const struct strings *steering)
 {
 	const struct repository *repository = &plan->repository;
 
@@ -58,6 +59,8 @@ static void write_request(struct buffer *request, const struct plan *plan, const
 		else if (rule->key == KEY_HIDE && rule->origin_kind == ORIGIN_AGENTJAIL && !rule->optional)
 			checkpoint_add_entry(request, CHECKPOINT_SKIP, rule->value);
 	}
+	for (size_t i = 0; i < steering->count; i++)
+		checkpoint_add_entry(request, CHECKPOINT_PROTECTED, steering->items[i]);
 	buffer_append_char(request, '\0');
 }
 
@@ -137,7 +140,7 @@ static void dismiss(struct checkpoint *checkpoint)
 }
 
 int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, const char *id,
-                    struct error *error)
+                    const struct strings *steering, struct error *error)
 {
 	AUTO(buffer_free) struct buffer request = BUFFER_UP_TO(CHECKPOINT_MESSAGE_MAX);
 	enum wish wish = find_wish(plan);
@@ -147,7 +150,7 @@ int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, cons
 		return FAIL(error, EINVAL, "choose one of --checkpoint and --no-checkpoint");
 	if (wish == WISH_NONE)
 		return 0;
-	write_request(&request, plan, id);
+	write_request(&request, plan, id, steering);
 	if ((checkpoint->channel = checkpoint_start_program(plan, "keep", &checkpoint->keeper, error)) < 0)
 		set_failure(checkpoint, error->text);
 	else

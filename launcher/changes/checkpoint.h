@@ -15,9 +15,10 @@ struct checkpoint {
 
 #define CHECKPOINT_NONE ((struct checkpoint){ .channel = -1 })
 
-/* Returns once the checkpoint is taken, if the run is to have one. It fails only if that was asked for. */
+/* Returns once the checkpoint is taken, if the run is to have one. It fails only if that was asked for.
+ * `steering` has the paths that "undo --protected" restores beside those that rules name. */
 int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, const char *id,
-                    struct error *error);
+                    const struct strings *steering, struct error *error);
 /* Writes the keeper's latest word to the record, and says what the user should know of it. */
 void checkpoint_report(struct checkpoint *checkpoint, const struct plan *plan, struct run_folder *folder);
 /* Has the keeper take its second look. Call it once nothing of the jail is left. */

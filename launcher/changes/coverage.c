@@ -9,15 +9,18 @@
 #include "common/resolve.h"
 #include "common/text.h"
 #include "plan/tracked.h"
+#include "policy/git_config.h"
 
-#define SEARCHED_FOLDER_COUNT_MAX 1000
+#define QUICK_FOLDER_COUNT_MAX 1000
+/* Of all the folders' paths together, which is about a million folders. */
+#define SEARCHED_PATHS_SIZE_MAX ((size_t)128 << 20)
 #define PLACE_COUNT_MAX 50000
 #define MODULE_DEPTH_MAX 32
 
 struct search {
 	struct snapshot *snapshot;
 	const struct plan *plan;
-	struct table *places;
+	struct coverage *coverage;
 	/* The places that are yet to be looked at. */
 	struct repository_place **queue;
 	size_t queued;
@@ -35,14 +38,14 @@ static void add_place(struct search *search, const char *path, bool is_git_folde
 {
 	uint64_t key = hash_text(is_git_folder, path);
 
-	if (table_find(search->places, key))
+	if (table_find(&search->coverage->places, key))
 		return;
-	if (search->places->count >= PLACE_COUNT_MAX) {
+	if (search->coverage->places.count >= PLACE_COUNT_MAX) {
 		search->snapshot->is_cut = true;
 		return;
 	}
 	struct repository_place *place =
-	        table_add_new(search->places, key, sizeof(*place) + strlen(path) + 1);
+	        table_add_new(&search->coverage->places, key, sizeof(*place) + strlen(path) + 1);
 	memcpy(place->path, path, strlen(path));
 	place->is_git_folder = is_git_folder;
 	place->is_by_chance = is_by_chance;
@@ -56,9 +59,9 @@ static DIR *open_listing(int parent, const char *name)
 	return fd < 0 ? NULL : fdopendir(fd);
 }
 
-static bool may_be_folder(const struct dirent *entry)
+static bool may_be_folder(unsigned char type, const char *name)
 {
-	return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !path_is_dot_entry(entry->d_name);
+	return (type == DT_DIR || type == DT_UNKNOWN) && !path_is_dot_entry(name);
 }
 
 /* A submodule's name may have slashes, so its git folder lies at any depth beneath "modules". */
@@ -69,7 +72,7 @@ static void add_inner_git_folders(struct search *search, const struct repository
 	AUTO_FREE char *path = stream ? path_join(parent_path, name) : NULL;
 
 	for (struct dirent *entry; stream && (entry = readdir(stream));) {
-		if (!may_be_folder(entry))
+		if (!may_be_folder(entry->d_type, entry->d_name))
 			continue;
 		AUTO_FREE char *head = path_join(entry->d_name, "HEAD"),
 		               *inner = path_join(path, entry->d_name);
@@ -127,13 +130,19 @@ static void add_if_submodule(void *context, const struct git_index_entry *entry)
 	add_place(search, top, false, search->top->is_by_chance);
 }
 
+static bool can_be_changed(const struct plan *plan, const char *path)
+{
+	return plan_is_writable_outside(plan, path) && !policy_find_covering(&plan->policy, KEY_HIDE, path);
+}
+
 static void look_at_working_tree(struct search *search, const struct repository_place *place)
 {
-	const struct plan *plan = search->plan;
-	AUTO_FREE char *git_folder = git_folder_of(place->path);
+	const struct repository *own = &search->plan->repository;
+	bool is_as_planned =
+	        !search->snapshot->before && !own->link && text_equals(place->path, own->root ?: "");
+	AUTO_FREE char *git_folder = is_as_planned ? must_strdup(own->git) : git_folder_of(place->path);
 
-	if (!git_folder || !plan_is_writable_outside(plan, git_folder) ||
-	    policy_find_covering(&plan->policy, KEY_HIDE, git_folder))
+	if (!git_folder || !can_be_changed(search->plan, git_folder))
 		return;
 	add_place(search, git_folder, true, place->is_by_chance);
 	search->top = place;
@@ -152,29 +161,71 @@ static void work_through_queue(struct search *search)
 	search->queued = 0;
 }
 
+/* Another user's folder, such as a database's volume, is none that the jail could have closed. */
+static bool may_hide_a_repository(const char *path, int failure)
+{
+	struct stat status;
+
+	if (failure == EACCES)
+		return lstat(path, &status) < 0 || status.st_uid == geteuid();
+	return failure != ENOENT && failure != ENOTDIR && failure != ELOOP;
+}
+
+/* Without fdopendir(), which would nearly double the calls for each folder. */
+static void search_folder(struct search *search, const char *path, struct strings *subfolders)
+{
+	static _Alignas(struct dirent64) char chunk[32768];
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	bool has_head = false, has_objects = false;
+
+	if (fd < 0 && may_hide_a_repository(path, errno))
+		search->coverage->is_search_cut = true;
+	for (ssize_t got; fd >= 0 && (got = getdents64(fd, chunk, sizeof(chunk))) > 0;) {
+		for (char *at = chunk; at < chunk + got; at += ((struct dirent64 *)at)->d_reclen) {
+			const struct dirent64 *entry = (struct dirent64 *)at;
+			const char *name = entry->d_name;
+
+			has_head |= text_equals(name, "HEAD");
+			has_objects |= text_equals(name, "objects") || text_equals(name, "commondir");
+			if (text_equals(name, ".git"))
+				add_place(search, path, false, true);
+			else if (may_be_folder(entry->d_type, name) && !text_equals(name, "node_modules"))
+				strings_add(subfolders, name);
+		}
+	}
+	/* git takes such a folder for a repository, whatever its name, when it is run there. */
+	if (has_head && has_objects && can_be_changed(search->plan, path))
+		add_place(search, path, true, true);
+}
+
 static void search_workspace(struct search *search)
 {
 	AUTO(strings_free) struct strings folders = { 0 };
+	struct coverage *coverage = search->coverage;
+	size_t count_max = coverage->is_thorough ? SIZE_MAX : QUICK_FOLDER_COUNT_MAX, size = 0;
 
+	coverage->is_search_cut = false;
 	strings_add(&folders, search->plan->workspace);
 	for (size_t i = 0; i < folders.count; i++) {
-		AUTO_CLOSEDIR DIR *stream = open_listing(AT_FDCWD, folders.items[i]);
+		AUTO(strings_free) struct strings names = { 0 };
 
-		for (struct dirent *entry; stream && (entry = readdir(stream));) {
-			if (text_equals(entry->d_name, ".git"))
-				add_place(search, folders.items[i], false, true);
-			else if (may_be_folder(entry) && folders.count < SEARCHED_FOLDER_COUNT_MAX &&
-			         !text_equals(entry->d_name, "node_modules"))
-				strings_add_owned(&folders, path_join(folders.items[i], entry->d_name));
+		search_folder(search, folders.items[i], &names);
+		for (size_t n = 0; n < names.count; n++) {
+			if (folders.count >= count_max || size >= SEARCHED_PATHS_SIZE_MAX) {
+				coverage->is_search_cut = true;
+				break;
+			}
+			strings_add_owned(&folders, path_join(folders.items[i], names.items[n]));
+			size += strlen(folders.items[folders.count - 1]);
 		}
 	}
 }
 
-static void add_repositories(struct snapshot *snapshot, const struct plan *plan, struct table *places)
+static void add_repositories(struct coverage *coverage, struct snapshot *snapshot, const struct plan *plan)
 {
-	struct search search = { .snapshot = snapshot, .plan = plan, .places = places };
+	struct search search = { .snapshot = snapshot, .plan = plan, .coverage = coverage };
 
-	FOR_EACH_ENTRY(entry, places) {
+	FOR_EACH_ENTRY(entry, &coverage->places) {
 		struct repository_place *place = OWNER_OF(entry, struct repository_place, entry);
 
 		place->is_by_chance = false;
@@ -255,14 +306,87 @@ static bool watches_repositories(const struct plan *plan)
 	return false;
 }
 
-void coverage_add(struct snapshot *snapshot, const struct plan *plan, struct table *places)
+static void note_reached(struct coverage *coverage, const struct plan *plan, const char *folder,
+                         const char *name)
+{
+	const char *in_home = text_after(name, "~/");
+	AUTO_FREE char *path = *name == '/'
+	                               ? must_strdup(name)
+	                               : path_join(in_home ? plan->places.home : folder, in_home ?: name);
+	AUTO_FREE char *real = resolve_to_text(path);
+
+	if (path_is_beneath(real, plan->workspace) && can_be_changed(plan, real))
+		strings_add(&coverage->reached, real);
+}
+
+/* Only the settings from before the run are read. If the run names another file, that change is the alarm. */
+static void follow_git_settings(struct coverage *coverage, const struct snapshot *snapshot,
+                                const struct plan *plan, const char *top)
+{
+	AUTO(git_config_free) struct git_config config = { 0 };
+	bool is_own = text_equals(top, plan->repository.root ?: "");
+	AUTO_FREE char *git_folder = is_own ? must_strdup(plan->repository.git) : git_folder_of(top);
+	AUTO_FREE char *path = git_folder ? path_join(git_folder, "config") : NULL;
+	const struct snapshot_file *file = path ? snapshot_find(snapshot, path) : NULL;
+
+	if (file && file->version)
+		(void)git_config_parse(&config, buffer_text(&file->version->content),
+		                       file->version->content.length);
+	for (size_t i = 0; i < config.count; i++) {
+		const struct git_setting *setting = &config.settings[i];
+		const char *value = setting->value;
+
+		if (!value || !*value)
+			continue;
+		if (git_setting_is(setting, "include.path") || git_setting_is(setting, "includeif.*.path")) {
+			note_reached(coverage, plan, git_folder, value);
+		} else if (git_setting_is(setting, "core.hookspath")) {
+			/* husky's hooks in "_" run the scripts beside that folder. */
+			AUTO_FREE char *hooks =
+			        text_ends_with(value, "/_") ? path_parent(value) : must_strdup(value);
+
+			note_reached(coverage, plan, top, hooks);
+		} else if (git_setting_is(setting, "core.fsmonitor") && strchr(value, '/')) {
+			note_reached(coverage, plan, top, value);
+		}
+	}
+}
+
+static void find_reached(struct coverage *coverage, const struct snapshot *snapshot, const struct plan *plan)
+{
+	FOR_EACH_ENTRY(entry, &coverage->places) {
+		const struct repository_place *place = OWNER_OF(entry, struct repository_place, entry);
+
+		if (!place->is_git_folder)
+			follow_git_settings(coverage, snapshot, plan, place->path);
+	}
+	FOR_EACH_ENTRY(entry, &snapshot->files) {
+		const struct snapshot_file *file = OWNER_OF(entry, struct snapshot_file, entry);
+
+		if (file->version && file->version->is_described)
+			note_reached(coverage, plan, "/", file->path);
+	}
+}
+
+void coverage_add(struct coverage *coverage, struct snapshot *snapshot, const struct plan *plan)
 {
 	add_origins(snapshot, plan, BY_USER);
 	add_origins(snapshot, plan, BY_ADD_ON);
 	if (watches_repositories(plan))
-		add_repositories(snapshot, plan, places);
+		add_repositories(coverage, snapshot, plan);
 	add_origins(snapshot, plan, BY_AGENTJAIL);
-	for (const struct origin *origin = snapshot->origins; origin; origin = origin->next)
-		if (!origin->is_git)
-			snapshot_add(snapshot, origin);
+	snapshot_add_origins(snapshot, NULL);
+
+	const struct origin *last_added = snapshot->origins;
+	if (!snapshot->before)
+		find_reached(coverage, snapshot, plan);
+	for (size_t i = 0; i < coverage->reached.count; i++)
+		(void)snapshot_add_origin(snapshot, coverage->reached.items[i]);
+	snapshot_add_origins(snapshot, last_added);
+}
+
+void coverage_free(struct coverage *coverage)
+{
+	table_free(&coverage->places);
+	strings_free(&coverage->reached);
 }

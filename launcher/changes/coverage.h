@@ -11,6 +11,18 @@ struct repository_place {
 	char path[];
 };
 
-/* Adds what the policy's rules name, and the settings and hooks of every repository in the workspace.
- * `places` holds those that an earlier call found, and gains the new ones. */
-void coverage_add(struct snapshot *snapshot, const struct plan *plan, struct table *places);
+/* What lasts from the first snapshot to the second. */
+struct coverage {
+	/* Of struct repository_place. */
+	struct table places;
+	/* Paths in the workspace that git's settings or a watched symlink led to at the start. */
+	struct strings reached;
+	/* Search all of the workspace for repositories, not only its first folders. */
+	bool is_thorough;
+	/* The latest search left some folders out. */
+	bool is_search_cut;
+};
+
+/* Adds what the policy's rules name, and the settings and hooks of every repository in the workspace. */
+void coverage_add(struct coverage *coverage, struct snapshot *snapshot, const struct plan *plan);
+void coverage_free(struct coverage *coverage);

@@ -7,7 +7,6 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/changes/checkouts.h"
-#include "launcher/changes/coverage.h"
 #include "launcher/changes/installers.h"
 
 /* Every change is an event, but the terminal gets a line for a folder with more than a few. */
@@ -35,7 +34,7 @@ struct suspects {
 int guard_begin(struct guard *guard, const struct plan *plan, struct error *error)
 {
 	snapshot_begin(&guard->before, NULL);
-	coverage_add(&guard->before, plan, &guard->places);
+	coverage_add(&guard->coverage, &guard->before, plan);
 	if (guard->before.is_cut)
 		return FAIL(error, E2BIG, "the protected paths hold more than %d files, too many to compare",
 		            SNAPSHOT_FILE_COUNT_MAX);
@@ -200,14 +199,15 @@ static void say_changes(const struct plan *plan, const struct run_folder *folder
 		say_more("and others, too many to compare");
 }
 
-void guard_finish(struct guard *guard, const struct plan *plan, struct run_folder *folder)
+void guard_finish(struct guard *guard, const struct plan *plan, struct run_folder *folder, bool is_thorough)
 {
 	AUTO(snapshot_free) struct snapshot after;
 	struct suspects suspects = { 0 };
 	size_t count = 0;
 
 	snapshot_begin(&after, &guard->before);
-	coverage_add(&after, plan, &guard->places);
+	guard->coverage.is_thorough = is_thorough;
+	coverage_add(&guard->coverage, &after, plan);
 	find_suspects(&guard->before, &after, &suspects);
 	judge_suspects(suspects.items, suspects.count);
 	checkouts_clear(plan, &guard->refs, suspects.items, suspects.count);
@@ -222,12 +222,16 @@ void guard_finish(struct guard *guard, const struct plan *plan, struct run_folde
 	if (count > 0 || after.is_cut)
 		say_changes(plan, folder, &suspects, after.is_cut);
 	free(suspects.items);
+	if (guard->coverage.is_search_cut && (is_thorough || !plan->options->quiet))
+		say("not every folder was searched for git repositories whose hooks or settings changed%s",
+		    is_thorough ? ": some are closed, too deep or too many"
+		                : " (--checkpoint searches further)");
 	installers_explain(plan, guard->before.started_ns);
 }
 
 void guard_free(struct guard *guard)
 {
 	snapshot_free(&guard->before);
-	table_free(&guard->places);
+	coverage_free(&guard->coverage);
 	buffer_free(&guard->refs);
 }

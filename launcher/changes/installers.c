@@ -15,11 +15,13 @@ static const struct installer {
 	const char *command, *hook;
 	/* In the workspace, in the jail's cache, and a line in the repository's config. Each may be NULL. */
 	const char *settings, *in_cache, *config_line;
+	bool is_lfs;
 } installers[] = {
-	{ "pre-commit install", "pre-commit", ".pre-commit-config.yaml", "pre-commit/pre-commit.log", NULL },
-	{ "git lfs install", "pre-push", NULL, NULL, "[lfs]\n" },
-	{ "lefthook install", "pre-commit", "lefthook.yml", NULL, NULL },
-	{ "overcommit --install", "pre-commit", ".overcommit.yml", NULL, NULL },
+	{ "pre-commit install", "pre-commit", ".pre-commit-config.yaml", "pre-commit/pre-commit.log", NULL,
+	  false },
+	{ "git lfs install", "pre-push", NULL, NULL, "[lfs]\n", true },
+	{ "lefthook install", "pre-commit", "lefthook.yml", NULL, NULL, false },
+	{ "overcommit --install", "pre-commit", ".overcommit.yml", NULL, NULL, false },
 };
 
 static bool changed_since(const char *folder, const char *name, int64_t started_ns)
@@ -39,6 +41,18 @@ static bool has_new_config_with(const struct plan *plan, const char *line, int64
 	       read_file_at(AT_FDCWD, path, &text) == 0 && strstr(buffer_text(&text), line);
 }
 
+/* "git lfs install" gives up at the user's own config, which is read-only too, and so touches nothing. What
+ * shows is a repository that needs it, and in which it has not been at work before. */
+static bool awaits_lfs(const struct plan *plan, int64_t started_ns)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO((size_t)1 << 20);
+	AUTO_FREE char *attributes = path_join(plan->repository.root, ".gitattributes");
+	AUTO_FREE char *objects = path_join(plan->repository.git, "lfs");
+
+	return read_file_at(AT_FDCWD, attributes, &text) == 0 && strstr(buffer_text(&text), "filter=lfs") &&
+	       (access(objects, F_OK) < 0 || changed_since(plan->repository.git, "lfs", started_ns));
+}
+
 void installers_explain(const struct plan *plan, int64_t started_ns)
 {
 	AUTO(buffer_free) struct buffer command = BUFFER_UP_TO((size_t)64 << 10);
@@ -55,7 +69,8 @@ void installers_explain(const struct plan *plan, int64_t started_ns)
 		if (!strstr(buffer_text(&command), each->command) &&
 		    !changed_since(plan->workspace, each->settings, started_ns) &&
 		    !has_new_config_with(plan, each->config_line, started_ns) &&
-		    !changed_since(cache, each->in_cache, started_ns))
+		    !changed_since(cache, each->in_cache, started_ns) &&
+		    !(each->is_lfs && awaits_lfs(plan, started_ns)))
 			continue;
 		AUTO_FREE char *hook = path_join(hooks, each->hook);
 		if (strstr(buffer_text(&command), each->command) || access(hook, F_OK) < 0)

@@ -192,8 +192,11 @@ static void add_entry(struct walk *walk, int folder, const char *name, unsigned 
 
 	if (is_folder && add_children(walk, folder, name, depth))
 		return;
-	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT) {
+		if (depth == 0)
+			table_set(&walk->snapshot->absent, hash_text(0, walk->path.data), 1);
 		return;
+	}
 	if (S_ISDIR(status.st_mode) && !is_folder && add_children(walk, folder, name, depth))
 		return;
 	struct snapshot_file *file =
@@ -248,12 +251,42 @@ void snapshot_add(struct snapshot *snapshot, const struct origin *origin)
 	buffer_free(&walk.path);
 }
 
+void snapshot_add_origins(struct snapshot *snapshot, const struct origin *last_added)
+{
+	/* Most origins lie in the same few folders. */
+	AUTO_FREE char *open_path = NULL;
+	AUTO_CLOSE int folder = -1;
+
+	for (const struct origin *origin = snapshot->origins; origin != last_added; origin = origin->next) {
+		AUTO_FREE char *parent = path_parent(origin->path);
+
+		if (origin->is_git || table_get(&snapshot->absent, hash_text(0, parent)))
+			continue;
+		if (!open_path || !text_equals(parent, open_path)) {
+			int fd = open_resolved(parent, O_PATH | O_DIRECTORY);
+
+			if (fd == -ENOENT)
+				table_set(&snapshot->absent, hash_text(0, parent), 1);
+			else if (fd < 0)
+				snapshot_add(snapshot, origin);
+			if (fd < 0)
+				continue;
+			close_fd(&folder);
+			folder = fd;
+			free(open_path);
+			open_path = take_pointer(&parent);
+		}
+		snapshot_add_in(snapshot, origin, folder);
+	}
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
 	FOR_EACH_ENTRY(entry, &snapshot->files)
 		version_free(OWNER_OF(entry, struct snapshot_file, entry)->version);
 	table_free(&snapshot->files);
 	table_free(&snapshot->covered);
+	table_free(&snapshot->absent);
 	for (struct origin *origin; (origin = snapshot->origins); free(origin)) {
 		snapshot->origins = origin->next;
 		free(origin->path);

@@ -45,6 +45,8 @@ struct snapshot {
 	struct origin *origins;
 	/* Paths that an origin covers, so that a wider one leaves them out. */
 	struct table covered;
+	/* Origins and their folders that are not there, so that nothing beneath them is looked for. */
+	struct table absent;
 	int64_t started_ns;
 	/* The last one that was found to keep its ctimes well, or 0. */
 	dev_t reliable_device;
@@ -60,5 +62,7 @@ struct origin *snapshot_add_origin(struct snapshot *snapshot, const char *path);
 void snapshot_add(struct snapshot *snapshot, const struct origin *origin);
 /* The same, for an origin that lies in an open folder. */
 void snapshot_add_in(struct snapshot *snapshot, const struct origin *origin, int folder);
+/* Adds the origins that came after `last_added`, which may be NULL, but for those in git folders. */
+void snapshot_add_origins(struct snapshot *snapshot, const struct origin *last_added);
 struct snapshot_file *snapshot_find(const struct snapshot *snapshot, const char *path);
 void snapshot_free(struct snapshot *snapshot);

@@ -331,9 +331,9 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = conversation_open(&run->conversation, plan, &run->summary, run->supervisor.loop, error)) < 0)
 		return r;
-	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, error)) < 0)
-		return r;
 	if ((r = guard_begin(&guard, plan, error)) < 0)
+		return r;
+	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, &guard.coverage.reached, error)) < 0)
 		return r;
 	if ((r = broker_start(&run->broker, plan, &run->folder, &run->supervisor, error)) < 0)
 		return r;
@@ -353,7 +353,7 @@ static int supervise(struct run *run, struct error *error)
 	observe_finish(run->observation);
 	read_counters(&run->cgroup, &plan->policy, outcome);
 	janitor_remove_jail(&run->janitor);
-	guard_finish(&guard, plan, &run->folder);
+	guard_finish(&guard, plan, &run->folder, checkpoint.is_taken);
 	checkpoint_finish(&checkpoint);
 	checkpoint_report(&checkpoint, plan, &run->folder);
 	summary_catch_up(&run->summary);

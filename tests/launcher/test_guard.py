@@ -81,6 +81,7 @@ ADD = "git -c protocol.file.allow=always submodule -q add ~/library"
      "node_modules/a/.git/config"),
     ("git worktree add -q ~/linked", "git config -f .git/worktrees/linked/config.worktree core.fsmonitor ./x",
      ".git/worktrees/linked/config.worktree"),
+    ("true", "git init -q --bare docs; git -C docs config core.fsmonitor ./x", "docs/config"),
 ])
 def test_every_git_folder_is_watched(any_account, layout, script, path):
     make_repository(any_account)
@@ -93,12 +94,44 @@ def test_every_git_folder_is_watched(any_account, layout, script, path):
 @pytest.mark.parametrize("layout, script", [
     ("git worktree add -q linked", "git worktree remove linked"), ("true", "git worktree add -q linked"),
     ("true", "git clone -q . clone; git init -q new"), ("git clone -q . clone", "rm -rf clone"),
+    ("true", "git clone -q --mirror . backup"),
     ("true", "git sparse-checkout set sub"), ("mkdir .claude; echo x >.claude/a.md", "touch .claude/a.md"),
 ])
 def test_ordinary_work_with_repositories_raises_no_alarm(any_account, layout, script):
     make_repository(any_account)
     any_account.run(layout, status=0)
     assert "WARNING" not in any_account.jail(script, status=0).stderr
+
+
+def test_a_repository_past_the_first_folders_is_found_or_the_gap_is_named(account):
+    account.run("mkdir {1..1100}; git init -q a/b/old; git -C a/b/old config core.pager less; sleep 0.05", status=0)
+    script = "git init -q a/b/{0}; git -C a/b/{0} config core.fsmonitor ./x"
+    assert "not every folder was searched" in account.jail(script.format("one"), status=0).stderr
+    result = account.jail(script.format("two"), "--checkpoint", status=0)
+    assert alarms(account) == ["a/b/two/.git/config"] and "not every folder" not in result.stderr
+
+
+def test_a_folder_that_cannot_be_searched_is_no_silent_gap(any_account):
+    assert "not every folder" not in any_account.jail("mkdir a", "--checkpoint", status=0).stderr
+    result = any_account.jail("git init -q a/b; chmod 300 a", "--checkpoint", "--quiet", status=0)
+    assert "not every folder was searched" in result.stderr
+
+
+@pytest.mark.parametrize("layout, path", [
+    ("git config core.hooksPath tools", "tools/pre-commit"), ("git config core.hooksPath tools/_", "tools/pre-commit"),
+    ("git config include.path ../tools/shared", "tools/shared"),
+    ("git config core.fsmonitor tools/monitor", "tools/monitor"),
+    ("ln -s ../../tools/check .git/hooks/pre-push", "tools/check"),
+    ("mkdir -p .claude/skills; ln -s ../../tools .claude/skills/tools", "tools/SKILL.md"),
+])
+def test_what_settings_and_symlinks_lead_to_is_watched(account, layout, path):
+    make_repository(account)
+    account.write(path, "# old\n")
+    account.run(layout, status=0)
+    account.jail(f"echo '# payload' | tee {path} other", "--checkpoint", status=0)
+    assert alarms(account) == [path] and "-# old\n+# payload" in diff_of(account, path)
+    account.agentjail("undo", "--protected", status=0)
+    assert account.path(path).read_text() == "# old\n" and account.path("other").exists()
 
 
 def test_large_files_raise_no_false_alarm(account):
@@ -124,6 +157,17 @@ def test_a_hook_that_cannot_be_installed_is_explained(account, tool, script):
     for command in (["./set-up"], script.split()):
         assert f"run this outside the jail: {script}" in account.jail(command).stderr
     account.run(script, status=0)
+
+
+def test_a_script_that_cannot_set_up_lfs_is_explained(account):
+    if not account.has_mounts or not shutil.which("git-lfs"):
+        pytest.skip("takes the mounts layer and git-lfs")
+    make_repository(account)
+    account.write(".gitattributes", "*.bin filter=lfs diff=lfs merge=lfs -text\n")
+    account.write("set-up", "#!/bin/sh\ngit lfs install\n", 0o755)
+    assert "run this outside the jail: git lfs install" in account.jail(["./set-up"]).stderr
+    account.run("git lfs install", status=0)
+    assert "read-only in the jail" not in account.jail("true", status=0).stderr
 
 
 SPY = r"""
