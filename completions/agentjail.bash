@@ -58,7 +58,7 @@ _agentjail_offer_value() {
 	--verdict) _agentjail_offer_more allow deny would-deny ;;
 	--type)
 		_agentjail_offer_more start end exec exit dns connect listen file syscall signal tls http ws llm \
-			tool_result secrets checkpoint gap mode
+			tool_result secrets checkpoint answer gap mode
 		;;
 	--allow-host | --deny-host | --allow-port | --allow-listen | --memory | --cpus | --pids | --timeout | --label | \
 		--broker-env | --allow-git | --allow-request | --max-tokens | --since | --digest | \

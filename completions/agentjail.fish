@@ -133,7 +133,7 @@ complete $report -l process -x -d 'Only this process'
 complete $report -l host -x -d 'Only this host'
 complete $report -l verdict -xa '(__fish_append , allow deny would-deny)' -d 'Only these verdicts'
 complete $report -l type -d 'Only these types' \
-    -xa '(__fish_append , start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets checkpoint gap mode)'
+    -xa '(__fish_append , start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets checkpoint answer gap mode)'
 
 set -l runs -c agentjail -n '__agentjail_in runs'
 complete $runs -a '(__fish_complete_directories)'

@@ -112,7 +112,7 @@ _agentjail_launcher() {
 			'--tree[show the processes]' '--exchange=[show one request in full]:id: ' \
 			'*--process=[only this process]:name or pid: ' '*--host=[only this host]:host: ' \
 			'*--verdict=[only these verdicts]:verdict:_sequence compadd - allow deny would-deny' \
-			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets checkpoint gap mode' \
+			'*--type=[only these types]:type:_sequence compadd - start end exec exit dns connect listen file syscall signal tls http ws llm tool_result secrets checkpoint answer gap mode' \
 			'1:run:_agentjail_runs'
 		;;
 	runs)

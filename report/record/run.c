@@ -14,8 +14,9 @@
 #define EVENTS_MAX 100000000
 
 const char *const event_type_names[EVENT_TYPE_COUNT] = {
-	"",       "start", "end",  "exec", "exit", "dns", "connect", "listen",  "file",        "syscall",
-	"signal", "tls",   "http", "ws",   "llm",  "gap", "mode",    "secrets", "tool_result", "checkpoint",
+	"",       "start", "end",     "exec",    "exit",        "dns",        "connect",
+	"listen", "file",  "syscall", "signal",  "tls",         "http",       "ws",
+	"llm",    "gap",   "mode",    "secrets", "tool_result", "checkpoint", "answer",
 };
 
 const char *const outcome_names[OUTCOME_COUNT] = { "", "allow", "deny", "would-deny" };

@@ -477,6 +477,11 @@ void describe_event(struct buffer *line, const struct wording *wording, uint32_t
 		         plural((uint64_t)field_number(fields, "values")));
 	} else if (shown->type == EVENT_CHECKPOINT) {
 		describe_checkpoint(line, wording, fields);
+	} else if (shown->type == EVENT_ANSWER) {
+		line_say(line, STYLE_PLAIN,
+		         text_equals(field_text(fields, "op"), "save") ? "saved for later runs: "
+		                                                       : "declined ");
+		line_quote(line, STYLE_DATA, field_text(fields, "flag"), wording->clip);
 	} else if (shown->type == EVENT_MODE) {
 		line_say(line, STYLE_PLAIN, "switched to ");
 		line_quote(line, STYLE_DATA, field_text(fields, "mode"), WORD_CLIP);
