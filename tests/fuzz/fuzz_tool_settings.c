@@ -8,11 +8,21 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* By tool and format, so that a new row in the table leaves the corpus its meaning. */
+static const struct tool_file *find_kind(uint8_t choice)
+{
+	for (const struct tool_file *file = tool_files; file < tool_files + tool_file_count; file++)
+		if (choice == file->tool * 16 + file->format)
+			return file;
+	return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (size == 0)
+	const struct tool_file *file = size > 0 ? find_kind(data[0]) : NULL;
+
+	if (!file)
 		return 0;
-	const struct tool_file *file = &tool_files[data[0] % tool_file_count];
 	char *variables[] = { "A=https://a.test/", "TOKEN=decoy", NULL };
 	AUTO(cleaner_free) struct cleaner first = { .tool = &tools[file->tool], .variables = variables };
 	AUTO(cleaner_free) struct cleaner second = { .tool = first.tool };

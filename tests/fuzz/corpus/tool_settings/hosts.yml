@@ -1,4 +1,4 @@
-github.com:
+˜github.com:
     users:
         me:
             oauth_token: decoy

@@ -1,4 +1,4 @@
-<?xml version="1.0" encoding="UTF-8"?>
+y<?xml version="1.0" encoding="UTF-8"?>
 <settings xmlns="http://maven.apache.org/SETTINGS/1.0.0">
   <!-- <password>decoy</password> -->
   <servers>

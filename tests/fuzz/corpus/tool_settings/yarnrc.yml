@@ -1,4 +1,4 @@
-	enableScripts: false # decoy
+(enableScripts: false # decoy
 npmAuthToken: "${NPM_SECRET}"
 npmScopes:
   corp:
