@@ -64,6 +64,7 @@ def test_doctor_names_this_kernels_gaps_and_no_others(account):
 
 @pytest.mark.kernel
 def test_a_jail_gives_what_the_table_says(account, internet):
+    account.write("~/notes", "")
     account.write("~/../notes", "")
     names = {"address": internet.tcp("203.0.113.9", 7000).address,
              "outsider": account.start(["sleep", "infinity"]).pid}
