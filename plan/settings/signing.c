@@ -52,11 +52,12 @@ int lead_to_gpg_agent(struct job *job, struct error *error)
 	AUTO_FREE char *folder = places_absolute(&plan->places, named && *named ? named : "~/.gnupg");
 	AUTO_FREE char *in_folder = path_join(folder, RESTRICTED_SOCKET), *socket = find_socket(plan, folder);
 
-	if (!socket || could_be_planted(plan, in_folder))
-		return FAIL(error, ENOENT,
-		            "gpg: gpg-agent's socket is not found; run gpgconf --launch gpg-agent, and if "
-		            "that is "
-		            "not enough, pass --allow-socket \"$(gpgconf --list-dirs agent-extra-socket)\"");
+	if (!socket || could_be_planted(plan, in_folder)) {
+		error_set(error,
+		          "gpg: gpg-agent's socket is not found; start it with gpgconf --launch gpg-agent");
+		notes_add(&plan->notes, NOTE_WARNING, "%s", error->text);
+		return plan->will_run ? -ENOENT : 0;
+	}
 	if (!plan_is_writable_outside(plan, plan->home.cache))
 		return FAIL(error, EINVAL, "gpg: the add-on needs the toolchains profile");
 	policy_add_path(&plan->policy, KEY_SOCKET, socket, "gpg");

@@ -9,7 +9,7 @@ import pytest
 
 from launcher.checks import SECRET, assert_refused, make_repository
 
-WORK = ("echo x >>sub/tracked && git commit -qam second && touch $XDG_CACHE_HOME/c ~/.claude/s && "
+WORK = ("echo x >>sub/tracked && git commit -qam second && touch $XDG_CACHE_HOME/c ~/.claude/history.jsonl && "
         "mkdir ~/.claude.lock && rmdir ~/.claude.lock")
 
 
@@ -17,7 +17,7 @@ def assert_works_and_confines(account, **options):
     """In a repository, with an agent's add-on."""
     account.write("~/.bashrc", SECRET)
     assert "WARNING" not in account.jail(WORK, "--agent", "claude", status=0, **options).stderr
-    assert account.path("~/.claude/s").exists()
+    assert account.path("~/.claude/history.jsonl").exists()
     assert_refused(account, "cat ~/.bashrc", "--agent", "claude", **options)
     assert_refused(account, "ls ${XDG_STATE_HOME:-~/.local/state}/agentjail/runs", "--read", "~", **options)
     result = account.jail("touch .git/hooks/pre-commit", **options)
