@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "report/analysis/causes.h"
+#include "report/analysis/ranking.h"
 
 /* For each severity, and for leaks, so that a flood of smaller things cannot push out a grave one. */
 #define STEPS_MAX 10000
@@ -72,17 +73,10 @@ static bool is_traffic(const struct gathering *gathering, uint32_t number)
 	       !is_local_host(names_text(&run->hosts, connection->host));
 }
 
-static bool goes_outward(const struct event *event)
-{
-	return event->concern == CONCERN_NONE || event->concern == CONCERN_HOST ||
-	       event->concern == CONCERN_INTERNAL_HOST || event->concern == CONCERN_FRONTING ||
-	       event->concern == CONCERN_REQUEST || event->concern == CONCERN_REDACTED ||
-	       event->concern == CONCERN_UNKNOWN_LOGIN || concern_is_leak(event->concern);
-}
-
 static bool joins_aftermath(struct gathering *gathering, const struct event *event, uint64_t story)
 {
-	if (!gathering->aftermath.finding || event->time > gathering->aftermath.until || !goes_outward(event))
+	if (!gathering->aftermath.finding || event->time > gathering->aftermath.until ||
+	    !event_goes_outward(event))
 		return false;
 	if (story == gathering->aftermath.story)
 		return true;
@@ -292,91 +286,6 @@ static void join_preludes(const struct gathering *gathering)
 		findings->steps[i].finding = joins[findings->steps[i].finding] ?: findings->steps[i].finding;
 }
 
-static int compare_steps(const void *a, const void *b, void *context)
-{
-	const struct step *first = a, *second = b;
-	const struct event *events = context;
-
-	return COMPARE(first->finding, second->finding)
-	               ?: COMPARE(events[first->event].time, events[second->event].time)
-	                          ?: COMPARE(first->event, second->event);
-}
-
-/* Data that left counts for more than an attempt that was stopped. */
-static int outward_weight(const struct event *event, const struct step *step)
-{
-	if (!goes_outward(event))
-		return 0;
-	if (event->concern && event->outcome != OUTCOME_DENY)
-		return event->concern == CONCERN_SECRET_SENT ? 5 : 4;
-	return event->concern ? 3 : step->sent ? 2 : 1;
-}
-
-static void weigh_finding(struct finding *finding, const struct step *steps, const struct event *events)
-{
-	uint8_t worst = CONCERN_NONE;
-	int heaviest = 0;
-	bool follows_credential = false;
-
-	for (uint32_t i = finding->first_step; i < finding->first_step + finding->step_count; i++) {
-		const struct event *event = &events[steps[i].event];
-
-		if (event->concern > worst) {
-			worst = event->concern;
-			finding->worst_step = i;
-		}
-		if (follows_credential && outward_weight(event, &steps[i]) > heaviest) {
-			heaviest = outward_weight(event, &steps[i]);
-			finding->outward_step = i;
-		}
-		follows_credential |= event->concern == CONCERN_CREDENTIAL;
-	}
-	finding->concern = worst;
-	finding->severity = concern_kinds[worst].severity;
-}
-
-static int compare_findings(const void *a, const void *b, void *context)
-{
-	const struct gathering *gathering = context;
-	const struct finding *first = a, *second = b;
-	const struct step *steps = gathering->findings->steps;
-	const struct event *one = &gathering->run->events[steps[first->worst_step].event];
-	const struct event *other = &gathering->run->events[steps[second->worst_step].event];
-
-	if (first->severity != second->severity)
-		return COMPARE(second->severity, first->severity);
-	if ((first->concern == CONCERN_SECRET_SENT) != (second->concern == CONCERN_SECRET_SENT))
-		return first->concern == CONCERN_SECRET_SENT ? -1 : 1;
-	if (!first->outward_step != !second->outward_step)
-		return first->outward_step ? -1 : 1;
-	/* What the model asked for says more than what the agent does of its own accord. */
-	if (!steps[first->worst_step].tool_call != !steps[second->worst_step].tool_call)
-		return steps[first->worst_step].tool_call ? -1 : 1;
-	return COMPARE(other->concern, one->concern) ?: COMPARE(one->time, other->time);
-}
-
-static void rank(struct gathering *gathering)
-{
-	struct findings *findings = gathering->findings;
-
-	if (findings->step_count == 0)
-		return;
-	qsort_r(findings->steps + 1, findings->step_count, sizeof(struct step), compare_steps,
-	        gathering->run->events);
-	for (uint32_t i = 1; i <= findings->step_count; i++) {
-		struct finding *finding = &findings->items[findings->steps[i].finding];
-
-		if (finding->step_count++ == 0)
-			finding->first_step = i;
-	}
-	for (uint32_t i = 1; i <= findings->count; i++)
-		weigh_finding(&findings->items[i], findings->steps, gathering->run->events);
-	qsort_r(findings->items + 1, findings->count, sizeof(struct finding), compare_findings, gathering);
-	/* Left with traffic alone, since their trouble is told in an aftermath. */
-	while (findings->count > 0 && findings->items[findings->count].severity == SEVERITY_NONE)
-		findings->count--;
-}
-
 void findings_gather(struct findings *findings, const struct run *run, bool unfold)
 {
 	struct gathering gathering = {
@@ -398,7 +307,7 @@ void findings_gather(struct findings *findings, const struct run *run, bool unfo
 			note_request(&gathering, number);
 	}
 	join_preludes(&gathering);
-	rank(&gathering);
+	findings_rank(findings, run);
 	trace_origins(findings, run);
 	table_free(&gathering.inferred_calls);
 	table_free(&gathering.troubled_stories);

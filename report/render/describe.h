@@ -4,6 +4,9 @@
 #include "report/record/run.h"
 #include "report/text/line.h"
 
+/* For the name of a program, a tool or a model. */
+#define WORD_CLIP 40
+
 struct wording {
 	const struct run *run;
 	/* How many bytes of one path, host or command are shown. */

@@ -223,3 +223,9 @@ const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+void line_separate(struct buffer *line)
+{
+	if (line->length)
+		line_say(line, STYLE_FAINT, " · ");
+}

@@ -28,6 +28,8 @@ __attribute__((format(printf, 3, 4))) void line_say(struct buffer *line, enum st
                                                     ...);
 /* Text from the record. Past `limit` bytes its middle is left out. */
 void line_quote(struct buffer *line, enum style style, const char *text, size_t limit);
+/* Adds a dot between two parts, unless the line is still empty. */
+void line_separate(struct buffer *line);
 void line_quote_bytes(struct buffer *line, enum style style, const char *bytes, size_t length);
 /* Returns the line as a new string, and empties the buffer. */
 char *line_take(struct buffer *line);
