@@ -217,12 +217,17 @@ void exchange_add_body(struct exchange *exchange, enum side side, const char *by
 		        half->has_head && !exchange->opaque ? coding_of(&half->fields) : CODING_UNKNOWN;
 
 		/* What cannot be read cannot be redacted. */
-		if (coding == CODING_UNKNOWN) {
+		if (coding == CODING_UNKNOWN && side == SIDE_CLIENT && half->has_head && !exchange->opaque) {
+			/* It may yet be plain, as with "aws-chunked" or a mistaken "utf-8", so it is
+			 * searched. */
+			half->store.keeping = false;
+			half->cut = CUT_BY_UNKNOWN_CODING;
+		} else if (coding == CODING_UNKNOWN) {
 			close_body(half, exchange->opaque ? CUT_BY_TUNNEL : CUT_BY_UNKNOWN_CODING);
 			return;
-		}
-		if (coding != CODING_IDENTITY)
+		} else if (coding != CODING_IDENTITY) {
 			half->decompressor = decompressor_new(coding);
+		}
 	}
 	if (half->decompressor)
 		take_compressed(half, bytes, length);
@@ -249,6 +254,19 @@ static void put_target(struct json_writer *event, const struct exchange *exchang
 		json_put_bool(event, "host_mismatch", true);
 		json_put_string(event, "sni", sni);
 	}
+}
+
+/* A secret may have left in the part that was not searched, so its absence proves nothing. */
+static void report_unsearched(const struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	const struct half *request = &exchange->halves[SIDE_CLIENT];
+	enum cut cut = request->store.cut == CUT_BY_MEMORY_LIMIT ? CUT_BY_MEMORY_LIMIT : request->cut;
+
+	if (connection_sends(connection, SIDE_CLIENT) && !connection->origin.stays_in_jail &&
+	    (cut == CUT_BY_UNKNOWN_CODING || cut == CUT_BY_BAD_CODING || cut == CUT_BY_BODY_LIMIT ||
+	     cut == CUT_BY_MEMORY_LIMIT))
+		connection_report(connection, "search", cut, 0);
 }
 
 static void write_event(const struct exchange *exchange)
@@ -283,6 +301,7 @@ static void write_event(const struct exchange *exchange)
 		json_put_string(&event, "incomplete", cut_texts[cut]);
 	findings_put_alerts(&exchange->findings, exchange->connection, target.host.name, &event);
 	connection_emit(exchange->connection, &event);
+	report_unsearched(exchange);
 }
 
 void exchange_abandon(struct exchanges *open, struct exchange *exchange, enum cut why)
