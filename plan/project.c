@@ -6,6 +6,7 @@
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/store.h"
 #include "common/text.h"
 #include "plan/remembered.h"
 #include "plan/standing.h"
@@ -48,15 +49,22 @@ int project_merge_text(struct policy *policy, const char *folder, const struct b
 	return policy_merge_text(policy, path, text, &local, error);
 }
 
+/* `git` refuses a push to any other repository on its host. */
+static bool is_safeguard(const struct rule *rule)
+{
+	return key_can_restrict(rule->key) || rule->key == KEY_GIT || rule->key == KEY_BROKER_HOST ||
+	       rule->key == KEY_SECRET_FILE || (rule->key == KEY_CHECKPOINT && rule->number);
+}
+
 /* The paths may have gone with the file, as on another branch. */
-static void keep_restrictions(struct policy *policy, size_t first)
+static void keep_restrictions(struct policy *policy, size_t first, const char *reason)
 {
 	for (size_t i = policy->count; i-- > first;) {
 		struct rule *rule = policy->rules[i];
 
 		rule->optional |= rule_names_path(rule);
-		if (!key_can_restrict(rule->key))
-			policy_skip(policy, i, "the file has changed since it was trusted");
+		if (!is_safeguard(rule))
+			policy_skip(policy, i, reason);
 	}
 }
 
@@ -85,7 +93,7 @@ static int merge_folder(struct plan *plan, const char *folder, const struct prof
 
 	if (found < 0 || present.length != trusted.length ||
 	    memcmp(buffer_text(&present), buffer_text(&trusted), present.length) != 0) {
-		keep_restrictions(&plan->policy, first);
+		keep_restrictions(&plan->policy, first, "the file has changed since it was trusted");
 		notes_add(&plan->notes, NOTE_WARNING,
 		          "%s has %s since it was trusted, so it is not used, but its old restrictions hold; "
 		          "see "
@@ -93,6 +101,40 @@ static int merge_folder(struct plan *plan, const char *folder, const struct prof
 		          path, found == -ENOENT ? "gone" : "changed", found == -ENOENT ? " --revoke" : "");
 	}
 	return 0;
+}
+
+static int merge_restrictions(struct plan *plan, const char *folder, const struct profile_source *source,
+                              struct error *error)
+{
+	AUTO(buffer_free) struct buffer trusted = BUFFER_UP_TO(PROFILE_SIZE_MAX);
+	AUTO_FREE char *copy = remembered_path(&plan->places, REMEMBERED_TRUST, folder);
+	size_t first = plan->policy.count;
+	int r = remembered_read(copy, folder, &trusted, error);
+
+	if (r <= 0 || (r = project_merge_text(&plan->policy, folder, &trusted, source, error)) < 0)
+		return r;
+	keep_restrictions(&plan->policy, first, "the file's grants are for its own folder or repository");
+	if (plan->policy.count > first)
+		notes_add(&plan->notes, NOTE_INFO, "the restrictions of %s/" PROJECT_FILE " hold here too",
+		          folder);
+	return 0;
+}
+
+/* An agent can move the repository's top, by `git init` in a subfolder. So restrictions go by path alone. */
+static int merge_folders_above(struct plan *plan, const struct profile_source *source, struct error *error)
+{
+	AUTO_FREE char *store = store_part_path(&plan->places, STORE_TRUSTED, NULL);
+	int r = 0;
+
+	if (policy_find(&plan->policy, KEY_IGNORE_PROJECT) || access(store, F_OK) < 0)
+		return 0;
+	for (const char *end = plan->workspace; r >= 0 && (end = strchr(end + 1, '/'));) {
+		AUTO_FREE char *folder = must_strndup(plan->workspace, (size_t)(end - plan->workspace));
+
+		if (!plan->repository.root || !text_equals(folder, plan->repository.root))
+			r = merge_restrictions(plan, folder, source, error);
+	}
+	return r;
 }
 
 const char *project_outer_folder(const struct plan *plan)
@@ -105,7 +147,9 @@ const char *project_outer_folder(const struct plan *plan)
 int plan_merge_project(struct plan *plan, const struct profile_source *source, struct error *error)
 {
 	const char *outer = project_outer_folder(plan);
-	int r = outer ? merge_folder(plan, outer, source, error) : 0;
+	int r = merge_folders_above(plan, source, error);
 
+	if (r >= 0 && outer)
+		r = merge_folder(plan, outer, source, error);
 	return r < 0 ? r : merge_folder(plan, plan->workspace, source, error);
 }

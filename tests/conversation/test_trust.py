@@ -1,5 +1,7 @@
 """.agentjail.ini and `agentjail trust`."""
 
+import json
+
 import pytest
 
 from agents.terminal import Terminal
@@ -73,6 +75,27 @@ def test_a_run_in_a_subfolder_gets_the_repositorys_file(project):
     project.agentjail("trust", "--yes", cwd=sub, status=0)
     project.write("sub/.agentjail.ini", "")
     assert reaches(project, "team.test", cwd=sub) and project.jail("cat ../secret", cwd=sub, status=1).stdout == ""
+
+
+def test_a_new_repository_in_a_subfolder_sheds_no_restriction(project):
+    make_repository(project)
+    project.agentjail("trust", "--yes", status=0)
+    sub = project.mkdir("inner")
+    project.jail("git init -q", cwd=sub, status=0)
+    assert not reaches(project, "github.com", cwd=sub) and not reaches(project, "team.test", cwd=sub)
+    project.agentjail("trust", "--revoke", status=0)
+    assert reaches(project, "github.com", cwd=sub)
+
+
+def test_a_change_keeps_the_safeguards_that_refuse_nothing_outright(account):
+    account.write("keys", SECRET)
+    account.write(".agentjail.ini", "[record]\ncheckpoint = yes\nsecret-file = $WORKSPACE/keys\n"
+                  "[net]\ngit = https://code.test/team/app.git\nhost = team.test\n")
+    account.agentjail("trust", "--yes", status=0)
+    account.write(".agentjail.ini", "")
+    rules = json.loads(account.agentjail("show", "--json", status=0).stdout)["policy"]["rules"]
+    kept = {rule["key"] for rule in rules if ".agentjail.ini:" in rule["origin"]}
+    assert kept >= {"checkpoint", "secret-file", "git"} and "team.test" not in [rule["value"] for rule in rules]
 
 
 @pytest.mark.parametrize("text, message", [
