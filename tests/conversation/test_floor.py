@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from conversation.support import Shell, reaches
+from harness.lived_in import home_in_passwd
 from launcher.checks import SECRET, assert_does_not_start, without_gate
 
 FLOOR = Path("/etc/agentjail/floor.ini")
@@ -57,6 +58,17 @@ def test_paths_limits_and_labels_join_every_run(account, floor):
     account.jail("sleep 600", "--timeout", "1h", "--label", "org=mine", "--label", "job=7", status=124)
     assert account.events(type="start")[0]["labels"] == {"org": "acme", "job": "7"}
     assert str(FLOOR) in account.agentjail("doctor").stdout
+
+
+@pytest.mark.parametrize("path, variable", [
+    ("~/.config/pay*", "HOME"), ("$XDG_CONFIG_HOME/payroll", "XDG_CONFIG_HOME")])
+def test_another_home_does_not_uncover_a_hidden_path(account, floor, path, variable):
+    file = account.write("~/.config/payroll/list", SECRET)
+    env = {variable: account.mkdir("~/elsewhere")}
+    assert account.jail(["cat", file], "--read", file.parent, env=env).stdout == SECRET
+    floor.write_text(f"[fs]\nhide = ?{path}\n")
+    with home_in_passwd(account):
+        assert account.jail(["cat", file], "--read", file.parent, env=env, status=1).stdout == ""
 
 
 def test_it_can_require_a_layer(new_account, floor):
