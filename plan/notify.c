@@ -1,5 +1,7 @@
 #include "plan/notify.h"
 
+#include <ctype.h>
+
 #include "common/cleanup.h"
 #include "common/path.h"
 #include "common/resolve.h"
@@ -8,6 +10,7 @@
 
 #define WORD_ENDS " \t\"'`;&|<>()=@:,"
 #define COMMAND_LENGTH_MAX 8192
+#define EXPANDED_LENGTH_MAX ((size_t)1 << 20)
 
 static bool is_written(const struct plan *plan, const char *path)
 {
@@ -51,6 +54,31 @@ static char *find_writable(const struct plan *plan, const char *text)
 	return NULL;
 }
 
+/* As find_writable(), in what the shell makes of $NAME, ${NAME} and quotes. */
+static char *find_writable_once_expanded(const struct plan *plan, const char *command)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(EXPANDED_LENGTH_MAX);
+
+	for (const char *at = command; *at;) {
+		if (*at != '$') {
+			buffer_append(&text, at, !strchr("\"'", *at));
+			at++;
+			continue;
+		}
+		bool is_braced = at[1] == '{';
+		const char *start = at += 1 + is_braced;
+
+		while (isalnum((unsigned char)*at) || *at == '_')
+			at++;
+		AUTO_FREE char *name = must_strndup(start, (size_t)(at - start));
+		/* A list such as PATH is cleaned or withheld by notify_environment(). */
+		const char *value = getenv(name) ?: "";
+		buffer_append_text(&text, strchr(value, ':') ? "_" : value);
+		at += is_braced && *at == '}';
+	}
+	return find_writable(plan, buffer_text(&text));
+}
+
 static char *safe_search_path(const struct plan *plan)
 {
 	AUTO_FREE char *copy = must_strdup(getenv("PATH") ?: "");
@@ -78,7 +106,7 @@ static int check_command(const struct plan *plan, const struct rule *rule, struc
 	AUTO_FREE char *program = strchr(name, '/') ? NULL : program_find(name, search_path, "/") ?: program_find(name, getenv("PATH"), plan->workspace);
 	AUTO_FREE char *path = program && leads_through_writable(plan, program)
 	                               ? take_pointer(&program)
-	                               : find_writable(plan, rule->value);
+	                               : find_writable(plan, rule->value) ?: find_writable_once_expanded(plan, rule->value);
 	if (path)
 		return FAIL(error, EPERM,
 		            "%s: notify runs outside the jail, so it must not use %s, which the jail can "

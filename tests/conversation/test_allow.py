@@ -166,6 +166,18 @@ def test_hostile_names_stay_text(account, internet):
     assert "RUN" in terminal.screen
 
 
+def test_hostile_names_stay_text_in_top(account):
+    account.write("~/\x1b[2J\x1b]0;x\x07\u202e", "")
+    shell = Shell(account, "--trace")
+    shell.run(r"cat ~/$'\e[2J\e]0;x\a\u202e'")
+    top = Terminal(account, ["agentjail", "top"])
+    top.wait_for("1 waiting for an answer")
+    top.press("a")
+    top.wait_for("Let later runs here read")
+    [prompt] = [line for line in top.screen.splitlines() if "Let later runs here read" in line]
+    assert r"\x1b]0;x\x07\u202e" in prompt and "\u202e" not in top.screen
+
+
 @pytest.mark.parametrize("arguments, message", [
     (["a.test"], "no run is live"), (["--save"], "with a host"), (["--save", "--revoke", "a.test"], "one of"),
     (["--read", "/etc"], "add --save"), (["--save", "--read", "missing"], "No such file"),

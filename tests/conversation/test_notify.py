@@ -74,7 +74,8 @@ def test_a_command_that_hangs_or_fails_holds_nothing_up(account, internet):
 
 @pytest.mark.parametrize("command", [
     "$WORKSPACE/tell", "tell", "sh ~/project/tell", "sh '$HOME/open folder/tell'", "~/link", "./tell",
-    "tee -a $WORKSPACE/log", "curl -K$WORKSPACE/tell"])
+    "tee -a $WORKSPACE/log", "curl -K$WORKSPACE/tell", "sh $$HOME/project/tell", 'sh "$${HOME}"/project/tell',
+    "sh ~/'project'/tell"])
 def test_nothing_is_run_from_where_the_jail_writes(account, command):
     account.path("~/link").symlink_to(account.write("tell", "", 0o755))
     set_notify(account, command)
