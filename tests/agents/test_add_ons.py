@@ -82,6 +82,27 @@ def test_a_variable_of_claudes_is_passed_or_named(account):
     assert all(f"{name}=" not in result.stdout and name in result.stderr for name in named)
 
 
+@pytest.mark.parametrize("agent, passed, named", [
+    ("claude", ["ENABLE_CLAUDEAI_MCP_SERVERS", "ENABLE_TOOL_SEARCH", "BASH_MAX_OUTPUT_LENGTH"],
+     ["AWS_BEARER_TOKEN_BEDROCK"]),
+    ("gemini", ["CODE_ASSIST_API_VERSION", "GOOGLE_CLOUD_QUOTA_PROJECT"],
+     ["GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"])])
+def test_a_switch_is_passed_and_a_cloud_credential_named(account, agent, passed, named):
+    result = account.jail("env", "--agent", agent, env=dict.fromkeys(passed + named, "made-up"), status=0)
+    assert all(f"{name}=" in result.stdout for name in passed)
+    assert all(f"{name}=" not in result.stdout and name in result.stderr for name in named)
+
+
+@pytest.mark.parametrize("agent, variable, script", [
+    ("codex", "CODEX_SQLITE_HOME", "touch ~/moved/made"),
+    ("gemini", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "cat ~/moved/a"),
+    ("gemini", "GEMINI_SYSTEM_MD", "cat ~/moved/a"), ("opencode", "OPENCODE_CONFIG", "cat ~/moved/a")])
+def test_what_a_variable_moves_stays_in_reach(account, agent, variable, script):
+    moved = account.write("~/moved/a", "").parent
+    account.jail(script, "--agent", agent, status=1)
+    account.jail(script, "--agent", agent, env={variable: moved if agent == "codex" else moved / "a"}, status=0)
+
+
 def test_claudes_console_login_works(any_account, internet, install):
     install(CLAUDE, any_account)
     any_account.write("~/.config/anthropic/configs/default.json",

@@ -47,6 +47,18 @@ def test_existing_settings_apply(agent, account, internet, install):
     assert alarms(account) == []
 
 
+@pytest.mark.parametrize("variable, path", [
+    ("OPENCODE_CONFIG", "~/moved/opencode.json"), ("OPENCODE_CONFIG_DIR", "~/moved")])
+def test_opencodes_moved_settings_apply(account, internet, install, variable, path):
+    install(OPENCODE, account)
+    _, text, model = MODEL_SETTINGS[OPENCODE]
+    account.write("~/moved/opencode.json", text)
+    provider = Provider(internet)
+    account.jail(["opencode", "run", "Hello"], env={variable: account.path(path)}, status=0)
+    assert {call.prompt.model for call in provider.calls if call.prompt.shell_tool} == {model}
+    assert alarms(account) == []
+
+
 @pytest.mark.parametrize("agent, arguments, file", [
     (CLAUDE, "--scope user added -- planted", "~/.claude.json"),
     (CODEX, "added -- planted", "~/.codex/config.toml"),
