@@ -78,8 +78,11 @@ char *toml_find(const char *text, const char *const *path)
 			if (!equals || *equals != '=')
 				return NULL;
 			const char *value = equals + 1 + strspn(equals + 1, " \t");
-			if ((text = skip_value(value)) && wanted && !*wanted)
-				return text_trim(must_strndup(value, (size_t)(text - value)));
+			if ((text = skip_value(value)) && wanted && !*wanted) {
+				AUTO_FREE char *untrimmed = must_strndup(value, (size_t)(text - value));
+
+				return must_strdup(text_trim(untrimmed));
+			}
 		}
 		text = text ? strchrnul(text, '\n') : NULL;
 	}
