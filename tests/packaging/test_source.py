@@ -31,12 +31,12 @@ def clone_for(account):
 def test_the_first_command_of_the_readme_works_in_a_clone(system, account, internet, check_helper_programs):
     command = re.search(r"^scripts/run .*", (SOURCE / "README.md").read_text(), re.MULTILINE)[0]
     site = internet.https("example.org")
-    key = account.write("~/.ssh/id_ed25519", "a private key")
+    account.write("~/.ssh/id_ed25519", "")
     clone_for(account)
     result = account.run(f"cd agentjail && {command}", timeout=1800)
-    assert "a private key" not in result.stdout and "Permission denied" in result.stderr
+    assert result.stdout == "" and "Permission denied" in result.stderr
     assert "--allow-host example.org" in result.stderr and site.connections == []
-    assert account.run(f"cat {key} && curl -sS https://example.org", status=0).stdout.startswith("a private")
+    assert account.run(command.removeprefix("scripts/run -- "), status=0).stdout == "id_ed25519\nok\n"
     check_helper_programs("agentjail/scripts/run")
 
 
