@@ -98,7 +98,13 @@ static int remove_file(struct restoration *restoration, const struct site *site)
 static int set_aside(struct restoration *restoration, const struct site *site)
 {
 	AUTO_FREE char *name = must_format("%.200s.kept-%s", site->name, restoration->request->id);
+	struct stat status;
 
+	/* Long names can start alike, and a rename would replace the one that was set aside first. */
+	for (unsigned number = 2; fstatat(site->parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0; number++) {
+		free(name);
+		name = must_format("%.200s.kept-%s-%u", site->name, restoration->request->id, number);
+	}
 	if (!restoration->is_dry && renameat(site->parent, site->name, site->parent, name) < 0)
 		return negative_errno();
 	return report(restoration, OUTCOME_SET_ASIDE, name);

@@ -116,6 +116,16 @@ def test_huge_sparse_files(account):
     assert account.path("disk").stat().st_size == (100 << 30) + 4 and account.path("disk").stat().st_blocks < 100
 
 
+def test_long_names_that_are_set_aside_do_not_replace_each_other(account):
+    names, limit = ["n" * 210 + end for end in "ab"], {"AGENTJAIL_CHECKPOINT_FILE_SIZE": "1K"}
+    for name in names:
+        account.write(name, "small")
+    jail(account, f"seq 5000 >{names[0]}; seq 6000 >{names[1]}", env=limit)
+    undo(account, env=limit)
+    endings = sorted(file.read_text()[-5:] for file in account.workspace.iterdir())
+    assert endings == ["5000\n", "6000\n", "small", "small"]
+
+
 def test_what_is_too_large_to_save_is_never_removed(account):
     limit = {"AGENTJAIL_CHECKPOINT_FILE_SIZE": "1K"}
     account.run("echo old | tee file other", status=0)
