@@ -1,8 +1,9 @@
 """A kill or a full disk at each step loses nothing. strace makes the Nth call of a kind kill, or fail."""
 
-import itertools
 import os
 import shutil
+import signal
+import subprocess
 
 import pytest
 
@@ -13,7 +14,6 @@ WORK = """mkdir -p folder/inner closed to-file; echo old | tee file folder/inner
 seq 40000 >large; ln -s file link; chmod 555 closed"""
 DAMAGE = """rm -r folder large link to-folder to-file; mkdir to-folder made; chmod 755 closed
 echo new | tee file closed/a to-folder/a to-file made/a; seq 50000 >made/large; chmod 555 closed"""
-CALLS = ["write", "renameat", "unlinkat", "mkdirat", "symlinkat", "fchmod", "fsync"]
 
 
 def faulty(call, number, fault, *command):
@@ -27,9 +27,22 @@ def count_calls(account, call, *command):
     return sum(line.startswith(call) for line in account.path("~/trace").read_text().splitlines())
 
 
+def cases(quick, *others):
+    """The first call of each fault runs every time, and the others only in a full run."""
+    return [quick, *(pytest.param(call, quick[1], marks=pytest.mark.full) for call in others)]
+
+
+def launcher_with_keeper(account, keeper):
+    """The launcher finds its keeper beside itself, so a copy of it gets one that misbehaves."""
+    launcher = account.mkdir("~/bin") / "agentjail"
+    shutil.copy(account.run("command -v agentjail").stdout.strip(), launcher)
+    account.write("~/bin/agentjail-checkpoint", f"#!/bin/sh\nexec {' '.join(keeper)}\n", 0o755)
+    return launcher
+
+
 @pytest.mark.parametrize("call, fault", [
-    *((call, "signal=KILL") for call in CALLS),
-    *((call, "error=ENOSPC") for call in ("write", "renameat", "mkdirat", "symlinkat", "fsync"))])
+    *cases(("renameat", "signal=KILL"), "write", "unlinkat", "mkdirat", "symlinkat", "fchmod", "fsync"),
+    *cases(("mkdirat", "error=ENOSPC"), "write", "renameat", "symlinkat", "fsync")])
 def test_an_undo_that_stops_at_any_step_finishes_when_run_again(account, call, fault):
     account.run(WORK, status=0)
     before = picture(account.workspace)
@@ -55,17 +68,14 @@ def test_an_undo_that_stops_at_any_step_finishes_when_run_again(account, call, f
         assert picture(account.workspace) == after, f"step {step}"
 
 
-@pytest.mark.parametrize("call, fault", itertools.product(["write", "renameat"], ["signal=KILL", "error=ENOSPC"]))
+@pytest.mark.parametrize("call, fault", [*cases(("renameat", "signal=KILL"), "write"),
+                                         *cases(("write", "error=ENOSPC"), "renameat")])
 def test_a_keeper_that_stops_at_any_step(account, call, fault):
-    """The launcher finds its keeper beside itself, so a copy of it gets one that fails."""
     account.run(WORK, status=0)
     before, outcomes = picture(account.workspace), set()
-    launcher = account.mkdir("~/bin") / "agentjail"
-    shutil.copy(account.run("command -v agentjail").stdout.strip(), launcher)
     for step in range(1, 30):
         shutil.rmtree(account.runs.parent, ignore_errors=True)
-        words = " ".join(faulty(call, step, fault, "agentjail-checkpoint", "keep"))
-        account.write("~/bin/agentjail-checkpoint", f"#!/bin/sh\nexec {words}\n", 0o755)
+        launcher = launcher_with_keeper(account, faulty(call, step, fault, "agentjail-checkpoint", "keep"))
         result = account.run([launcher, "--checkpoint", "--", "bash", "-c", DAMAGE])
         outcomes.add((result.returncode, "is not known" in result.stderr))
         if result.returncode == 125:
@@ -76,6 +86,42 @@ def test_a_keeper_that_stops_at_any_step(account, call, fault):
         if {(0, True), (0, False)} <= outcomes and "is not known" not in result.stderr:
             break
     assert outcomes == {(125, False), (0, True), (0, False)}
+
+
+def test_a_long_checkpoint_shows_progress_and_ctrl_c_ends_it(account):
+    account.run(f"{WORK}; mkdir slow{{1..200}}", status=0)
+    before = picture(account.workspace)
+    slow = faulty("getdents64", "1+", "delay_exit=100000", "agentjail-checkpoint", "keep")
+    run = account.start([launcher_with_keeper(account, slow), "--checkpoint", "--", "touch", "started"])
+    assert any("taking a checkpoint: " in line for line in run.stderr)
+    os.killpg(run.pid, signal.SIGINT)
+    assert "interrupted while taking the checkpoint" in run.communicate()[1] and run.returncode == 125
+    assert picture(account.workspace) == before
+    jail(account, DAMAGE)
+    undo(account)
+    assert picture(account.workspace) == before
+
+
+def test_large_files_are_reflinked(account, tmp_path):
+    if not shutil.which("mkfs.xfs") or not os.path.exists("/dev/loop-control"):
+        pytest.skip("takes mkfs.xfs and loop devices")
+    image, size = tmp_path / "image", 16 << 20
+    sh("truncate", "-s", "320M", image)
+    sh("mkfs.xfs", "-q", "-m", "reflink=1", image)
+    if subprocess.run(["mount", "-o", "loop", image, account.home]).returncode != 0:
+        pytest.skip("takes a kernel that mounts XFS")
+    try:
+        os.chown(account.home, account.uid, -1)
+        account.mkdir(account.workspace)
+        account.run(f"head -c {size} /dev/urandom >large; sync large", status=0)
+        before, free = picture(account.workspace), shutil.disk_usage(account.home).free
+        jail(account, "echo changed 1<>large")
+        assert size_of(store_of(account)) >= 2 * size and free - shutil.disk_usage(account.home).free < size / 2
+        undo(account)
+        assert picture(account.workspace) == before
+    finally:
+        sh("umount", "--lazy", account.home)
+        image.unlink()
 
 
 def test_a_disk_that_is_really_full(account):

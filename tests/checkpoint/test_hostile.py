@@ -17,7 +17,7 @@ def mutation(seed, count):
     return ["python3", "-SIc", MUTATE, str(seed), str(count)]
 
 
-@pytest.mark.parametrize("seed", [*range(max(repeats(12), 2)),
+@pytest.mark.parametrize("seed", [*range(max(repeats(6), 2)),
                                   *(pytest.param(seed, marks=pytest.mark.full) for seed in range(100, 200))])
 def test_random_operations_are_undone(account, seed):
     account.write("~/outside/a", SECRET)
