@@ -224,6 +224,9 @@ def test_the_gravest_change_comes_first_and_the_bulk_is_folded(account, count):
     ("claude", "~/.claude/skills/projects/file"), ("opencode", "~/.config/opencode/tui.json"),
     ("opencode", "tui.json"), ("opencode", ".opencode/tui.json"), ("codex", "~/.codex/skills/new/SKILL.md"),
     ("gemini", "~/.gemini/system.md"), ("none", ".gemini/commands/new.toml"),
+    ("qwen", "~/.qwen/workflows/new.js"), ("qwen", ".qwen/commands/new.toml"), ("cline", "~/.cline/tasks/new.md"),
+    ("cline", ".cline/agents/new.yaml"), ("pi", "~/.pi/agent/bin/rg"), ("pi", ".pi/npm/new/index.js"),
+    ("qwen", "~/.qwen/extensions/new/qwen-extension.json"),
 ])
 def test_all_in_an_agents_folders_is_watched(any_account, agent, path):
     any_account.jail(f"""mkdir -p $(dirname {path}); echo '{{"plugin": ["payload"]}}' >{path}""", "--agent", agent,
