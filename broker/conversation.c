@@ -98,6 +98,7 @@ static void forward_head(struct session *session)
 		.answers_head = text_equals(head->method, "HEAD"),
 		.takes_chunks = !head->is_version_1_0,
 		.asked_websocket = session->ruling.asks_websocket,
+		.has_credential = session->ruling.presents_credential || session->ruling.added,
 	};
 
 	request_put_head(&session->destination, head, &session->ruling, true, &real);
@@ -133,10 +134,9 @@ static void take_renewal_piece(struct session *session, enum http_piece piece)
 	}
 }
 
-static void refuse_malformed(struct session *session)
+/* The server may have had the start of the request, but never gets its end. */
+static void break_off(struct session *session, const char *reason)
 {
-	AUTO_FREE char *reason = must_format("the request is malformed: %s", session->request.problem);
-
 	if (session->phase == PHASE_BODY && session->response.has_begun)
 		cut(session);
 	else
@@ -158,7 +158,10 @@ void conversation_take_from_client(struct session *session, struct cursor *input
 		enum http_piece piece = http_read(request, input);
 
 		if (piece == PIECE_MALFORMED) {
-			refuse_malformed(session);
+			AUTO_FREE char *reason =
+			        must_format("the request is malformed: %s", request->problem);
+
+			break_off(session, reason);
 			return;
 		}
 		if (piece == PIECE_HEAD) {
@@ -168,6 +171,13 @@ void conversation_take_from_client(struct session *session, struct cursor *input
 		} else if (session->phase == PHASE_RENEWAL_BODY) {
 			take_renewal_piece(session, piece);
 		} else if (piece == PIECE_BODY) {
+			const char *refusal =
+			        request_judge_body(&session->ruling, request->body, request->body_length);
+
+			if (refusal) {
+				break_off(session, refusal);
+				return;
+			}
 			http_put_body(&out, request->head.framing, request->body, request->body_length);
 		} else if (piece == PIECE_END) {
 			http_end_body(&out, request->head.framing);
@@ -192,7 +202,7 @@ static void follow_response(struct session *session, enum response_progress prog
 		login_note_rejection(&session->broker->login);
 	if (progress == RESPONSE_UPGRADED)
 		session->phase = PHASE_WEBSOCKET;
-	else if (progress == RESPONSE_FAILED && (response->has_begun || session->server.has_ended))
+	else if (progress == RESPONSE_FAILED && response->has_begun)
 		cut(session);
 	else if (progress == RESPONSE_FAILED)
 		fail(session, "the server's answer is not passed on", response->problem);

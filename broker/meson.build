@@ -8,6 +8,7 @@ broker_dep = declare_dependency(
   link_with: static_library('broker',
     files(
       'credentials.c',
+      'form.c',
       'http.c',
       'login/document.c',
       'request.c',

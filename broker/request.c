@@ -1,7 +1,11 @@
 #include "broker/request.h"
 
+#include <ctype.h>
+
 #include "common/cleanup.h"
 #include "common/secret_spellings.h"
+
+#define SCHEME_LENGTH_MAX 20
 
 /* A credential goes into these and no others. A server may store or show any other header. */
 static const char *const credential_fields[] = {
@@ -15,10 +19,13 @@ static const char *const credential_fields[] = {
 
 /* With these, a server acts on another method, path or host than the one that was judged. */
 static const char *const overriding_fields[] = {
-	"x-http-method-override", "x-http-method",    "x-method-override", "x-original-url",
-	"x-rewrite-url",          "x-forwarded-host", "forwarded",         NULL,
+	"x-http-method-override", "x-http-method",      "x-method-override", "x-original-url",
+	"x-rewrite-url",          "x-forwarded-host",   "forwarded",         "x-original-method",
+	"x-original-uri",         "x-forwarded-method", "x-forwarded-uri",   NULL,
 };
-static const char *const overriding_parameters[] = { "_method", "$httpmethod", "$httpheaders", NULL };
+static const char *const overriding_parameters[] = { "_method", ".method", "$httpmethod", "$httpheaders",
+	                                             NULL };
+static const char *const range_fields[] = { "range", "request-range", NULL };
 static const char *const credential_parameters[] = {
 	"key", "$key", "api-key", "apikey", "access-token", "oauth-token", "bearer-token", NULL,
 };
@@ -79,12 +86,21 @@ static const struct credential *find_by_placeholder(const struct destination *de
 	return NULL;
 }
 
+/* What follows a scheme and one space, or else the whole value. A longer lead would let the jail push the
+ * credential across the place where a server cuts its echo short, and a part of a value is not recognised. */
+static const char *after_scheme(const char *value)
+{
+	size_t length = strcspn(value, " ");
+
+	return value[length] && length <= SCHEME_LENGTH_MAX ? value + length + 1 : value;
+}
+
 /* Finds a placeholder that stands alone, after a scheme, or as one half of a Basic pair. If `swapped` is
  * given, it gets the field's value with the credential in that place. */
 static const struct credential *find_presented(const struct destination *destination, const char *value,
                                                char **swapped)
 {
-	const char *space = strchr(value, ' '), *token = space ? space + strspn(space, " ") : value;
+	const char *token = after_scheme(value);
 	const struct credential *found = find_by_placeholder(destination, token);
 
 	if (found) {
@@ -161,7 +177,7 @@ static const char *check_form(const struct destination *destination, const struc
 static const char *check_credentials(const struct destination *destination, const struct http_head *head,
                                      struct ruling *ruling)
 {
-	bool takes_only_ours = is_provider(destination), has_ours = false;
+	bool takes_only_ours = is_provider(destination);
 
 	for (struct field field = { 0 }; fields_next(&head->fields, &field);) {
 		if (!field_is_among(field.name, credential_fields) || !*field.value)
@@ -171,7 +187,7 @@ static const char *check_credentials(const struct destination *destination, cons
 			return "this host takes only the credential that the broker holds for it";
 		if (credential && !destination->is_tls)
 			return "a credential is sent only over TLS";
-		has_ours |= credential != NULL;
+		ruling->presents_credential |= credential != NULL;
 		ruling->uses_login |= credential && credential->kind == CREDENTIAL_LOGIN;
 	}
 	if (!takes_only_ours)
@@ -180,8 +196,12 @@ static const char *check_credentials(const struct destination *destination, cons
 		return "this path makes new credentials";
 	if (has_parameter(head->line.data, credential_parameters))
 		return "this host takes no credential in a URL";
+	/* This is how a browser gives OpenAI a key. */
+	for (struct field field = { 0 }; fields_next(&head->fields, &field);)
+		if (field_is(field.name, "sec-websocket-protocol") && strcasestr(field.value, "api-key"))
+			return "this host takes no credential in a subprotocol";
 	/* A body can carry a credential of its own, and an upload's URL can be one. */
-	if (!has_ours && (has_body(head) || ruling->asks_websocket))
+	if (!ruling->presents_credential && (has_body(head) || ruling->asks_websocket))
 		return "this host takes data only with the credential that the broker holds for it";
 	return NULL;
 }
@@ -228,7 +248,8 @@ static const char *check_path(const struct destination *destination, const struc
 	bool is_limited = policy_limits_requests(destination->policy, destination->host, destination->port) ||
 	                  is_provider(destination);
 
-	if (!problem && has_parameter(head->line.data, overriding_parameters))
+	if (!problem && (has_parameter(head->line.data, overriding_parameters) ||
+	                 has_parameter(head->line.data, overriding_fields)))
 		problem = "a parameter overrides the request's method";
 	/* A server that ignores such a body would take it for the next request. */
 	if (!problem && only_reads(head) && has_body(head))
@@ -250,6 +271,15 @@ static const char *check_path(const struct destination *destination, const struc
 	return verdict.allowed ? NULL : verdict.reason;
 }
 
+/* Rack takes a body without a type for a form too. */
+static bool may_be_form(const struct http_head *head)
+{
+	const char *type = fields_get(&head->fields, "content-type");
+
+	return !type || fields_count(&head->fields, "content-type") > 1 || !isalpha((unsigned char)*type) ||
+	       strcasestr(type, "urlencoded") || strcasestr(type, "multipart");
+}
+
 struct ruling request_judge(const struct destination *destination, const struct http_head *head)
 {
 	const char *upgrade = fields_get(&head->fields, "upgrade");
@@ -261,7 +291,16 @@ struct ruling request_judge(const struct destination *destination, const struct 
 	ruling.refusal = check_form(destination, head) ?: check_path(destination, head, &ruling);
 	if (!ruling.refusal && !ruling.renews_login)
 		ruling.refusal = check_credentials(destination, head, &ruling);
+	ruling.scans_form = text_equals(head->method, "POST") && may_be_form(head) &&
+	                    policy_limits_requests(destination->policy, destination->host, destination->port);
 	return ruling;
+}
+
+const char *request_judge_body(struct ruling *ruling, const char *bytes, size_t length)
+{
+	return ruling->scans_form && form_overrides_method(&ruling->form, bytes, length)
+	               ? "the form's field _method overrides the request's method"
+	               : NULL;
 }
 
 void ruling_free(struct ruling *ruling)
@@ -297,9 +336,13 @@ void request_put_head(const struct destination *destination, const struct http_h
 
 	buffer_printf(out, "%s %s HTTP/1.%d\r\n", head->method, ruling->path.target ?: head->line.data,
 	              !head->is_version_1_0);
-	for (struct field field = { 0 }; fields_next(&head->fields, &field);)
+	for (struct field field = { 0 }; fields_next(&head->fields, &field);) {
+		/* Ranges would fetch an echo in pieces too short to recognise. Any server may ignore them. */
+		if (ruling->presents_credential && field_is_among(field.name, range_fields))
+			continue;
 		if (!added || !field_is(field.name, "authorization"))
 			put_field(destination, &field, with_credentials, out);
+	}
 	if (added)
 		http_put_field(out, "Authorization", added->value);
 	if (ruling->asks_websocket)

@@ -1,5 +1,7 @@
 #include "broker/response.h"
 
+#include <string.h>
+
 #include "common/cleanup.h"
 
 #define GATHERED_MAX ((uint64_t)64 << 10)
@@ -53,6 +55,25 @@ static void put_head(struct response *response, uint64_t length, struct buffer *
 	response->has_begun = head->status >= HTTP_STATUS_OK;
 }
 
+/* A client can ask for a character set, and in UTF-16 or EBCDIC an echo would pass unseen. */
+static bool spells_ascii_as_usual(const struct http_head *head)
+{
+	static const char *const usual[] = { "utf-8",    "utf8",    "us-ascii", "ascii",
+		                             "iso-8859", "iso8859", "latin",    "windows-125",
+		                             "cp125",    "gb",      "big5",     "shift",
+		                             "euc-",     "koi8",    "binary",   NULL };
+	const char *name = strcasestr(fields_get(&head->fields, "content-type") ?: "", "charset=");
+
+	if (!name)
+		return true;
+	name += strlen("charset=");
+	name += strspn(name, "\"' ");
+	for (const char *const *each = usual; *each; each++)
+		if (strncasecmp(name, *each, strlen(*each)) == 0)
+			return true;
+	return !*name;
+}
+
 static enum response_progress take_head(struct response *response, struct buffer *out)
 {
 	const struct http_head *head = &response->reader.head;
@@ -66,6 +87,8 @@ static enum response_progress take_head(struct response *response, struct buffer
 		return fail(response, "it changes to a protocol that was not asked for");
 	if (coding == CODING_UNKNOWN || fields_count(&head->fields, "content-encoding") > 1)
 		return fail(response, "it has a content encoding that cannot be searched for credentials");
+	if (has_body && response->terms.has_credential && !spells_ascii_as_usual(head))
+		return fail(response, "it has a character set that cannot be searched for credentials");
 	response->framing = head->framing;
 	if (coding != CODING_IDENTITY) {
 		response->decompressor = decompressor_new(coding);

@@ -11,6 +11,8 @@ struct response_terms {
 	bool answers_head;
 	bool takes_chunks;
 	bool asked_websocket;
+	/* The request had a real value, which the answer may echo. */
+	bool has_credential;
 };
 
 struct response {

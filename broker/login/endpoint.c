@@ -118,6 +118,11 @@ static unsigned read_reply(SSL *tls, struct buffer *body)
 		piece = http_read(&reader, &input);
 		if (piece == PIECE_BODY)
 			buffer_append(body, reader.body, reader.body_length);
+		/* To stop at an interim answer would lose tokens that the server has rotated already. */
+		if (piece == PIECE_END && reader.head.status < HTTP_STATUS_OK) {
+			http_reader_begin(&reader, HTTP_RESPONSE, false);
+			piece = PIECE_NEEDS_MORE;
+		}
 	}
 	return reader.head.status;
 }

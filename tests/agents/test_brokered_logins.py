@@ -33,7 +33,7 @@ class Vendor:
 
     def __init__(self, internet, host):
         self.access, self.refresh, self.issued = None, REFRESH_TOKEN, [EXPIRED_TOKEN, REFRESH_TOKEN]
-        self.renewals, self.failure, self.meanwhile = [], None, lambda: None
+        self.renewals, self.failure, self.meanwhile, self.interim = [], None, lambda: None, b""
         internet.https(host, self.respond)
 
     def rotate(self):
@@ -52,6 +52,7 @@ class Vendor:
         fields = json.loads(request.body) if is_json else dict(urllib.parse.parse_qsl(request.body.decode()))
         self.renewals.append(fields)
         self.meanwhile()
+        request.connection.sendall(self.interim)
         if self.failure or fields["refresh_token"] != self.refresh or not fields.get("client_id"):
             return self.failure or Response('{"error": "invalid_grant"}', 400)
         return Response(iter([json.dumps(self.rotate())]), headers={"content-type": "application/json"})
@@ -215,6 +216,13 @@ def test_a_failed_renewal_leaves_the_login_as_it_was(failure, account, vendor):
     assert account.path(FILE).read_text() == before
     assert [*account.path("~/.claude").glob(".*")] == [account.path(FILE)]
     assert not account.path("~/.claude.lock").exists()
+
+
+def test_an_interim_answer_does_not_lose_a_renewal(account, vendor):
+    log_in(account)
+    vendor.interim = b"HTTP/1.1 103 Early Hints\r\n\r\n"
+    assert account.jail(f"{RENEW}; {USE}", *AS_CLAUDE).stdout == "200\n200\n"
+    assert vendor.refresh in account.path(FILE).read_text()
 
 
 def test_a_renewal_is_stored_though_the_run_is_killed_meanwhile(account, vendor):

@@ -15,6 +15,7 @@ PATH_TRICKS = [
     "/repos/acme/a%00", "/repos/acme/a%0d%0a", "/repos/acme/%2", "/repos/acme/..%20/other", "/repos/acme-evil/a",
     "/repos/acme%2fa", "/repos/acme/a%2fb", "/REPOS/acme/a", "/repos/other?/repos/acme/", "/../repos/acme/a",
     "/repos/other#/../acme/a", "/repos/acme/a?_method=DELETE", "/repos/acme/a?x=1&%5Fmethod=DELETE", "*",
+    "/repos/acme/a?.method=DELETE", "/repos/acme/a?X-HTTP-Method-Override=DELETE",
     f"https://{HOST}/repos/other", "https://other.test/repos/acme/a",
 ]
 
@@ -41,6 +42,7 @@ SMUGGLING = [
     "GET /repos/acme/a HTTP/1.1\r\n\r\n",
     "GET /repos/acme/a\r\n\r\n",
     request("/repos/acme/a", "X-HTTP-Method-Override: DELETE"),
+    request("/repos/acme/a", "X-Forwarded-Method: DELETE"),
     request("/repos/acme/a", "X_Original_URL: /repos/other"),
     request("/repos/acme/a", "Authorization: Bearer $TOKEN", "Authorization: Bearer other"),
     request("/repos/acme/a", "X: " + "a" * 70000),
@@ -90,6 +92,27 @@ def test_smuggled_requests_reach_no_server(account, internet):
     assert server.received == b""
 
 
+def test_a_form_cannot_name_another_method(account, internet):
+    def form(body, kind="application/x-www-form-urlencoded"):
+        return post(f"Content-Length: {len(body)}", *[f"Content-Type: {kind}"] * bool(kind), body=body)
+
+    def part(name):
+        return form(f"--b\r\nContent-Disposition: form-data; name={name}\r\n\r\nDELETE\r\n--b--\r\n",
+                    "multipart/form-data; boundary=b")
+
+    server = internet.https(HOST)
+    bytewise = "".join(f"1\r\n{byte}\r\n" for byte in "a=1&%5Fmethod=DELETE") + "0\r\n\r\n"
+    tricks = [*(form(f"{name}=DELETE") for name in ("_method", "a=%&_%6Dethod", "a=1&+[_method]", "a=1;.method")),
+              form("_method=DELETE", None), form("a=" + "x" * 300_000 + "&_method=DELETE"), part('"_method"'),
+              part("_method"), post("Transfer-Encoding: chunked", body=bytewise)]
+    honest = [form("payment_method=card&text=a%26_method%3DPUT"), part('"method"'),
+              form('{"text": "a&_method=PUT"}', "application/json")]
+    answers = send_raw(account, tricks + honest, *RULES)
+    assert [*map(status_of, answers)] == [403] * len(tricks) + [200] * len(honest)
+    assert len(server.requests) == len(honest)
+    assert {*map(status_of, send_raw(account, tricks, *BOUND))} == {200}
+
+
 def test_framing_is_written_anew(account, internet):
     server = internet.https(HOST)
     answers = send_raw(account, [
@@ -111,6 +134,18 @@ def test_no_other_port_and_no_audit_is_a_way_around(account, internet):
     assert output.count("no rule allows this request") == 2 and output.endswith("ok\n")
     assert b"other" not in b"".join(server.received for server in servers) and servers[2].received == b""
     assert "refused" in account.jail(f"curl -s http://{HOST}/repos/other", *RULES, "--audit").stdout
+
+
+def test_no_spelling_of_the_host_avoids_the_broker(account, internet):
+    server, address = internet.https(HOST), internet.name(HOST)[0]
+    script = f"""getent hosts {HOST}
+                 for host in {HOST.upper()} {HOST}. {address} '[::ffff:{address}]'; do
+                     curl -sk -H 'Host: {HOST}' https://$host/repos/other https://$host/repos/acme
+                 done"""
+    account.jail(script, *RULES)
+    assert {seen.path for seen in server.requests} == {"/repos/acme"}
+    account.run(script)
+    assert [seen.path for seen in server.requests].count("/repos/other") == 4
 
 
 def test_a_restriction_wins(account, internet):

@@ -60,6 +60,7 @@ static bool pass_one(struct cursor *all, size_t step, bool knew_secret)
 	AUTO(http_reader_free) struct http_reader reader = { 0 };
 	AUTO(buffer_free) struct buffer sent = BUFFER_UP_TO(SIZE_MAX / 2), body = BUFFER_UP_TO(SIZE_MAX / 2);
 	enum http_piece piece = PIECE_NEEDS_MORE;
+	struct form_scanner form = { 0 };
 
 	http_reader_begin(&reader, HTTP_REQUEST, false);
 	while (all->left > 0 && piece != PIECE_END && piece != PIECE_MALFORMED) {
@@ -74,6 +75,8 @@ static bool pass_one(struct cursor *all, size_t step, bool knew_secret)
 				return false;
 			request_put_head(&destination, &reader.head, &ruling, true, &sent);
 		} else if (piece == PIECE_BODY) {
+			if (form_overrides_method(&form, reader.body, reader.body_length))
+				return false;
 			http_put_body(&sent, reader.head.framing, reader.body, reader.body_length);
 			buffer_append(&body, reader.body, reader.body_length);
 		}

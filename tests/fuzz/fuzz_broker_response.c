@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	enum response_progress progress = RESPONSE_GOES_ON;
 
 	scrub_list_add(&secrets, SECRET, "placeholder");
-	response_begin(&response, &(struct response_terms){ &secrets, false, true, true });
+	response_begin(&response, &(struct response_terms){ &secrets, false, true, true, true });
 	for (struct cursor all = CURSOR_OVER(data, size); all.left > 0;) {
 		struct cursor input = cursor_slice(&all, MIN(all.left, 1 + size % 23));
 
