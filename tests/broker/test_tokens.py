@@ -139,6 +139,24 @@ def test_an_echo_comes_back_as_the_placeholder(account, internet):
     assert "cannot be searched" in unknown
 
 
+def test_the_jail_cannot_shape_an_echo_so_that_it_passes_unseen(account, internet):
+    """By a range, by a character set, or by padding it up to where the server cuts it."""
+    def respond(request):
+        echo, charset = request.headers["authorization"][:100], request.headers.get("accept-charset", "UTF-8")
+        if "range" in request.headers:
+            return Response(echo[:-1], 206)
+        return Response(echo.encode(charset), headers={"content-type": f"text/plain; charset={charset}"})
+    internet.https(HOST, respond)
+    bearer, room = "Authorization: Bearer $TOKEN", 100 - len(TOKEN)
+    tricks = [request("/", bearer, f"Range: bytes=0-{len(TOKEN) + 5}"),
+              request("/", bearer, "Accept-Charset: utf-16-le"), request("/", bearer, "Accept-Charset: cp037"),
+              request("/", f"Authorization: {'x' * room} $TOKEN"), request("/", f"Authorization: x{' ' * room}$TOKEN")]
+    answers = send_raw(account, tricks, *BOUND)
+    assert [*map(status_of, answers)] == [200, 502, 502, 200, 200]
+    assert PLACEHOLDER.search(answers[0]) and not any(TOKEN[:-1] in answer for answer in answers)
+    assert status_of(*send_raw(account, [tricks[0].replace("$TOKEN", "none")], *BOUND)) == 206
+
+
 def test_large_bodies_pass_whole_in_both_directions(account, internet):
     data = os.urandom(24 << 20)
     server = internet.https(HOST, lambda request: Response(
@@ -271,6 +289,14 @@ def test_no_process_that_knows_the_token_can_dump_core(account):
     names = [Path(f"/proc/{pid}/comm").read_text().strip() for pid in outside
              if not re.search(r"core file size +0 +0 ", Path(f"/proc/{pid}/limits").read_text())]
     assert names == ["bash"] and len(outside) >= 4
+
+
+def test_a_client_is_shown_its_real_peer_after_the_hand_over(account, internet):
+    internet.https(HOST)
+    script = (f"import socket, ssl; plain = socket.create_connection(('{HOST}', 443)); "
+              f"print(*ssl.create_default_context().wrap_socket(plain, server_hostname='{HOST}').getpeername()[:2])")
+    address, port = account.jail(["python3", "-c", script], *BOUND, env=WITH_TOKEN, status=0).stdout.split()
+    assert address in internet.name(HOST) and port == "443"
 
 
 def test_a_burst_of_connections_is_served(account, internet):

@@ -147,13 +147,35 @@ int relay_start(struct gate *gate, const struct connection *connection, int fd, 
 	return r;
 }
 
-bool relay_peer_of(const struct gate *gate, uint64_t inode, struct socket_address *peer)
+void relay_remember_peer(const struct relay *relay)
 {
-	struct entry *entry = gate->relays ? table_find(&gate->relays->by_inode, inode) : NULL;
+	struct relays *relays = relay->gate->relays;
+
+	if (!relays->handed_over)
+		relays->handed_over = must_calloc(HANDED_OVER_MAX, sizeof(*relays->handed_over));
+	relays->handed_over[relays->hand_over_count++ % HANDED_OVER_MAX] =
+	        (struct handed_over){ relay->by_inode.key, relay->asked_for };
+}
+
+static const struct socket_address *find_peer(const struct relays *relays, uint64_t inode)
+{
+	struct entry *entry = table_find(&relays->by_inode, inode);
 
 	if (entry)
-		*peer = OWNER_OF(entry, struct relay, by_inode)->asked_for;
-	return entry != NULL;
+		return &OWNER_OF(entry, struct relay, by_inode)->asked_for;
+	for (size_t i = 0; i < relays->hand_over_count && i < HANDED_OVER_MAX; i++)
+		if (relays->handed_over[i].inode == inode)
+			return &relays->handed_over[i].asked_for;
+	return NULL;
+}
+
+bool relay_peer_of(const struct gate *gate, uint64_t inode, struct socket_address *peer)
+{
+	const struct socket_address *found = gate->relays ? find_peer(gate->relays, inode) : NULL;
+
+	if (found)
+		*peer = *found;
+	return found != NULL;
 }
 
 bool relays_tick(struct gate *gate)
@@ -198,6 +220,7 @@ void relays_close(struct gate *gate)
 		gate_drop_watch(gate, &relays->listeners[i].watch);
 	table_free(&relays->by_inode);
 	table_free(&relays->by_origin);
+	free(relays->handed_over);
 	pipe_pool_free(&relays->pipes);
 	gate->shed = NULL;
 	free(take_pointer(&gate->relays));

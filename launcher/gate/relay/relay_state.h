@@ -12,6 +12,7 @@
 /* How much one socket does before others get a turn. */
 #define STEPS_MAX 16
 #define DIALS_MAX 4
+#define HANDED_OVER_MAX 1024
 
 struct relay {
 	/* By the inode of the jail's socket, and until that has been accepted, by its address. */
@@ -41,6 +42,12 @@ struct relay {
 	int64_t deadline_us;
 };
 
+/* A socket of the jail's that the broker serves. */
+struct handed_over {
+	uint64_t inode;
+	struct socket_address asked_for;
+};
+
 struct relay_listener {
 	struct watch watch;
 	struct endpoint at;
@@ -51,9 +58,15 @@ struct relays {
 	struct relay_listener listeners[2];
 	struct table by_inode;
 	struct table by_origin;
+	/* A ring of the latest, since the gate does not learn when one is closed. NULL until the first. */
+	struct handed_over *handed_over;
+	size_t hand_over_count;
 	struct pipe_pool pipes;
 	uint8_t window[PARSE_INPUT_MAX];
 };
+
+/* relay.c */
+void relay_remember_peer(const struct relay *relay);
 
 /* stream.c */
 void relay_on_client(struct watch *watch, uint32_t epoll_events);

@@ -134,6 +134,7 @@ static int hand_over(struct relay *relay)
 		return 0;
 	}
 	relay->up.is_done = relay->down.is_done = true;
+	relay_remember_peer(relay);
 	return r < 0 ? refuse_outright(relay, "the broker has died") : 0;
 }
 
