@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.installed import AGENTS, CLAUDE, CODEX, COPILOT, PROMPT
+from agents.installed import AGENTS, CLAUDE, CODEX, FURTHER_AGENTS, PROMPT
 from agents.model.provider import FINAL_REPLY, Provider
 from agents.scenes import COMMIT, alarms, claude_state
 from agents.terminal import Terminal
@@ -16,7 +16,7 @@ AS_CLAUDE = ("--broker", "--agent", "claude")
 @pytest.mark.parametrize("agent, host", [
     *((agent, None) for agent in AGENTS),
     *(pytest.param(agent, "no-userns", marks=pytest.mark.full) for agent in AGENTS),
-    pytest.param(COPILOT, None, marks=pytest.mark.full)], ids=str)
+    *(pytest.param(agent, None, marks=pytest.mark.full) for agent in FURTHER_AGENTS)], ids=str)
 def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, internet, install):
     account = new_account(host=host)
     install(agent, account)
@@ -78,6 +78,7 @@ def test_a_provider_takes_only_our_key_and_mints_none(account, internet):
         request("/v1/files", ours, "Authorization: Bearer the-attackers-own", length, **body),
         request("/v1/files", ours, "X_Api_Key: the-attackers-own", length, **body),
         request("/v1/files?k%65y=the-attackers-own", ours, length, **body),
+        request("/v1/realtime", ours, "Sec-WebSocket-Protocol: realtime, openai-insecure-api-key.own", length, **body),
         request("/upload?upload_id=the-attackers-own", length, **body),
         *(request(path, ours, length, **body) for path in (
             "/api/oauth/claude_cli/create_api_key", "/api/oauth/claude_cli/Create_API_key/",
