@@ -350,4 +350,5 @@ void broker_plan_free(struct broker_plan *broker)
 	free(broker->folder);
 	free(broker->trust_folder);
 	free(broker->login_folder);
+	free(broker->real_login_folder);
 }

@@ -14,6 +14,8 @@ struct broker_plan {
 	char *folder;
 	/* Both lie in that. NULL if no broker is needed, and if there is no login to keep. */
 	char *trust_folder, *login_folder;
+	/* What login_folder stands in for, whose entries are granted one by one. */
+	char *real_login_folder;
 };
 
 /* Steps of plan_make(): once the jail's environment is made, and once the user's tool settings are read. */

@@ -137,6 +137,7 @@ static void move_folder(struct plan *plan, const struct login_format *format, co
 	AUTO_FREE char *databases = path_join(real_folder, LOGIN_DATABASE_FOLDER);
 
 	plan->broker.login_folder = must_format("%s%s", root, format->subfolder);
+	plan->broker.real_login_folder = must_strdup(real_folder);
 	/* The agent makes its locks beside its folder. */
 	policy_add_path(&plan->policy, KEY_STATE, parent, "the broker's stand-in")->is_missing = true;
 	environment_set(&plan->environment, format->folder_variable, root);

@@ -251,7 +251,7 @@ static void collect_inert(const struct plan *plan, const struct rule *watch, str
 {
 	const char *in_workspace = text_after(watch->value, plan->workspace);
 	const struct rule *rule;
-	bool is_state = false;
+	bool is_state = text_equals(plan->broker.real_login_folder ?: "", watch->value);
 
 	FOR_EACH_RULE(rule, &plan->policy, KEY_STATE)
 		is_state |= is_from(rule, watch->profile) && text_equals(rule->value, watch->value);

@@ -28,7 +28,7 @@ def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, inte
     assert agent.key.encode() not in stored(account)
 
     calls = account.events(type="llm", source="broker")
-    assert [tool["command"] for call in calls for tool in call["tool_calls"]][0] == COMMIT
+    assert [tool.get("command") for call in calls for tool in call["tool_calls"]][0] == COMMIT
     assert all(call["pid"] and "incomplete" not in call for call in calls if call["tool_calls"])
     assert account.events(source="broker", verdict="deny") == [] and alarms(account) == []
     assert [event["alerts"] for event in account.events() if "alerts" in event] == []
