@@ -292,6 +292,9 @@ static int restore_leaf(struct restoration *restoration, struct site site)
 	const struct node *before = site.nodes[BEFORE], *now = site.nodes[NOW];
 	int r;
 
+	/* Only a damaged checkpoint has a root that is no folder. */
+	if (!site.name)
+		return report_failure(restoration, -EBADMSG);
 	if (node_is_folder(now)) {
 		if ((r = remove_folder(restoration, &site)) <= 0 || !before)
 			return r < 0 ? r : 0;
