@@ -1,6 +1,7 @@
 """--broker and --max-tokens: the real agents with an API key that they never hold."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,8 @@ AS_CLAUDE = ("--broker", "--agent", "claude")
 
 
 @pytest.mark.parametrize("agent, host", [
-    *((agent, None) for agent in AGENTS),
+    # The logins' tests run Codex and Gemini CLI through the broker by default.
+    *(pytest.param(agent, None, marks=[pytest.mark.full] * (agent is not CLAUDE)) for agent in AGENTS),
     *(pytest.param(agent, "no-userns", marks=pytest.mark.full) for agent in AGENTS),
     *(pytest.param(agent, None, marks=pytest.mark.full) for agent in FURTHER_AGENTS)], ids=str)
 def test_an_agent_works_and_its_tools_find_no_key(agent, host, new_account, internet, install):
@@ -103,6 +105,20 @@ def test_a_gateway_gets_the_key_and_other_secrets_are_named(account, internet):
                               "OTHER_TOKEN": "made-up-other"})
     assert server.requests[0].headers["x-api-key"] == TOKEN
     assert "OTHER_TOKEN enters the jail as it is" in result.stderr
+
+
+def test_the_broker_knows_each_key_of_the_providers_profile(account, internet):
+    """The profile says what an agent is given, and policy/providers.c where the broker sends it."""
+    profile = Path(__file__).parents[2] / "profiles/model-providers.ini"
+    rows = [line.split()[3:] for line in profile.read_text().splitlines() if line.startswith("model-provider =")]
+    hosts = {key: next(word for word in row if "." in word) for row in rows for key in row if key.endswith("_KEY")}
+    server = internet.https(sorted({*hosts.values()}))
+    keys = {key: f"made-up-{number:02}-key" for number, key in enumerate(hosts)}
+    account.jail("; ".join(f'curl -sS -H "X-Api-Key: ${key}" https://{host}/ && [[ ${key} == agentjail-* ]] || exit'
+                           for key, host in hosts.items()), "--broker",
+                 *(word for key, host in hosts.items() for word in ("--env", key, "--allow-host", host)),
+                 env=keys, status=0)
+    assert [seen.headers["x-api-key"] for seen in server.requests] == [*keys.values()] != []
 
 
 def test_max_tokens_ends_a_runaway_agent(account, internet, install):
