@@ -1,4 +1,4 @@
-install_man('agentjail.1', 'agentjail-profile.5', 'agentjail-record.5')
+install_man('agentjail.1', 'agentjail-reader.1', 'agentjail-profile.5', 'agentjail-record.5')
 if have_checkpoint
   install_man('agentjail-checkpoint.1')
 endif
