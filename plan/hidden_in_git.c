@@ -159,7 +159,7 @@ void plan_hide_from_git(struct plan *plan)
 			continue;
 		AUTO_FREE char *folder = path_parent(path);
 		uint32_t found = find_work_tree(plan, &trees, folder);
-		if (found < 2)
+		if (found < 2 || !trees.items)
 			continue;
 		struct work_tree *tree = &trees.items[found - 2];
 		const char *relative = path + strlen(tree->root) + (tree->root[1] != '\0');

@@ -48,8 +48,10 @@ static int mark_tree(struct collector *collector, const struct hash *hash)
 	*marks |= MARK_WALKED;
 
 	int r = tree_load_top(collector->store, hash, &tree);
-	for (const struct node *node = tree.nodes; r >= 0 && node < tree.nodes + tree.count; node++) {
-		if (node_is_folder(node)) {
+	for (size_t i = 0; r >= 0 && i < tree.count; i++) {
+		const struct node *node = &tree.nodes[i];
+
+		if (node->kind == NODE_FOLDER) {
 			r = mark_tree(collector, &node->hash);
 		} else if (node_has_content(node) && !mark_packed(collector, &node->hash) &&
 		           !table_get(&collector->large, hash_key(&node->hash))) {

@@ -104,18 +104,18 @@ void tree_free(struct tree *tree)
 
 const char *trees_step(const struct tree *trees, size_t count, size_t *next, const struct node **nodes)
 {
-	const char *name = NULL;
+	const struct node *first = NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		nodes[i] = next[i] < trees[i].count ? &trees[i].nodes[next[i]] : NULL;
-		if (nodes[i] && (!name || strcmp(nodes[i]->name, name) < 0))
-			name = nodes[i]->name;
+		if (nodes[i] && (!first || by_name(nodes[i]->name, first) < 0))
+			first = nodes[i];
 	}
-	for (size_t i = 0; name && i < count; i++) {
-		if (nodes[i] && strcmp(nodes[i]->name, name) == 0)
+	for (size_t i = 0; first && i < count; i++) {
+		if (nodes[i] && by_name(nodes[i]->name, first) == 0)
 			next[i]++;
 		else
 			nodes[i] = NULL;
 	}
-	return name;
+	return first ? first->name : NULL;
 }

@@ -137,7 +137,7 @@ static int scan_file(struct scan *scan, const struct place *place, struct node *
 static int scan_link(struct scan *scan, const struct place *place, struct node *node)
 {
 	static char target[PATH_MAX];
-	ssize_t length = readlinkat(place->parent, place->name, target, sizeof(target));
+	ssize_t length = readlinkat(place->parent, place->name ?: "", target, sizeof(target));
 
 	if (length < 0)
 		return fail_to_open(negative_errno(), node);
@@ -168,7 +168,8 @@ static int by_name(const void *a, const void *b)
 
 static bool listing_holds(const struct listing *listing, const char *name)
 {
-	return bsearch(&name, listing->names, listing->count, sizeof(*listing->names), by_name);
+	return listing->names &&
+	       bsearch(&name, listing->names, listing->count, sizeof(*listing->names), by_name);
 }
 
 static int list_folder(int fd, struct listing *listing)
