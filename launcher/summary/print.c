@@ -59,15 +59,13 @@ static void say_command(const struct strings *hints, const struct summary_terms 
 		                                                                      : command);
 }
 
-void summary_print(const struct summary *summary, const struct summary_terms *terms)
+static void say_tallies(const struct summary *summary, const struct summary_terms *terms)
 {
 	const struct tally *shown[LINES_MAX];
 	AUTO(strings_free) struct strings hints = { 0 };
 	int comm = 0, action = 0, target = 0;
 	size_t lines = 0;
 
-	if (summary->tally_count == 0)
-		return;
 	for (enum concern concern = CONCERN_COUNT - 1; concern > CONCERN_NONE; concern--)
 		for (size_t i = 0; i < summary->tally_count && lines < LINES_MAX; i++)
 			if (summary->tallies[i].concern == concern)
@@ -95,4 +93,13 @@ void summary_print(const struct summary *summary, const struct summary_terms *te
 	if (summary->tally_count > lines)
 		say_more("and %zu more", summary->tally_count - lines);
 	say_command(&hints, terms);
+}
+
+void summary_print(const struct summary *summary, const struct summary_terms *terms)
+{
+	if (summary->tally_count > 0)
+		say_tallies(summary, terms);
+	if (summary->gap_count > 0)
+		say("the record has %" PRIu64 " gap%s, so something may have gone unseen", summary->gap_count,
+		    summary->gap_count == 1 ? "" : "s");
 }

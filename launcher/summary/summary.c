@@ -173,7 +173,9 @@ void summary_catch_up(struct summary *summary)
 		incident.concern = concern_of(incident.fields, summary->site);
 		if (is_worth_telling(incident.fields, incident.concern))
 			incident.is_new = tally_event(summary, incident.fields, incident.concern);
-		else if (!is_of_type(incident.fields, "gap"))
+		else if (is_of_type(incident.fields, "gap"))
+			summary->gap_count += !text_equals(field_text(incident.fields, "source"), "launcher");
+		else
 			continue;
 		for (size_t i = 0; i < summary->listener_count; i++)
 			summary->listeners[i].hear(summary->listeners[i].context, &incident);

@@ -53,6 +53,8 @@ struct summary {
 	size_t by_concern[CONCERN_COUNT];
 	/* What came after the tallies of its concern were used up. */
 	uint64_t untallied;
+	/* Besides those that the launcher meets itself, which it says when they happen. */
+	uint64_t gap_count;
 	bool has_leak, has_critical;
 	/* The observer or the broker saw a call to a model. */
 	bool has_model_call;
