@@ -119,20 +119,19 @@ static void take_what_counts(const struct file_change *change, const struct vers
 
 bool changes_judge(const struct file_change *change, struct buffer *diff)
 {
-	AUTO(buffer_free) struct buffer old = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
-	AUTO(buffer_free) struct buffer new = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
-	const struct version *before = change->before, *after = change->after;
+	AUTO(buffer_free) struct buffer was = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
+	AUTO(buffer_free) struct buffer is = BUFFER_UP_TO(ESSENCE_SIZE_MAX);
+	const struct version *before = change->before, *after = change->after, *only = before ?: after;
 	bool is_known = (before || change->is_added) && (after || change->is_removed);
 	bool has_new_mode = before && after && before->is_executable != after->is_executable;
 
-	take_what_counts(change, before, &old);
-	take_what_counts(change, after, &new);
-	bool is_same = is_known &&
-	               !new.overflowed &&old.length ==
-	                       new.length &&memcmp(buffer_text(&old), buffer_text(&new), old.length) == 0;
+	take_what_counts(change, before, &was);
+	take_what_counts(change, after, &is);
+	bool is_same = is_known && !is.overflowed && was.length == is.length &&
+	               memcmp(buffer_text(&was), buffer_text(&is), was.length) == 0;
 	/* Only routine settings changed, or a file came or went that holds nothing else. */
 	if (is_same && (before && after ? !has_new_mode && before->is_described == after->is_described
-	                                : (before ?: after)->content.length > 0))
+	                                : only && only->content.length > 0))
 		return false;
 	if (!diff)
 		return true;
@@ -143,6 +142,6 @@ bool changes_judge(const struct file_change *change, struct buffer *diff)
 	if (has_new_mode)
 		buffer_printf(diff, "the file is %s executable\n",
 		              after->is_executable ? "now" : "no longer");
-	changes_diff(change->path, &old, &new, diff);
+	changes_diff(change->path, &was, &is, diff);
 	return true;
 }

@@ -30,8 +30,8 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_SECRET] = "*:username otp",
 		[ROLE_REPLACED] = "cache cache-folder cache-dir global-folder logs-dir tmp userconfig globalconfig",
 		[ROLE_UNFIT] = "*keyfile *certfile *tokenHelper",
-		[ROLE_REGISTRY] = "registry *:registry registries.* npm-registry-server corepack-npm-registry "
-		                  "bun-config-registry",
+		[ROLE_REGISTRY] = ("registry *:registry registries.* npm-registry-server corepack-npm-registry "
+		                   "bun-config-registry"),
 		[ROLE_PROXY] = "proxy http-proxy https-proxy",
 		[ROLE_PATH] = "*cafile init-module yarn-path yarn-offline-mirror global-pnpmfile",
 	}, .variables = "npm_config_* NPM_CONFIG_* pnpm_config_* PNPM_CONFIG_* COREPACK_NPM_REGISTRY "

@@ -206,7 +206,7 @@ static void add_row(struct section *table, const struct value *entry, bool by_fo
 	if (*severity) {
 		line_say(&line, STYLE_WARNING,
 		         "%s: ", severity_names[name_position(severity_names, SEVERITY_COUNT, severity)]);
-		line_quote(&line, STYLE_ASIDE, field_text(entry, "finding"), 2 * COLUMN_CLIP);
+		line_quote(&line, STYLE_ASIDE, field_text(entry, "finding"), (size_t)2 * COLUMN_CLIP);
 	}
 	strings_add_owned(&table->cells, line_take(&line));
 }
