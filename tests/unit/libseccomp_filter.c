@@ -7,6 +7,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* seccomp_release leaves some nodes of libseccomp's rule tree behind. zmalloc is its allocator. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:^zmalloc$\nleak:libseccomp.so\n";
+}
+
 static struct scmp_arg_cmp comparison(const struct argument_test *test)
 {
 	if (test->kind == TEST_MASKED)
