@@ -266,12 +266,14 @@ void view_append_text(struct view view, struct buffer *out)
 	if (end > at && end[-1] == '"')
 		end--;
 	while (at < end && !out->overflowed) {
-		const char *escape = memchr(at, '\\', (size_t)(end - at));
 		char character[4];
 
-		append_what_fits(out, at, (size_t)((escape ? escape : end) - at));
-		at = escape ?: end;
-		if (escape)
+		if (*at == '\\') {
 			buffer_append(out, character, json_take_escape(&at, end, character));
+			continue;
+		}
+		const char *plain_end = memchr(at, '\\', (size_t)(end - at)) ?: end;
+		append_what_fits(out, at, (size_t)(plain_end - at));
+		at = plain_end;
 	}
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "common/table.h"
@@ -46,11 +47,35 @@ static void add(struct collection *collection, const char *word, size_t length)
 	buffer_append(&collection->digits, digits, sizeof(digits));
 }
 
+static size_t find_byte(const char *text, size_t at, size_t length, char byte)
+{
+	const char *found = at < length ? memchr(text + at, byte, length - at) : NULL;
+
+	return found ? (size_t)(found - text) : length;
+}
+
+/* The start of the word that reaches `at`, or of an escape before it, but no less than `least`. */
+static size_t back_to_word(const char *text, size_t at, size_t least)
+{
+	while (at > least && is_word_byte[(uint8_t)text[at - 1]])
+		at--;
+	return at > least && text[at - 1] == '\\' ? at - 1 : at;
+}
+
 static void collect(struct collection *collection, const char *text, size_t length)
 {
+	size_t dot = find_byte(text, 0, length, '.'), slash = find_byte(text, 0, length, '/');
 	size_t previous = 0, previous_end = 0;
 
 	for (size_t at = 0; at < length;) {
+		/* Only a word with a dot, or beside a slash, is a mention. Most words need no look. */
+		if (at > MIN(dot, slash) + 1) {
+			dot = dot < at ? find_byte(text, at, length, '.') : dot;
+			slash = slash < at ? find_byte(text, at, length, '/') : slash;
+			if (MIN(dot, slash) == length)
+				return;
+			at = back_to_word(text, MIN(dot, slash), at);
+		}
 		size_t start = at, first_dot = SIZE_MAX;
 
 		for (; at < length && is_word_byte[(uint8_t)text[at]]; at++)

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/mention.h"
+#include "common/record.h"
 #include "tests/unit/decoding.h"
 
 #define HEADER_ALERT(kind) "[{`kind`: `" kind "`, `place`: `header`}]"
@@ -157,6 +158,23 @@ static void a_tools_result_is_one_event_in_every_api(void **state)
 	}
 }
 
+static void mentions_are_the_dotted_words_and_the_pairs_around_a_slash(void **state)
+{
+	static const char text[] = "a/b then plain words.\\nc.test, and more/d/e. // f /g";
+	static const char *const words[] = { "a/b", "c.test", "more/d", "d/e" };
+	AUTO(json_writer_free) struct json_writer event = event_begin(NULL, 0, "tool_result", "test");
+
+	(void)state;
+	assert_true(mentions_put_redacted(&event, "mentions", text, strlen(text)));
+	const char *digits = strstr(event.out.data, "\"mentions\":\"") + strlen("\"mentions\":\"");
+	uint32_t mention;
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		assert_true(mentions_next(&digits, &mention));
+		assert_int_equal(mention, mention_of(words[i], strlen(words[i])));
+	}
+	assert_false(mentions_next(&digits, &mention));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -166,6 +184,7 @@ int main(void)
 		cmocka_unit_test(a_secret_is_at_home_only_as_the_login),
 		cmocka_unit_test(a_tools_result_is_one_event_in_every_api),
 		cmocka_unit_test(another_secret_in_a_prompt_is_an_alert),
+		cmocka_unit_test(mentions_are_the_dotted_words_and_the_pairs_around_a_slash),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
