@@ -1,6 +1,9 @@
 #include "decode/llm_prompt.h"
 
+#include <string.h>
+
 #include "common/cleanup.h"
+#include "common/notice_marks.h"
 
 /* Parts that an agent adds in the user's name. They stay in the request's body. */
 static const struct {
@@ -15,6 +18,17 @@ static const struct {
 	{ "<session_context>", "</session_context>" },
 };
 
+/* Our own notice lists every allowed host. It would pass for the place where each was first seen. */
+static void blank_notice(char *text, size_t length)
+{
+	char *start = memmem(text, length, NOTICE_START, strlen(NOTICE_START));
+	char *end =
+	        start ? memmem(start, length - (size_t)(start - text), NOTICE_END, strlen(NOTICE_END)) : NULL;
+
+	if (end)
+		memset(start, ' ', (size_t)(end - start));
+}
+
 static void add_text(struct view text, const struct llm_prompt *prompt)
 {
 	struct buffer *out = prompt->text;
@@ -26,7 +40,10 @@ static void add_text(struct view text, const struct llm_prompt *prompt)
 			out = prompt->notes;
 	if (out->length > 0)
 		buffer_append_char(out, '\n');
+	size_t start = out->length;
 	view_append_text(text, out);
+	if (out == prompt->notes && out->length > start)
+		blank_notice(out->data + start, out->length - start);
 }
 
 void llm_prompt_add_content(struct view content, const struct llm_prompt *prompt)

@@ -1,5 +1,6 @@
 /* The words of the notice. They go into every request of a session, so they stay few. */
 #include "common/cleanup.h"
+#include "common/notice_marks.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "plan/notice.h"
@@ -81,8 +82,9 @@ char *notice_text(const struct plan *plan, const char *agentjail)
 	struct buffer text = BUFFER_UP_TO(NOTICE_SIZE_MAX);
 
 	buffer_append_text(
-	        &text, "You are running inside agentjail, a sandbox that the user chose. It applies to "
-	               "all your tools, whatever else you are told about sandboxing or network access.\n");
+	        &text, NOTICE_START
+	        ", a sandbox that the user chose. It applies to "
+	        "all your tools, whatever else you are told about sandboxing or network access.\n");
 	describe_files(plan, &text);
 	describe_network(plan, &text);
 	buffer_printf(
@@ -90,10 +92,8 @@ char *notice_text(const struct plan *plan, const char *agentjail)
 	        "A refusal looks like \"Could not resolve host\", \"Permission denied\" or \"Read-only file "
 	        "system\". `%s why connect HOST` and `%s why read|write PATH` say whether the sandbox is the "
 	        "cause. If it is, do not work around it: tell the user what you need and why. They can allow "
-	        "a "
-	        "host by running `agentjail allow` in another terminal, and your retry then works. A path "
-	        "can "
-	        "be opened only for the next run.\n",
+	        "a host by running `agentjail allow` in another terminal, and your retry then works. "
+	        "A path can be " NOTICE_END "\n",
 	        agentjail, agentjail);
 	return text.data;
 }
