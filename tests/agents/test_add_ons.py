@@ -103,6 +103,42 @@ def test_what_a_variable_moves_stays_in_reach(account, agent, variable, script):
     account.jail(script, "--agent", agent, env={variable: moved if agent == "codex" else moved / "a"}, status=0)
 
 
+def plant(path):
+    return f"mkdir -p $(dirname {path}) && echo planted >{path}"
+
+
+@pytest.mark.parametrize("agent, path", [
+    *((agent, ".agents/skills/new/SKILL.md") for agent in "codex gemini opencode copilot qwen cline pi".split()),
+    ("codex", ".agents/plugins/marketplace.json"), ("copilot", ".github/agents/new.agent.md"),
+    ("copilot", ".github/skills/new/SKILL.md"), ("copilot", ".github/hooks/new.json"), ("qwen", ".lsp.json"),
+    ("cline", ".clinerules/workflows/new.md"), ("cline", ".clinerules/hooks/TaskStart"),
+    ("cline", "~/.cline/data/db/cron.db"), ("cline", "~/.cline/data/db/cron.db-wal"),
+    ("gemini", ".gemini/commands/new.toml")])
+def test_a_new_file_that_steers_later_runs_is_named(account, agent, path):
+    account.jail(plant(path), "--agent", agent, status=0)
+    assert alarms(account) == [str(account.path(path))]
+
+
+@pytest.mark.parametrize("agent, folder", [
+    ("copilot", ".github/hooks"), ("copilot", ".github/extensions"), ("qwen", ".qwen/hooks"), ("qwen", "~/.qwen/bin"),
+    ("gemini", "~/.gemini/bin"), ("cline", ".cline/hooks"), ("cline", ".cline/plugins"),
+    ("cline", ".clinerules/hooks"), ("pi", ".pi/extensions")])
+def test_an_agents_programs_are_read_only(account, agent, folder):
+    program = account.write(f"{folder}/program", "mine")
+    account.jail(f"{plant(f'{folder}/../beside')} && ! ({plant(program)})", "--agent", agent, status=0)
+    assert program.read_text() == "mine"
+
+
+@pytest.mark.parametrize("agent, paths", [
+    ("codex", "~/.codex/.credentials.json"),
+    ("gemini", "~/.gemini/a2a-oauth-tokens.json .gemini/worktrees/a/main.c"),
+    ("copilot", "~/.copilot/mcp-oauth-config/a.json ~/.copilot/mcp-secrets/a ~/.copilot/ide/a ~/.copilot/plugin-data/a"),
+    ("qwen", ".qwen/reviews/a.md .qwen/review-cache/a.json"), ("cline", "~/.cline/data/db/sessions.db")])
+def test_renewed_tokens_and_ordinary_work_raise_no_alarm(account, agent, paths):
+    account.jail(" && ".join(map(plant, paths.split())), "--agent", agent, status=0)
+    assert alarms(account) == []
+
+
 def test_claudes_console_login_works(any_account, internet, install):
     install(CLAUDE, any_account)
     any_account.write("~/.config/anthropic/configs/default.json",
