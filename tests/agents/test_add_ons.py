@@ -83,8 +83,14 @@ def test_a_variable_of_claudes_is_passed_or_named(account):
 
 
 @pytest.mark.parametrize("agent, passed, named", [
-    ("claude", ["ENABLE_CLAUDEAI_MCP_SERVERS", "ENABLE_TOOL_SEARCH", "BASH_MAX_OUTPUT_LENGTH"],
+    ("claude", ["ENABLE_CLAUDEAI_MCP_SERVERS", "ENABLE_TOOL_SEARCH", "BASH_MAX_OUTPUT_LENGTH", "ENABLE_LSP_TOOL",
+                "TASK_MAX_OUTPUT_LENGTH", "MAX_STRUCTURED_OUTPUT_RETRIES", "FALLBACK_FOR_ALL_PRIMARY_MODELS"],
      ["AWS_BEARER_TOKEN_BEDROCK"]),
+    ("codex", ["AWS_REGION", "AWS_DEFAULT_REGION"], ["AWS_BEARER_TOKEN_BEDROCK"]),
+    ("opencode", ["OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"], ["OPENCODE_AUTH_CONTENT"]),
+    ("copilot", ["GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "USE_BUILTIN_RIPGREP", "PLAIN_DIFF"],
+     ["GH_TOKEN", "GITHUB_TOKEN"]),
+    ("pi", ["PI_OFFLINE"], ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"]),
     ("gemini", ["CODE_ASSIST_API_VERSION", "GOOGLE_CLOUD_QUOTA_PROJECT"],
      ["GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"])])
 def test_a_switch_is_passed_and_a_cloud_credential_named(account, agent, passed, named):
@@ -94,13 +100,59 @@ def test_a_switch_is_passed_and_a_cloud_credential_named(account, agent, passed,
 
 
 @pytest.mark.parametrize("agent, variable, script", [
-    ("codex", "CODEX_SQLITE_HOME", "touch ~/moved/made"),
-    ("gemini", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "cat ~/moved/a"),
-    ("gemini", "GEMINI_SYSTEM_MD", "cat ~/moved/a"), ("opencode", "OPENCODE_CONFIG", "cat ~/moved/a")])
-def test_what_a_variable_moves_stays_in_reach(account, agent, variable, script):
+    ("codex", "CODEX_SQLITE_HOME", "touch ~/moved/made"), ("qwen", "QWEN_RUNTIME_DIR", "touch ~/moved/made"),
+    ("cline", "CLINE_DATA_DIR", "touch ~/moved/made"), ("pi", "PI_CODING_AGENT_SESSION_DIR", "touch ~/moved/made"),
+    ("claude", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "cat ~/moved/a"),
+    ("claude", "CLAUDE_CODE_PLUGIN_SEED_DIR", "cat ~/moved/a"),
+    ("gemini", "GEMINI_CLI_HOME", "cat ~/moved/.agents/skills/a")])
+def test_a_folder_that_a_variable_moves_stays_in_reach(account, agent, variable, script):
     moved = account.write("~/moved/a", "").parent
+    account.write("~/moved/.agents/skills/a", "")
     account.jail(script, "--agent", agent, status=1)
-    account.jail(script, "--agent", agent, env={variable: moved if agent == "codex" else moved / "a"}, status=0)
+    account.jail(script, "--agent", agent, env={variable: moved}, status=0)
+
+
+@pytest.mark.parametrize("agent, variable", [
+    ("gemini", "GEMINI_CLI_SYSTEM_SETTINGS_PATH"), ("gemini", "GEMINI_SYSTEM_MD"), ("opencode", "OPENCODE_CONFIG"),
+    ("copilot", "COPILOT_PROVIDERS_CONFIG"), ("cline", "CLINE_MCP_SETTINGS_PATH"),
+    ("cline", "CLINE_GLOBAL_SETTINGS_PATH"), ("qwen", "QWEN_CODE_SYSTEM_SETTINGS_PATH"),
+    ("qwen", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"), ("qwen", "QWEN_CODE_TRUSTED_FOLDERS_PATH"),
+    ("qwen", "QWEN_CODE_MCP_APPROVALS_PATH"), ("qwen", "QWEN_SYSTEM_MD")])
+def test_a_file_that_a_variable_moves_stays_in_reach(account, agent, variable):
+    moved = account.write("~/moved/a", "")
+    account.jail("cat ~/moved/a", "--agent", agent, status=1)
+    account.jail("cat ~/moved/a", "--agent", agent, env={variable: moved}, status=0)
+
+
+@pytest.mark.parametrize("agent, variable", [("gemini", "GEMINI_SYSTEM_MD"), ("qwen", "QWEN_SYSTEM_MD")])
+def test_a_variable_that_names_a_file_may_be_a_switch(account, agent, variable):
+    assert f"{variable}=true" in account.jail("env", "--agent", agent, env={variable: "true"}, status=0).stdout
+
+
+@pytest.mark.parametrize("agent, path", [
+    ("codex", "~/.agents/plugins/marketplace.json"), ("cline", "~/.agents/AGENTS.md"),
+    ("cline", "~/.agents/plugins/a/plugin.json"), ("cline", "~/Cline/Rules/a.md"),
+    ("cline", "~/Documents/Cline/Plugins/a.js")])
+def test_the_users_rules_and_plugins_can_be_read(account, agent, path):
+    file = account.write(path, "mine")
+    account.jail(f"cat {path}", status=1)
+    assert account.jail(f"cat {path}; echo planted >{path}", "--agent", agent).stdout == file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("agent, variable", [("claude", "CLAUDE_CODE_TMPDIR"), ("copilot", "COPILOT_CACHE_HOME")])
+def test_a_moved_scratch_folder_gives_way_to_the_jails(account, agent, variable):
+    moved = account.write("~/moved/a", "").parent
+    script = f'folder=${{{variable}:-${{TMPDIR:-/tmp}}}}; mkdir -p "$folder" && touch "$folder/made"'
+    account.jail(script, "--agent", agent, env={variable: moved}, status=0)
+    assert not (moved / "made").exists()
+
+
+def test_clines_moved_data_is_compared_as_its_usual_data_is(account):
+    steering = ["~/moved/db/cron.db", "~/moved/settings/cline_mcp_settings.json"]
+    routine = ["~/moved/db/sessions.db", "~/moved/sessions/a", "~/moved/settings/providers.json"]
+    account.jail(" && ".join(map(plant, steering + routine)), "--agent", "cline",
+                 env={"CLINE_DATA_DIR": account.path("~/moved")}, status=0)
+    assert sorted(alarms(account)) == [str(account.path(path)) for path in steering]
 
 
 def plant(path):
@@ -137,6 +189,13 @@ def test_an_agents_programs_are_read_only(account, agent, folder):
 def test_renewed_tokens_and_ordinary_work_raise_no_alarm(account, agent, paths):
     account.jail(" && ".join(map(plant, paths.split())), "--agent", agent, status=0)
     assert alarms(account) == []
+
+
+def test_claude_runs_commands_though_its_temporary_folder_is_moved(any_account, internet, install):
+    install(CLAUDE, any_account)
+    provider = Provider(internet, COMMIT)
+    any_account.jail(CLAUDE.argv, env={"CLAUDE_CODE_TMPDIR": any_account.write("~/moved/a", "").parent}, status=0)
+    assert "committed" in provider.outputs[0]
 
 
 def test_claudes_console_login_works(any_account, internet, install):
@@ -182,6 +241,18 @@ def test_mcp_servers_are_named_with_what_they_need(account, internet, agent, fil
         account.agentjail(*shlex.split(command), status=0)
     result = account.jail(script, "--agent", agent)
     assert result.stdout == "served\nok\nmade-up\n" and "MCP" not in result.stderr
+
+
+@pytest.mark.parametrize("agent, file, variables", [
+    ("qwen", ".mcp.json", {}), ("opencode", ".opencode/opencode.json", {}),
+    ("opencode", "~/.config/opencode/config.json", {}), ("opencode", "~/moved/a", {"OPENCODE_CONFIG": "~/moved/a"}),
+    ("opencode", "~/moved/opencode.jsonc", {"OPENCODE_CONFIG_DIR": "~/moved"}),
+    ("cline", "~/moved/a", {"CLINE_MCP_SETTINGS_PATH": "~/moved/a"}),
+    ("cline", "~/moved/settings/cline_mcp_settings.json", {"CLINE_DATA_DIR": "~/moved"})])
+def test_mcp_servers_are_found_wherever_the_agent_looks(account, agent, file, variables):
+    account.write(file, json.dumps({"mcp" if agent == "opencode" else "mcpServers": {"web": {"url": "https://mcp.test"}}}))
+    env = {name: account.path(path) for name, path in variables.items()}
+    assert "--allow-host mcp.test" in account.jail("true", "--agent", agent, env=env, status=0).stderr
 
 
 def test_an_mcp_server_is_offered_no_credential(account):
