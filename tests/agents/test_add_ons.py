@@ -45,6 +45,18 @@ def test_an_agent_gets_one_providers_key_and_host(account, command, key, host):
     assert [name for name, value in keys.items() if f"={value}\n" in seen] == [key]
 
 
+@pytest.mark.parametrize("provider, host", [
+    ("anthropic", "platform.claude.com"), ("xai", "auth.x.ai"), ("google-ai-ultra", "oauth2.googleapis.com"),
+    ("google-ai-ultra", "generativelanguage.googleapis.com"), ("github-copilot", "api.business.githubcopilot.com"),
+    ("github-copilot", "api.enterprise.githubcopilot.com")])
+def test_pi_reaches_the_hosts_of_its_login(account, provider, host):
+    account.write("script", f"agentjail why connect {host}")
+    command = stand_in(account, "pi")
+    seen = account.jail([command, "--provider", provider], env={"COPILOT_GITHUB_TOKEN": "made-up"}, status=0).stdout
+    assert ("COPILOT_GITHUB_TOKEN=made-up" in seen) == (provider == "github-copilot")
+    account.jail([command, "--provider", "groq"], status=1)
+
+
 def test_a_user_adds_an_agent_with_a_profile(account):
     command = stand_in(account, "acme-code")
     assert "agentjail learn" in account.jail([command], status=0).stderr
