@@ -117,21 +117,52 @@ int agent_refuse_sandbox(const struct plan *plan, struct error *error)
 	            variable ? "pass --env" : "leave out", variable ?: flag, variable ? "=false" : "");
 }
 
-int gemini_adapt(struct plan *plan, struct error *error)
+static bool asks_for_container(const struct plan *plan, const struct buffer *settings, const char *variable)
+{
+	return sandbox_variable(plan, variable) != 0 &&
+	       (settings_say(settings, "\"tools\".\"sandbox\"", "true") ||
+	        settings_say(settings, "\"tools\".\"sandbox\"", "\"") ||
+	        settings_say(settings, "\"tools\".\"sandbox\".\"enabled\"", "true"));
+}
+
+static void check_gemini_settings(struct plan *plan)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
 	AUTO_FREE char *home = agent_state_folder(plan, "GEMINI_CLI_HOME", ".");
-	bool is_off = sandbox_variable(plan, "GEMINI_SANDBOX") == 0;
 
-	(void)error;
 	settings_add_file(&settings, home, ".gemini/settings.json");
 	settings_add_file(&settings, plan->workspace, ".gemini/settings.json");
 	settings_add_file(&settings, "/etc/gemini-cli", "settings.json");
-	if (!is_off && (settings_say(&settings, "\"tools\".\"sandbox\"", "true") ||
-	                settings_say(&settings, "\"tools\".\"sandbox\"", "\"") ||
-	                settings_say(&settings, "\"tools\".\"sandbox\".\"enabled\"", "true")))
+	if (asks_for_container(plan, &settings, "GEMINI_SANDBOX"))
 		warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
 	if (settings_say(&settings, "\"security\".\"toolSandboxing\"", "true"))
 		warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
+}
+
+static void check_qwen_settings(struct plan *plan)
+{
+	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
+	AUTO_FREE char *folder = agent_state_folder(plan, "QWEN_HOME", ".qwen");
+
+	settings_add_file(&settings, folder, "settings.json");
+	settings_add_file(&settings, "/etc/qwen-code", "settings.json");
+	/* A project cannot choose this one. */
+	if (settings_say(&settings, "\"tools\".\"executionSandbox\".\"filesystem\"", ""))
+		warn_of_sandbox(plan, "take tools.executionSandbox out of them");
+	settings_add_file(&settings, plan->workspace, ".qwen/settings.json");
+	/* The system's settings win over the project's too. */
+	settings_add_file(&settings, "/etc/qwen-code", "settings.json");
+	if (asks_for_container(plan, &settings, "QWEN_SANDBOX"))
+		warn_of_sandbox(plan, "pass --env QWEN_SANDBOX=false");
+}
+
+/* Also for Qwen Code, which is a fork of Gemini CLI. */
+int gemini_adapt(struct plan *plan, struct error *error)
+{
+	(void)error;
+	if (text_equals(plan->agent, "qwen"))
+		check_qwen_settings(plan);
+	else
+		check_gemini_settings(plan);
 	return 0;
 }

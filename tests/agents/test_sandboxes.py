@@ -110,6 +110,23 @@ def test_the_advice_for_gemini_tool_sandbox_works(account, internet, install):
     assert "committed" in provider.outputs[0]
 
 
+QWEN_CONTAINER = '{"tools": {"sandbox": "docker"}}'
+QWEN_BUBBLEWRAP = '{"tools": {"executionSandbox": {"filesystem": "read-only", "network": "closed"}}}'
+
+
+@pytest.mark.parametrize("file, text, flags, advice", [
+    ("~/.qwen/settings.json", QWEN_CONTAINER, [], ["pass --env QWEN_SANDBOX=false"]),
+    (".qwen/settings.json", QWEN_CONTAINER, [], ["pass --env QWEN_SANDBOX=false"]),
+    (".qwen/settings.json", QWEN_CONTAINER, ["--env", "QWEN_SANDBOX=false"], []),
+    ("~/.qwen/settings.json", QWEN_BUBBLEWRAP, [], ["take tools.executionSandbox out of them"]),
+    (".qwen/settings.json", QWEN_BUBBLEWRAP, [], [])],
+    ids=["user", "project", "overruled", "bubblewrap", "bubblewrap-in-project"])
+def test_a_sandbox_in_qwens_settings_draws_a_warning(account, file, text, flags, advice):
+    account.write(file, text)
+    said = account.jail("true", "--agent", "qwen", "--quiet", *flags, status=0).stderr
+    assert re.findall("cannot start in the jail; (.*)", said) == advice
+
+
 def test_claude_background_service_outside_draws_a_warning_until_it_is_stopped(account, internet, install):
     install(CLAUDE, account)
     Provider(internet)
