@@ -196,7 +196,8 @@ def test_an_agents_programs_are_read_only(account, agent, folder):
 @pytest.mark.parametrize("agent, paths", [
     ("codex", "~/.codex/.credentials.json"),
     ("gemini", "~/.gemini/a2a-oauth-tokens.json .gemini/worktrees/a/main.c"),
-    ("copilot", "~/.copilot/mcp-oauth-config/a.json ~/.copilot/mcp-secrets/a ~/.copilot/ide/a ~/.copilot/plugin-data/a"),
+    ("copilot", "~/.copilot/mcp-oauth-config/a.json ~/.copilot/mcp-secrets/a"),
+    ("copilot", "~/.copilot/ide/a ~/.copilot/plugin-data/a"),
     ("qwen", ".qwen/reviews/a.md .qwen/review-cache/a.json"), ("cline", "~/.cline/data/db/sessions.db")])
 def test_renewed_tokens_and_ordinary_work_raise_no_alarm(account, agent, paths):
     account.jail(" && ".join(map(plant, paths.split())), "--agent", agent, status=0)
@@ -262,7 +263,8 @@ def test_mcp_servers_are_named_with_what_they_need(account, internet, agent, fil
     ("cline", "~/moved/a", {"CLINE_MCP_SETTINGS_PATH": "~/moved/a"}),
     ("cline", "~/moved/settings/cline_mcp_settings.json", {"CLINE_DATA_DIR": "~/moved"})])
 def test_mcp_servers_are_found_wherever_the_agent_looks(account, agent, file, variables):
-    account.write(file, json.dumps({"mcp" if agent == "opencode" else "mcpServers": {"web": {"url": "https://mcp.test"}}}))
+    key = "mcp" if agent == "opencode" else "mcpServers"
+    account.write(file, json.dumps({key: {"web": {"url": "https://mcp.test"}}}))
     env = {name: account.path(path) for name, path in variables.items()}
     assert "--allow-host mcp.test" in account.jail("true", "--agent", agent, env=env, status=0).stderr
 
