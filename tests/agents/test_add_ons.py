@@ -161,7 +161,7 @@ def test_a_moved_scratch_folder_gives_way_to_the_jails(account, agent, variable)
 
 def test_clines_moved_data_is_compared_as_its_usual_data_is(account):
     steering = ["~/moved/db/cron.db", "~/moved/settings/cline_mcp_settings.json"]
-    routine = ["~/moved/db/sessions.db", "~/moved/sessions/a", "~/moved/settings/providers.json"]
+    routine = ["~/moved/db/sessions.db", "~/moved/checkpoint-scratch/a/index", "~/moved/settings/providers.json"]
     account.jail(" && ".join(map(plant, steering + routine)), "--agent", "cline",
                  env={"CLINE_DATA_DIR": account.path("~/moved")}, status=0)
     assert sorted(alarms(account)) == [str(account.path(path)) for path in steering]
@@ -198,7 +198,8 @@ def test_an_agents_programs_are_read_only(account, agent, folder):
     ("gemini", "~/.gemini/a2a-oauth-tokens.json .gemini/worktrees/a/main.c"),
     ("copilot", "~/.copilot/mcp-oauth-config/a.json ~/.copilot/mcp-secrets/a"),
     ("copilot", "~/.copilot/ide/a ~/.copilot/plugin-data/a"),
-    ("qwen", ".qwen/reviews/a.md .qwen/review-cache/a.json"), ("cline", "~/.cline/data/db/sessions.db")])
+    ("qwen", ".qwen/reviews/a.md .qwen/review-cache/a.json"),
+    ("cline", "~/.cline/data/db/sessions.db ~/.cline/data/checkpoint-scratch/a/index")])
 def test_renewed_tokens_and_ordinary_work_raise_no_alarm(account, agent, paths):
     account.jail(" && ".join(map(plant, paths.split())), "--agent", agent, status=0)
     assert alarms(account) == []
