@@ -10,6 +10,8 @@ struct confinement {
 	const char *staging;
 	struct filter_options filter;
 	struct trapped_calls traps;
+	/* From mounts_unshare() on. */
+	bool in_user_namespace;
 	/* From landlock_begin() until landlock_enforce(). */
 	int ruleset;
 	/* For the gate, once the filter is in place; else -1. */
@@ -17,7 +19,8 @@ struct confinement {
 };
 
 int landlock_begin(struct confinement *confinement, struct error *error);
-int mounts_enter(struct confinement *confinement, struct error *error);
+int mounts_unshare(struct confinement *confinement, struct error *error);
+int mounts_arrange(struct confinement *confinement, struct error *error);
 int capabilities_drop(struct confinement *confinement, struct error *error);
 int landlock_enforce(struct confinement *confinement, struct error *error);
 int seccomp_install(struct confinement *confinement, struct error *error);
@@ -31,7 +34,7 @@ int seccomp_limit_self(void);
 /* `without_getfd`: the host refuses pidfd_getfd(). */
 struct filter_options filter_options_for(const struct plan *plan, bool without_getfd);
 
-/* What mounts_enter() returns where this host does not let us mount at all. */
+/* What mounts_unshare() returns where this host does not let us mount at all. */
 #define MOUNTS_UNAVAILABLE (-ENOTSUP)
 
 /* Tries the mounts layer in a child process. */

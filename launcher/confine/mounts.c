@@ -153,22 +153,31 @@ static int cover_host_paths(struct mounts *mounts)
 	return r;
 }
 
-int mounts_enter(struct confinement *confinement, struct error *error)
+int mounts_unshare(struct confinement *confinement, struct error *error)
+{
+	return confinement->plan->layers[LAYER_MOUNTS]
+	               ? enter_namespace(&confinement->in_user_namespace, error)
+	               : 0;
+}
+
+int mounts_arrange(struct confinement *confinement, struct error *error)
 {
 	const struct plan *plan = confinement->plan;
 	struct mounts mounts = {
-		.plan = plan, .staging_path = confinement->staging, .staging = -1, .error = error
+		.plan = plan,
+		.staging_path = confinement->staging,
+		.staging = -1,
+		.in_user_namespace = confinement->in_user_namespace,
+		.error = error,
 	};
 	AUTO(sources_free) struct sources sources = { 0 };
 	AUTO(strings_free) struct strings covered = { 0 };
 
 	if (!plan->layers[LAYER_MOUNTS])
 		return 0;
-	int r = enter_namespace(&mounts.in_user_namespace, error);
-	if (r >= 0 && policy_find(&plan->policy, KEY_IPC) && unshare(CLONE_NEWIPC) < 0)
+	if (policy_find(&plan->policy, KEY_IPC) && unshare(CLONE_NEWIPC) < 0)
 		return FAIL_ERRNO(error, "ipc = yes: cannot make an IPC namespace");
-	if (r >= 0)
-		r = stage_owner_checked_files(&mounts, &covered);
+	int r = stage_owner_checked_files(&mounts, &covered);
 	if (r >= 0)
 		r = staging_finish(&mounts);
 	if (r >= 0)

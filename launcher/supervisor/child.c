@@ -20,7 +20,7 @@
 
 #define AWAKE_US 500
 
-/* What the child tells the supervisor: after the mounts, and when it is confined. */
+/* What the child tells the supervisor: whether it may mount, and that it is confined. */
 struct progress {
 	int result;
 	struct error error;
@@ -58,9 +58,9 @@ static const struct step {
 	int (*take)(struct confinement *, struct error *);
 	bool is_reported;
 } steps[] = {
-	{ drop_descriptors, false },  { landlock_begin, false },  { mounts_enter, true },
-	{ capabilities_drop, false }, { enter_workspace, false }, { landlock_enforce, false },
-	{ seccomp_install, true },
+	{ drop_descriptors, false }, { landlock_begin, false },    { mounts_unshare, true },
+	{ mounts_arrange, false },   { capabilities_drop, false }, { enter_workspace, false },
+	{ landlock_enforce, false }, { seccomp_install, true },
 };
 
 static _Noreturn void become_command(const struct child *child, const struct plan *plan)
@@ -140,7 +140,7 @@ static int await_progress(struct child *child, struct error *error)
 	return progress.result;
 }
 
-int child_await_mounts(struct child *child, struct error *error)
+int child_await_namespace(struct child *child, struct error *error)
 {
 	AUTO_FREE char *path = must_format("/proc/%d/ns/mnt", child->pid);
 	int r = await_progress(child, error);

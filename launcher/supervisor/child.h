@@ -18,7 +18,8 @@ struct child {
 	int channel;
 	/* The filter's listener, until the gate takes it over. */
 	int listener;
-	/* Keeps the jail's mounts until the janitor is at work, since taking them down is as slow as that. */
+	/* Keeps the jail's mounts for the janitor to take down, which is slow, while the supervisor ends the
+	 * record. */
 	int mount_namespace;
 };
 
@@ -29,8 +30,8 @@ struct child {
 
 int child_start(struct child *child, const struct plan *plan, const struct cgroup *cgroup,
                 struct error *error);
-/* Returns MOUNTS_UNAVAILABLE, with the child gone, if this host refuses them. */
-int child_await_mounts(struct child *child, struct error *error);
+/* Returns MOUNTS_UNAVAILABLE, with the child gone, if this host refuses mounts. */
+int child_await_namespace(struct child *child, struct error *error);
 /* May be called again. */
 int child_await_confined(struct child *child, struct error *error);
 /* Lets it run the command. */

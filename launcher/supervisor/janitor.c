@@ -1,11 +1,11 @@
 #include "launcher/supervisor/janitor.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "common/cleanup.h"
-#include "common/file.h"
+#include "common/message.h"
 #include "launcher/confine/confine.h"
 #include "launcher/helpers/helpers.h"
 #include "launcher/supervisor/control.h"
@@ -16,23 +16,24 @@ static void remove_jail(const struct janitor *janitor)
 	remains_remove(&janitor->remains);
 }
 
-/* False if the supervisor is gone. */
+/* False if the supervisor is gone. A namespace that comes with the word ends here. */
 static bool await_word(void)
 {
+	AUTO_CLOSE int mount_namespace = -1;
 	char byte;
 
-	return TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) == 1;
+	return message_receive(STDIN_FILENO, &byte, 1, &mount_namespace, 1) == 0;
 }
 
 /* The supervisor's first word says that the jail has ended. A second says that it has removed the control
  * files itself. */
-static _Noreturn void janitor_main(const struct janitor *janitor, int pipe_end)
+static _Noreturn void janitor_main(const struct janitor *janitor, int channel)
 {
 	/* Out of the job, and holding none of its pipes: neither a kill of the group nor a reader waits on
 	 * us. */
 	setsid();
 	prctl(PR_SET_NAME, "agentjail-clean");
-	dup2(pipe_end, STDIN_FILENO);
+	dup2(channel, STDIN_FILENO);
 	syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0);
 	/* If this fails, the supervisor's does too, and ends the run. */
 	(void)seccomp_limit_self();
@@ -47,26 +48,28 @@ int janitor_start(struct janitor *janitor, struct error *error)
 {
 	int ends[2];
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return FAIL_ERRNO(error, "cannot make a pipe");
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return FAIL_ERRNO(error, "cannot make a socket pair");
 	AUTO_CLOSE int reader = ends[0];
-	janitor->pipe = ends[1];
+	janitor->channel = ends[1];
 	janitor->pid = helper_fork();
 	if (janitor->pid == 0)
 		janitor_main(janitor, reader);
 	return janitor->pid < 0 ? FAIL_ERRNO(error, "cannot start a process") : 0;
 }
 
-void janitor_remove_jail(const struct janitor *janitor)
+void janitor_remove_jail(const struct janitor *janitor, int mount_namespace)
 {
-	(void)write_all(janitor->pipe, "", 1);
+	AUTO_CLOSE int ours = mount_namespace;
+
+	(void)message_send(janitor->channel, "", 1, &ours, ours >= 0);
 }
 
 void janitor_dismiss(struct janitor *janitor)
 {
 	control_remove_files(janitor->control_fifo);
-	(void)write_all(janitor->pipe, "", 1);
-	close_fd(&janitor->pipe);
+	(void)message_send(janitor->channel, "", 1, NULL, 0);
+	close_fd(&janitor->channel);
 }
 
 void janitor_await(const struct janitor *janitor)

@@ -13,12 +13,13 @@ struct janitor {
 	const char *control_fifo;
 
 	pid_t pid;
-	int pipe;
+	int channel;
 };
 
 int janitor_start(struct janitor *janitor, struct error *error);
-/* Has it remove the cgroup and the temporary folder, while the supervisor ends the record. */
-void janitor_remove_jail(const struct janitor *janitor);
+/* Has it remove the cgroup, the temporary folder and the mounts, while the supervisor ends the record. Takes
+ * over `mount_namespace`, which may be -1. */
+void janitor_remove_jail(const struct janitor *janitor, int mount_namespace);
 /* Removes the control files, and lets it go. */
 void janitor_dismiss(struct janitor *janitor);
 /* Returns when the run's cgroup and temporary folder are gone. */

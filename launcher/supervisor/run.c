@@ -130,9 +130,9 @@ static int start_child(struct run *run, struct error *error)
 
 /* Some hosts refuse mounts only once the namespace is made, so the way to find out is to try. If they do,
  * a new plan takes the old one's place: nothing may keep a pointer into the plan until this has returned. */
-static int await_mounts(struct run *run, struct error *error)
+static int await_namespace(struct run *run, struct error *error)
 {
-	int r = child_await_mounts(&run->supervisor.child, error);
+	int r = child_await_namespace(&run->supervisor.child, error);
 
 	if (r != MOUNTS_UNAVAILABLE)
 		return r;
@@ -145,7 +145,7 @@ static int await_mounts(struct run *run, struct error *error)
 	if ((r = plan_make(&run->plan, &run->machine.request, error)) < 0 ||
 	    (r = start_child(run, error)) < 0)
 		return r;
-	return child_await_mounts(&run->supervisor.child, error);
+	return child_await_namespace(&run->supervisor.child, error);
 }
 
 static void say_notes(const struct run *run)
@@ -325,7 +325,7 @@ static int supervise(struct run *run, struct error *error)
 	if ((r = run_folder_open(&run->folder, plan, error)) < 0 ||
 	    (r = open_control(run, &control, error)) < 0)
 		return r;
-	if ((r = await_mounts(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0)
+	if ((r = await_namespace(run, error)) < 0 || (r = capabilities_drop(NULL, error)) < 0)
 		return r;
 	if ((r = learn_secrets(run, error)) < 0 || (r = open_summary(run, error)) < 0)
 		return r;
@@ -352,7 +352,7 @@ static int supervise(struct run *run, struct error *error)
 	int status = r < 0 ? EXIT_OWN_FAILURE : exit_status(outcome);
 	observe_finish(run->observation);
 	read_counters(&run->cgroup, &plan->policy, outcome);
-	janitor_remove_jail(&run->janitor);
+	janitor_remove_jail(&run->janitor, take_fd(&run->supervisor.child.mount_namespace));
 	guard_finish(&guard, plan, &run->folder, checkpoint.is_taken);
 	checkpoint_finish(&checkpoint);
 	checkpoint_report(&checkpoint, plan, &run->folder);
@@ -400,7 +400,7 @@ int run_command(const struct options *options, const struct decision_hook *hook,
 		.remains.broker_folder = run.plan.broker.folder ? must_strdup(run.plan.broker.folder) : NULL,
 		.control_fifo = store_part_path(&run.plan.places, STORE_LIVE, run.folder.id),
 		.remains.view_file = run.plan.view_file ? must_strdup(run.plan.view_file) : NULL,
-		.pipe = -1,
+		.channel = -1,
 	};
 	r = janitor_start(&run.janitor, error);
 	if (r >= 0 && run.plan.options->observe)
@@ -419,7 +419,6 @@ int run_command(const struct options *options, const struct decision_hook *hook,
 	conversation_close(&run.conversation);
 	private_home_leave(&run.home, &run.plan);
 	janitor_dismiss(&run.janitor);
-	close_fd(&run.supervisor.child.mount_namespace);
 	janitor_await(&run.janitor);
 	return r;
 }
