@@ -19,7 +19,7 @@ static const struct {
 	{ "claude", claude_adapt },
 	{ "codex", codex_adapt },
 	{ "gemini", gemini_adapt },
-	{ "qwen", gemini_adapt },
+	{ "qwen", qwen_adapt },
 };
 
 int agent_adapt(struct plan *plan, struct error *error)

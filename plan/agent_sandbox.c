@@ -125,11 +125,12 @@ static bool asks_for_container(const struct plan *plan, const struct buffer *set
 	        settings_say(settings, "\"tools\".\"sandbox\".\"enabled\"", "true"));
 }
 
-static void check_gemini_settings(struct plan *plan)
+int gemini_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
 	AUTO_FREE char *home = agent_state_folder(plan, "GEMINI_CLI_HOME", ".");
 
+	(void)error;
 	settings_add_file(&settings, home, ".gemini/settings.json");
 	settings_add_file(&settings, plan->workspace, ".gemini/settings.json");
 	settings_add_file(&settings, "/etc/gemini-cli", "settings.json");
@@ -137,13 +138,15 @@ static void check_gemini_settings(struct plan *plan)
 		warn_of_sandbox(plan, "pass --env GEMINI_SANDBOX=false");
 	if (settings_say(&settings, "\"security\".\"toolSandboxing\"", "true"))
 		warn_of_sandbox(plan, "set security.toolSandboxing to false in .gemini/settings.json");
+	return 0;
 }
 
-static void check_qwen_settings(struct plan *plan)
+int qwen_adapt(struct plan *plan, struct error *error)
 {
 	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
 	AUTO_FREE char *folder = agent_state_folder(plan, "QWEN_HOME", ".qwen");
 
+	(void)error;
 	settings_add_file(&settings, folder, "settings.json");
 	settings_add_file(&settings, "/etc/qwen-code", "settings.json");
 	/* A project cannot choose this one. */
@@ -154,15 +157,5 @@ static void check_qwen_settings(struct plan *plan)
 	settings_add_file(&settings, "/etc/qwen-code", "settings.json");
 	if (asks_for_container(plan, &settings, "QWEN_SANDBOX"))
 		warn_of_sandbox(plan, "pass --env QWEN_SANDBOX=false");
-}
-
-/* Also for Qwen Code, which is a fork of Gemini CLI. */
-int gemini_adapt(struct plan *plan, struct error *error)
-{
-	(void)error;
-	if (text_equals(plan->agent, "qwen"))
-		check_qwen_settings(plan);
-	else
-		check_gemini_settings(plan);
 	return 0;
 }
