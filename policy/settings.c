@@ -25,11 +25,14 @@ static const char *const claude_state_steering[] = {
 	NULL,
 };
 
-/* Claude Code's, Gemini CLI's and opencode's. No name here is dangerous in another's file. */
+/* Those of all agents but Codex. No name here is dangerous in another's file. */
 static const char *const json_routine[] = {
 	"\"$schema\" = *",
 	"\"model\" = *",
 	"\"small_model\" = *",
+	"\"defaultModel\" = *",
+	"\"defaultProvider\" = *",
+	"\"defaultThinkingLevel\" = *",
 	"\"theme\" = *",
 	"\"tui\" = *",
 	"\"language\" = *",

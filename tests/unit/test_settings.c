@@ -21,6 +21,8 @@ static void routine_changes_leave_nothing(void **state)
 	check(STATE, "{\"numStartups\": 7, \"projects\": {\"/p\": {\"mcpServers\": {}, \"lastCost\": 1e-3}}}",
 	      "");
 	check(SETTINGS, "{\"model\": \"opus\", \"ui\": {\"theme\": \"dark\"},}", "");
+	check(SETTINGS,
+	      "{\"defaultModel\": \"a\", \"defaultProvider\": \"b\", \"defaultThinkingLevel\": \"low\"}", "");
 	check(CONFIG, "# mine\nmodel=\"a\" # b\r\n\n[projects.\"/p q\"]\ntrust_level = \"trusted\"", "");
 }
 
