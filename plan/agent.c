@@ -16,10 +16,8 @@ static const struct {
 	const char *name;
 	int (*adapt)(struct plan *plan, struct error *error);
 } adapters[] = {
-	{ "claude", claude_adapt },
-	{ "codex", codex_adapt },
-	{ "gemini", gemini_adapt },
-	{ "qwen", qwen_adapt },
+	{ "claude", claude_adapt }, { "codex", codex_adapt }, { "copilot", copilot_adapt },
+	{ "gemini", gemini_adapt }, { "qwen", qwen_adapt },
 };
 
 int agent_adapt(struct plan *plan, struct error *error)

@@ -41,6 +41,7 @@ void agent_note_mcp_servers(struct plan *plan);
 int agent_refuse_sandbox(const struct plan *plan, struct error *error);
 int claude_adapt(struct plan *plan, struct error *error);
 int codex_adapt(struct plan *plan, struct error *error);
+int copilot_adapt(struct plan *plan, struct error *error);
 int gemini_adapt(struct plan *plan, struct error *error);
 int qwen_adapt(struct plan *plan, struct error *error);
 int agent_add_providers(struct plan *plan, struct error *error);

@@ -87,6 +87,19 @@ int claude_adapt(struct plan *plan, struct error *error)
 	return 0;
 }
 
+int copilot_adapt(struct plan *plan, struct error *error)
+{
+	AUTO(buffer_free) struct buffer settings = SETTINGS_EMPTY;
+	AUTO_FREE char *folder = agent_state_folder(plan, "COPILOT_HOME", ".copilot");
+
+	(void)error;
+	settings_add_file(&settings, folder, "settings.json");
+	if (settings_say(&settings, "\"sandbox\".\"enabled\"", "true") &&
+	    !agent_has_flag(plan, "--no-sandbox"))
+		warn_of_sandbox(plan, "give copilot --no-sandbox");
+	return 0;
+}
+
 /* What the jail's variable says: 1 for on, 0 for off, -1 for nothing. */
 static int sandbox_variable(const struct plan *plan, const char *name)
 {

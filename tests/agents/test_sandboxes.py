@@ -127,6 +127,14 @@ def test_a_sandbox_in_qwens_settings_draws_a_warning(account, file, text, flags,
     assert re.findall("cannot start in the jail; (.*)", said) == advice
 
 
+@pytest.mark.parametrize("enabled, arguments, advice", [
+    ("true", [], ["give copilot --no-sandbox"]), ("true", ["--no-sandbox"], []), ("false", [], [])])
+def test_a_sandbox_in_copilots_settings_draws_a_warning(account, enabled, arguments, advice):
+    account.write("~/.copilot/settings.json", f'{{"sandbox": {{"enabled": {enabled}}}}}')
+    said = account.jail([account.write("bin/copilot", "#!/bin/sh", 0o755), *arguments], "--quiet", status=0).stderr
+    assert re.findall("cannot start in the jail; (.*)", said) == advice
+
+
 def test_claude_background_service_outside_draws_a_warning_until_it_is_stopped(account, internet, install):
     install(CLAUDE, account)
     Provider(internet)
