@@ -99,7 +99,7 @@ static char *identify_call(struct tool_history *history, const char *id, struct 
 	return must_strdup(id);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): it stops at NESTING_MAX. */
+/* NESTING_MAX bounds the recursion. */
 static void append_strings(struct view value, unsigned depth, struct buffer *out)
 {
 	if (view_is_string(value)) {

@@ -23,7 +23,7 @@ static const struct {
 	{ ".venv/lib", "uv", "UV_LINK_MODE=copy", NULL },
 };
 
-// NOLINTNEXTLINE(misc-no-recursion): `budget` bounds it
+/* `budget` bounds the recursion. */
 static bool has_linked_file(int parent, const char *name, unsigned *budget)
 {
 	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

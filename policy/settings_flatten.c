@@ -90,7 +90,7 @@ static void put_comments_before(struct flattening *flat, const char *place)
 	}
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth
+/* The parser bounds the recursion. */
 static bool flatten_value(struct flattening *flat, const struct value *value)
 {
 	size_t path_length = flat->path.length, index = 0;

@@ -89,7 +89,7 @@ static void add_native_programs(const char *script, const char *folder, struct s
 	}
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): WRAPPERS_MAX bounds it
+/* WRAPPERS_MAX bounds the recursion. */
 static bool follow(const char *path, struct strings *programs, unsigned depth)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SCRIPT_BYTES_MAX);

@@ -123,8 +123,7 @@ static enum outcome read_scalar(struct toml *toml)
 
 static enum outcome read_value(struct toml *toml, unsigned depth);
 
-/* `before` is written first, unless the pair is left out. */
-// NOLINTNEXTLINE(misc-no-recursion): SETTING_DEPTH_MAX bounds it
+/* `before` is written first, unless the pair is left out. SETTING_DEPTH_MAX bounds the recursion. */
 static enum outcome read_pair(struct toml *toml, const char *before, unsigned depth)
 {
 	struct buffer *copy = &toml->cleaner->copy;
@@ -142,8 +141,8 @@ static enum outcome read_pair(struct toml *toml, const char *before, unsigned de
 	return outcome;
 }
 
-/* An array goes whole if an item does, since the rest of a command line would mean something else. */
-// NOLINTNEXTLINE(misc-no-recursion): SETTING_DEPTH_MAX bounds it
+/* An array goes whole if an item does, since the rest of a command line would mean something else.
+ * SETTING_DEPTH_MAX bounds the recursion. */
 static enum outcome read_value(struct toml *toml, unsigned depth)
 {
 	struct cleaner *cleaner = toml->cleaner;

@@ -69,8 +69,8 @@ static bool extend_key(struct yaml *yaml, const yaml_event_t *event)
 	return strlen(plain) == strlen(name) && !value_holds_secret(name);
 }
 
-/* Copies what `event` starts: a scalar, a collection, a document or the stream. */
-// NOLINTNEXTLINE(misc-no-recursion): SETTING_DEPTH_MAX bounds it
+/* Copies what `event` starts: a scalar, a collection, a document or the stream.
+ * SETTING_DEPTH_MAX bounds the recursion. */
 static bool copy_node(struct yaml *yaml, yaml_event_t *key, yaml_event_t *event, unsigned depth)
 {
 	struct cleaner *cleaner = yaml->cleaner;
