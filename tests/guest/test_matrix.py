@@ -4,7 +4,7 @@ import pytest
 
 from guest.qemu import KERNELS
 
-SUITES = ["launcher", "gate", "faults", "observer", "tls", "attach"]
+SUITES = ["launcher", "gate", "faults", "observer", "tls", "attach", "broker", "checkpoint"]
 # These only search files, or compile.
 ANYWHERE_THE_SAME = ["--ignore=tests/tls/test_locate.py", "--ignore=tests/observer/test_optional.py"]
 # Those with systemd run in full on both kernels too, from tests/packaging.
