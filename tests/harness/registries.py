@@ -15,7 +15,7 @@ PUBLIC = ["registry.npmjs.org", "registry.yarnpkg.com", "pypi.org", "proxy.golan
           "index.crates.io", "repo.maven.apache.org"]
 
 
-def _tar(files):
+def tar(files):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, text in files.items():
@@ -36,7 +36,7 @@ def _zip(files):
 def _npm():
     """Its install script leaves a file `script-ran` in the project."""
     about = {"name": "@corp/greet", "version": "1.0.0", "scripts": {"postinstall": 'touch "$INIT_CWD/script-ran"'}}
-    package = _tar({"package/package.json": json.dumps(about), "package/index.js": "console.log('private npm')"})
+    package = tar({"package/package.json": json.dumps(about), "package/index.js": "console.log('private npm')"})
     about["dist"] = {"tarball": "https://npm.corp.test/@corp/greet/-/greet-1.0.0.tgz",
                      "shasum": hashlib.sha1(package).hexdigest(),
                      "integrity": "sha512-" + base64.b64encode(hashlib.sha512(package).digest()).decode()}
@@ -62,7 +62,7 @@ def _go():
 
 
 def _crates():
-    crate = _tar({"greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
+    crate = tar({"greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
                   "greet-1.0.0/src/lib.rs": 'pub const TEXT: &str = "private crates";'})
     entry = {"name": "greet", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
     return {"/index/config.json": '{"dl": "https://crates.corp.test/crates"}', "/index/gr/ee/greet": json.dumps(entry),
