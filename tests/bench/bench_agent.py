@@ -1,7 +1,8 @@
-"""What the jail and the observer add to a run of the real Claude Code.
+"""What the jail, the observer and the broker add to a run of the real Claude Code.
 
-A mock model asks for five shell commands over five calls. Bare, jailed and observed runs take turns, and the
-figures are their medians: once with a delay before each answer, and once with none.
+A mock model asks for five shell commands over five calls. Bare, jailed, observed and brokered runs take turns, and
+the figures are their medians: once with a delay before each answer, and once with none. Each jailed run takes a
+checkpoint, as an agent's does by default.
 """
 
 from agents.installed import CLAUDE
@@ -31,11 +32,13 @@ def compare(account, provider, rounds, at_most=None):
         return measure
 
     times = side_by_side(rounds, bare=timed(account.run), jailed=timed(account.jail),
-                         observed=timed(account.jail, "--observe"))
+                         observed=timed(account.jail, "--observe"),
+                         everything=timed(account.jail, "--observe", "--broker"))
     for name, value in times.items():
         figure(name, value, "s")
     figure("jailed / bare", times["jailed"] / times["bare"])
     figure("observed / jailed", times["observed"] / times["jailed"], at_most=at_most)
+    figure("with checkpoint, observer and broker / bare", times["everything"] / times["bare"], at_most=at_most)
 
 
 def main():

@@ -26,7 +26,7 @@ def launch_seconds(account, command, runs=40):
     return json.loads((account.base / "times.json").read_text())["results"][0]["median"]
 
 
-def launch(account, home="a clean home", target=0.75):
+def launch(account, home="a clean home", target=0.7):
     account.run("git init -q && agentjail --require landlock,seccomp,gate,cgroup,mounts -- true", status=0)
     folder = account.workspace
     commands = {
