@@ -63,7 +63,7 @@ def _go():
 
 def _crates():
     crate = tar({"greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
-                  "greet-1.0.0/src/lib.rs": 'pub const TEXT: &str = "private crates";'})
+                 "greet-1.0.0/src/lib.rs": 'pub const TEXT: &str = "private crates";'})
     entry = {"name": "greet", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
     return {"/index/config.json": '{"dl": "https://crates.corp.test/crates"}', "/index/gr/ee/greet": json.dumps(entry),
             "/crates/greet/1.0.0/download": crate}
