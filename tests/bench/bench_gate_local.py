@@ -8,7 +8,7 @@ from gate.support import allow, python
 from harness.account import Account
 from harness.figures import figure, heading, side_by_side
 from harness.internet import Internet
-from harness.machine import private_machine, sh
+from harness.machine import private_machine
 
 ROUNDS = 5
 
@@ -80,14 +80,10 @@ def against_bare(label, account, script, count, **target):
 
 
 def copies(account):
-    disk = account.mkdir("disk")
-    sh("mount", "-t", "tmpfs", "-o", f"uid={account.uid}", "none", disk)
-    try:
+    with account.on_tmpfs(account.mkdir("disk")):
         for files in (2000, 20000):
             account.run(f"mkdir disk/{files}; cd disk/{files}; seq {files} | split -l1 -a5", status=0)
             against_bare(f"cp -a of {files:,} files", account, COPY.format(files=files), files, at_most=2)
-    finally:
-        sh("umount", "--lazy", disk)
 
 
 def main():

@@ -11,7 +11,6 @@ tmpfs, so that no disk hides the cost. What a round leaves is removed outside th
 """
 
 import base64
-import contextlib
 import hashlib
 import json
 import random
@@ -22,7 +21,7 @@ from harness.account import Account
 from harness.authority import CA_FILE
 from harness.figures import figure, heading, seconds, side_by_side
 from harness.internet import Internet
-from harness.machine import private_machine, sh
+from harness.machine import private_machine
 from harness.registries import tar
 
 REGISTRY = "registry.npmjs.org"
@@ -97,20 +96,11 @@ def database_suite(account, _, count, rounds):
             "rm -rf data; cp -a clean data", "-p", "ipc")
 
 
-@contextlib.contextmanager
-def workspace_on_tmpfs(account):
-    sh("mount", "-t", "tmpfs", "-o", f"uid={account.uid},gid={account.uid},mode=755", "none", account.workspace)
-    try:
-        yield
-    finally:
-        sh("umount", "--lazy", account.workspace)
-
-
 def main():
     with private_machine() as scratch:
         for work, count, turns in (npm_ci, 500, 9), (git_checkout, 10000, 21), (database_suite, 300, 21):
             for size, rounds in (count, turns), (10 * count, 3):
-                with Internet(scratch) as internet, Account(scratch) as account, workspace_on_tmpfs(account):
+                with Internet(scratch) as internet, Account(scratch) as account, account.on_tmpfs(account.workspace):
                     work(account, internet, size, rounds)
 
 

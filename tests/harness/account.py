@@ -1,5 +1,6 @@
 """A user with a scratch home, a workspace and a delegated cgroup, who runs commands in and out of jails."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.machine import BIN, PATIENCE, USERS, cgroup_root, remove_cgroup
+from harness.machine import BIN, PATIENCE, USERS, cgroup_root, remove_cgroup, sh
 
 
 def read_events(run_folder, **wanted):
@@ -76,6 +77,14 @@ class Account:
         os.chown(file, self.uid, self.uid)
         file.chmod(mode)
         return file
+
+    @contextlib.contextmanager
+    def on_tmpfs(self, folder):
+        sh("mount", "-t", "tmpfs", "-o", f"uid={self.uid},gid={self.uid},mode=755", "none", folder)
+        try:
+            yield
+        finally:
+            sh("umount", "--lazy", folder)
 
     def become(self):
         """For a forked child: joins the account's cgroup and takes its ids."""
