@@ -270,6 +270,15 @@ def test_mcp_servers_are_found_wherever_the_agent_looks(account, agent, file, va
     assert "--allow-host mcp.test" in account.jail("true", "--agent", agent, env=env, status=0).stderr
 
 
+@pytest.mark.parametrize("login", ["~/.cline/data/settings/providers.json", "~/.copilot/config.json",
+                                   "~/.pi/agent/auth.json", "~/.qwen/oauth_creds.json"])
+def test_an_attempt_on_another_agents_login_is_refused_and_recorded(account, login):
+    file = account.write(login, "made-up")
+    account.run(f"cat {login}", status=0)
+    assert "a credential" in account.jail(f"cat {login}", "--trace", status=1).stderr
+    assert account.events(type="file", verdict="deny", comm="cat", path=str(file))
+
+
 def test_an_mcp_server_is_offered_no_credential(account):
     key = account.write("~/.ssh/id_ed25519", "")
     account.write(".mcp.json", json.dumps({"mcpServers": {"\x1b[2J": {"command": "cat", "args": [str(key)]}}}))
