@@ -1,6 +1,7 @@
 #include "policy/tools/secrets.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/cleanup.h"
@@ -8,9 +9,11 @@
 #include "common/text.h"
 #include "policy/tools/tools.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define NAME_CHARACTERS LETTERS_AND_DIGITS "_-."
 #define BLANKS " \t\r\n"
 #define LITERAL_LENGTH_MIN 8
+#define RANDOM_LENGTH_MIN 20
 
 bool key_sounds_secret(const char *key)
 {
@@ -75,10 +78,63 @@ static bool has_curl_login(const char *text)
 	return *login == ':' && !strchr("$`\"'" BLANKS, login[1]);
 }
 
+/* Words change between letters and digits, or from small letters to capitals, much less often. */
+static bool looks_random(const char *word, size_t length)
+{
+	size_t changes = 0;
+
+	for (size_t i = 1; i < length; i++)
+		changes += !isdigit((unsigned char)word[i - 1]) != !isdigit((unsigned char)word[i]) ||
+		           (islower((unsigned char)word[i - 1]) && isupper((unsigned char)word[i]));
+	return length >= RANDOM_LENGTH_MIN && 4 * changes >= length;
+}
+
+/* Registries that take their token as a part of the path. */
+static bool has_known_token_place(const char *url)
+{
+	static const char *const places[] = {
+		"*.fury.io/?????????????*/[!.]*",
+		"dl.cloudsmith.io/????????????*/?*",
+		"*packagecloud.io/priv/?*",
+		"*myget.org/F/*/auth/?*",
+		"*anaconda.*/t/?*",
+		"npm.fontawesome.com/*-*-*-*-*",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(places); i++)
+		if (fnmatch(places[i], url, FNM_PATHNAME | FNM_LEADING_DIR | FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}
+
+/* npm's keys have URLs without a scheme. */
+static bool has_token_in_path(const char *text)
+{
+	while ((text = strstr(text, "//"))) {
+		AUTO_FREE char *url = must_strndup(text + 2, strcspn(text + 2, ",|\"'" BLANKS));
+		char *key = strstr(url, "/:");
+
+		text += 2 + strlen(url);
+		if (key)
+			*key = '\0';
+		if (has_known_token_place(url))
+			return true;
+		/* A file's URL has no host, and may well name a hash. */
+		for (const char *word = *url == '/' ? "" : strchrnul(url, '/'); *word;) {
+			size_t length = strspn(word, LETTERS_AND_DIGITS);
+
+			if (looks_random(word, length))
+				return true;
+			word += length ?: 1;
+		}
+	}
+	return false;
+}
+
 bool value_holds_secret(const char *value)
 {
 	return has_token_shape(value) || has_secret_name(value, false) || has_curl_login(value) ||
-	       strcasestr(value, "authorization:");
+	       has_token_in_path(value) || strcasestr(value, "authorization:");
 }
 
 /* [export] NAME=LITERAL. Not a pattern, a path or a short word, which scripts give such names too. */
@@ -109,7 +165,8 @@ bool text_mentions_secret(const char *text)
 {
 	AUTO_FREE char *plain = urls_without_logins(text);
 
-	return !text_equals(plain, text) || has_token_shape(text) || has_secret_name(text, true);
+	return !text_equals(plain, text) || has_token_shape(text) || has_token_in_path(text) ||
+	       has_secret_name(text, true);
 }
 
 size_t userinfo_length(const char *authority)

@@ -8,7 +8,7 @@
 bool key_sounds_secret(const char *key);
 /* A token or private key of a known shape. */
 bool has_token_shape(const char *text);
-/* That, or an assignment such as -Dhttp.proxyPassword=x. */
+/* That, an assignment such as -Dhttp.proxyPassword=x, or a URL with a token in its path. */
 bool value_holds_secret(const char *value);
 /* The same for a whole file that a setting names. It asks for more, since programs speak of keys. */
 bool script_holds_secret(const char *text);

@@ -292,3 +292,22 @@ def test_what_is_not_understood_gives_no_copy(run_cleaner, kind, content, compla
     ("/.gitconfig", "[alias] decoy = log --format='key: %GK' --pretty=format:%h", True)])
 def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
     assert ("decoy" in clean(kind, line + "\n")["copy"]) == is_kept
+
+
+@pytest.mark.parametrize("url, is_kept", [
+    ("npm.fury.io/decoydecoydecoydecoy/team/", False), ("dl.cloudsmith.io/decoydecoydecoyd/org/repo/npm/", False),
+    ("packagecloud.io/priv/decoy/org/repo/", False), ("www.myget.org/F/feed/auth/decoy/npm/", False),
+    ("pypi.anaconda.org/t/decoy/org/simple", False),
+    ("npm.fontawesome.com/decoy000-1111-2222-3333-444444444444", False),
+    ("own.test/decoy/q7RmX2vKp9LtZ4cWn8Bd/", False), ("own.test/decoy/9f86d081884c7d659a2feaa0c55ad015/", False),
+    ("own.test/decoy?token=abc", False),
+    ("npm.fury.io/decoy-with-a-long-name/", True), ("dl.cloudsmith.io/public/decoy/repo/npm/", True),
+    ("pkgs.dev.azure.com/decoy/3f2b8c1e-7a4d-4e9b-b6c2-1d5e8f0a9c3b/_packaging/MyCompanyFeed2024Prod/npm/", True),
+    ("decoy-111122223333.d.codeartifact.us-east-1.amazonaws.com/npm/a1b2c3/", True),
+    ("/nix/store/9f86d081884c7d659a2feaa0c55ad015-decoy/", True), ("own.test/decoy/api/v4/projects/12345678/packages/npm/", True)])
+def test_a_token_in_a_path(clean, run_cleaner, url, is_kept):
+    copy = clean("/.npmrc", f"@corp:registry=https://{url}\n//{url}/:always-auth=true\n")["copy"]
+    assert (copy.count("decoy"), WITHHELD in copy) == ((2, False) if is_kept else (0, True))
+    for kind, text in {"/.gitconfig": f'[url "https://{url}"]\ninsteadOf = corp:\n',
+                       "/.yarnrc.yml": f"npmRegistries:\n  'https://{url}':\n    npmAlwaysAuth: true\n"}.items():
+        assert ("decoy" in json.loads(run_cleaner(kind, text).stdout or "{}").get("copy", "")) == is_kept
