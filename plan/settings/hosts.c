@@ -4,6 +4,8 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 #include "plan/settings/job.h"
+#include "policy/request.h"
+#include "policy/tools/fallback.h"
 
 static bool uses_profile(const struct source *source, const char *name)
 {
@@ -114,5 +116,59 @@ void allow_named_hosts(struct source *source)
 			allow_code_hosts(source, setting);
 		else if (setting->role == ROLE_PROXY && is_online && uses_profile(source, "proxy"))
 			allow_proxy(source, setting);
+	}
+}
+
+static bool is_allowed_by_user(const struct policy *policy, const char *host)
+{
+	const struct rule *rule;
+
+	FOR_EACH_RULE(rule, policy, KEY_HOST)
+		if (!rule_is_built_in(rule) && host_pattern_matches_name(rule->host, host))
+			return true;
+	return false;
+}
+
+void find_fallback(struct job *job)
+{
+	AUTO(strings_free) struct strings locked = { 0 };
+	struct plan *plan = job->plan;
+	const struct registry_credentials *logins = &plan->settings.credentials;
+	const char *const *public = fallback_public_hosts(job->id), *tool = job->tool->name;
+
+	if (!*public || !strings_contain(&plan->policy.profiles, "registries") ||
+	    policy_find(&plan->policy, KEY_OFFLINE))
+		return;
+	for (size_t i = 0; i < logins->count; i++)
+		if (logins->items[i].origin == tool && !plan_brokers_registry(plan, &logins->items[i]))
+			strings_add(&locked, logins->items[i].host);
+	AUTO_FREE char *private = fallback_find(job->id, &job->trusted, &locked);
+	if (!private)
+		return;
+
+	bool has_login = strings_contain(&locked, private);
+	const char *name = has_login ? private : "a withheld registry";
+	if (!plan->layers[LAYER_GATE] || is_allowed_by_user(&plan->policy, *public)) {
+		notes_add(&plan->notes, NOTE_INFO,
+		          "%s may take a package of %s from %s, for want of your login", tool, name, *public);
+		return;
+	}
+	notes_add(&plan->notes, NOTE_INFO,
+	          "%s stays refused: without your login, %s would look there for the packages of %s. Pass %s"
+	          "--allow-host %s",
+	          *public, tool, name, has_login && !policy_uses_broker(&plan->policy) ? "--broker, or " : "",
+	          *public);
+	for (; *public; public ++)
+		strings_add(job->fallbacks, *public);
+}
+
+void refuse_fallbacks(struct plan *plan, const struct strings *hosts)
+{
+	for (size_t i = plan->policy.count; hosts->count > 0 && i-- > 0;) {
+		const struct rule *rule = plan->policy.rules[i];
+
+		if (rule->key == KEY_HOST && rule_is_built_in(rule) &&
+		    strings_contain(hosts, rule->host->name))
+			policy_skip(&plan->policy, i, "a private package would be looked for there");
 	}
 }

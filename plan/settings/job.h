@@ -16,6 +16,8 @@ struct job {
 	struct setting_list trusted;
 	/* The real paths of the files, of all tools, whose copies lack a secret. */
 	struct strings *originals;
+	/* The hosts, of all tools, that are to stay refused. */
+	struct strings *fallbacks;
 	/* In pairs: the real path of each included file, then the path that now leads to it. */
 	struct strings included;
 	size_t missing_count;
@@ -82,6 +84,9 @@ void grant_for_setting(struct source *source, struct setting *setting);
 
 /* hosts.c */
 void allow_named_hosts(struct source *source);
+/* Notes the public registry to which the tool would turn for want of a login. */
+void find_fallback(struct job *job);
+void refuse_fallbacks(struct plan *plan, const struct strings *hosts);
 
 /* unapplied.c */
 void name_unapplied_files(struct plan *plan);

@@ -103,7 +103,7 @@ static void keep_credentials(struct job *job)
 	bool reads_netrc = job->id == TOOL_PIP || job->id == TOOL_UV || job->id == TOOL_GO;
 
 	if (reads_netrc && job->trusted.count > 0 && source_find(&source, job, path) && source.is_trusted &&
-	    !is_hidden_by_user(plan, source.resolved.path))
+	    !source.reader && !is_hidden_by_user(plan, source.resolved.path))
 		(void)read_file_at(AT_FDCWD, source.resolved.path, &netrc);
 	logins_find(job->id, &job->trusted, buffer_text(&netrc), &plan->settings.credentials);
 }
@@ -130,18 +130,21 @@ static void note_credentials(struct plan *plan)
 		                                            : "; --broker uses them for downloads over TLS");
 }
 
-static int apply_tool(struct plan *plan, enum tool_id id, struct strings *originals, struct error *error)
+static int apply_tool(struct plan *plan, enum tool_id id, struct strings *originals,
+                      struct strings *fallbacks, struct error *error)
 {
 	AUTO(job_free)
 	struct job job = { .plan = plan,
 		           .id = id,
 		           .tool = &tools[id],
 		           .originals = originals,
+		           .fallbacks = fallbacks,
 		           .joined = BUFFER_UP_TO(16 * SETTINGS_SIZE_MAX) };
 
 	apply_files(&job);
 	apply_variables(&job);
 	keep_credentials(&job);
+	find_fallback(&job);
 	if (id == TOOL_GIT) {
 		apply_repository_settings(&job);
 		note_signing(&job);
@@ -153,13 +156,14 @@ static int apply_tool(struct plan *plan, enum tool_id id, struct strings *origin
 
 int plan_apply_settings(struct plan *plan, struct error *error)
 {
-	AUTO(strings_free) struct strings originals = { 0 };
+	AUTO(strings_free) struct strings originals = { 0 }, fallbacks = { 0 };
 	int r = 0;
 
 	for (enum tool_id id = 0; r >= 0 && id < TOOL_COUNT; id++)
 		if (strings_contain(&plan->policy.profiles, tools[id].profile))
-			r = apply_tool(plan, id, &originals, error);
+			r = apply_tool(plan, id, &originals, &fallbacks, error);
 	hide_originals(plan, &originals);
+	refuse_fallbacks(plan, &fallbacks);
 	if (strings_contain(&plan->policy.profiles, "toolchains"))
 		name_unapplied_files(plan);
 	note_credentials(plan);

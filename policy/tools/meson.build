@@ -2,6 +2,7 @@ tools_libraries = [policy_dep, dependency('expat', kwargs: embedded), dependency
 tools_library = static_library('tools',
   files(
     'cleaner.c',
+    'fallback.c',
     'format_git.c',
     'format_lines.c',
     'format_toml.c',

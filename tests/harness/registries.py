@@ -45,8 +45,8 @@ def _npm():
     return {"/@corp/greet": json.dumps(listing), "/@corp/greet/-/greet-1.0.0.tgz": package}
 
 
-def _pypi():
-    wheel = _zip({"greet.py": "print('private pypi')",
+def pypi_files(origin="private"):
+    wheel = _zip({"greet.py": f"print('{origin} pypi')",
                   "greet-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1\n",
                   "greet-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
                   "greet-1.dist-info/RECORD": ""})
@@ -101,7 +101,7 @@ class Registries:
 
         self.public = internet.https(PUBLIC, lambda request: Response("", 404))
         self.private = {name: internet.https(f"{name}.corp.test", responder(name, files()))
-                        for name, files in {"npm": _npm, "pypi": _pypi, "go": _go, "crates": _crates}.items()}
+                        for name, files in {"npm": _npm, "pypi": pypi_files, "go": _go, "crates": _crates}.items()}
         self.private["maven"] = internet.http("maven.corp.test", responder("maven", _maven()), port=8081)
 
     @property
