@@ -1,5 +1,6 @@
 """Real tools do the same work in a lived-in home, outside the jail and inside."""
 
+import json
 import shutil
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import pytest
 from agents.conftest import private_tmp  # noqa: F401
 from harness.lived_in import DECOY
 from harness.registries import Registries
+from harness.servers import Response
 
 
 @dataclass
@@ -91,3 +93,19 @@ def test_a_tool_works_as_it_does_outside(work, any_account, live_in, internet):
     assert not any("authorization" in request.headers for request in registries.requests)
     assert not any("greet" in request.path for request in registries.public.requests)
     assert DECOY not in result.stderr
+
+
+def test_gh_asks_its_host_as_it_does_outside(any_account, live_in, internet):
+    token = f"{DECOY}-gh"
+    pulls = {"data": {"repository": {"pullRequests": {"totalCount": 1, "nodes": [{"number": 7}]}}}}
+
+    def respond(request):
+        is_known = request.headers.get("authorization") == f"token {token}"
+        return Response(json.dumps(pulls), 200 if is_known else 401, {"content-type": "application/json"})
+    internet.https("api.github.com", respond)
+    account = live_in(any_account)
+    script = ("git init -q; git config remote.origin.url git@github.com:acme/app.git; "
+              "gh pr list --json number --jq '.[].number'; echo $GH_TOKEN")
+    assert account.run(script, status=0).stdout == "7\n\n"
+    result = account.jail(script, "--broker-env", "GH_TOKEN=api.github.com", env={"GH_TOKEN": token}, status=0)
+    assert result.stdout.startswith("7\n") and DECOY not in result.stdout
