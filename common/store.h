@@ -36,6 +36,8 @@ enum store_part {
  * and each live run holds a shared lock on the folder that it lies in. */
 #define HOME_LABEL "workspace"
 #define HOME_FORMAT "1\n"
+/* A line for each folder of packages, as it was when it had no hard link to a store. Only a cache. */
+#define HOME_SEPARATE "separate"
 /* $XDG_CACHE_HOME/agentjail has the workspace's caches under its key, and its copies under this ending. */
 #define CACHE_COPIES_ENDING ".copies"
 

@@ -5,6 +5,7 @@ launcher_sources = gate_sources + files(
   'changes/checkpoint.c',
   'changes/coverage.c',
   'changes/guard.c',
+  'changes/hard_links.c',
   'changes/installers.c',
   'changes/judge.c',
   'changes/snapshot.c',

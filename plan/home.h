@@ -47,7 +47,6 @@ void home_free(struct home *home);
 /* Parts of home_arrange(). */
 void home_close_the_users_own(struct plan *plan);
 void home_restore_links(struct plan *plan);
-void home_note_hard_links(struct plan *plan);
 /* Those of the well-known credentials that the real home holds. */
 void home_find_credentials(const struct plan *plan, struct strings *paths);
 /* Whether a rule lets the jail read the host's own file. */

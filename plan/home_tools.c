@@ -140,10 +140,18 @@ static void direct_pnpm(struct plan *plan)
 		if (is_granted)
 			policy_add_path(&plan->policy, KEY_PRIVATE, real.path, "the jail's own pnpm store");
 	}
-	/* pnpm before 11 takes only this name, and npm warns of it at every command. */
-	if (may_use_pnpm(plan))
+	/* pnpm before 11 takes only npm's prefix, and npm warns of such a name at every command. */
+	bool may_be_old = may_use_pnpm(plan);
+
+	if (may_be_old)
 		direct(plan, "npm_config_store_dir", can_use_usual ? usual : spare);
 	direct(plan, "pnpm_config_store_dir", can_use_usual ? usual : spare);
+	/* The next run would take hard links to the jail's store for links to the user's. Mounts prevent
+	 * them. */
+	if (!plan->home.folder && may_be_old)
+		direct(plan, "npm_config_package_import_method", "clone-or-copy");
+	if (!plan->home.folder)
+		direct(plan, "pnpm_config_package_import_method", "clone-or-copy");
 }
 
 /* /etc/profile replaces PATH, and the user's start-up files, which would mend it, are closed. */
@@ -178,5 +186,4 @@ void home_direct_tools(struct plan *plan)
 	}
 	move_xdg_folders(plan);
 	direct_pnpm(plan);
-	home_note_hard_links(plan);
 }

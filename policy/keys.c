@@ -29,6 +29,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_INERT]          = { "fs",      "inert",          VALUE_TEXT,            NULL,           false },
 	[KEY_READONLY]       = { "fs",      "readonly",       VALUE_SWITCH,          NULL,           true },
 	[KEY_FRESH_HOME]     = { "fs",      "fresh-home",     VALUE_SWITCH,          NULL,           true },
+	[KEY_KEEP_HARD_LINKS] = { "fs",     "keep-hard-links", VALUE_SWITCH,         NULL,           false },
 	[KEY_PRIVATE]        = { "mounts",  "private",        VALUE_PATH,            NULL,           false },
 	[KEY_CLOSED]         = { "mounts",  "closed",         VALUE_PATH,            NULL,           false },
 	[KEY_COPY]           = { "mounts",  "copy",           VALUE_PATH,            NULL,           true },

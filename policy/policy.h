@@ -24,6 +24,7 @@ enum key {
 	KEY_INERT,
 	KEY_READONLY,
 	KEY_FRESH_HOME,
+	KEY_KEEP_HARD_LINKS,
 	/* Only agentjail adds these three. A folder that the mounts layer replaces with one of the jail's
 	 * own: */
 	KEY_PRIVATE,

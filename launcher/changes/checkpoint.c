@@ -11,6 +11,7 @@
 #include "common/json_view.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "launcher/changes/interrupt.h"
 #include "launcher/helpers/helpers.h"
 
 #define NAMED_COUNT_MAX 5
@@ -144,7 +145,6 @@ int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, cons
 {
 	AUTO(buffer_free) struct buffer request = BUFFER_UP_TO(CHECKPOINT_MESSAGE_MAX);
 	enum wish wish = find_wish(plan);
-	sigset_t pending;
 
 	if (plan->options->checkpoint && plan->options->no_checkpoint)
 		return FAIL(error, EINVAL, "choose one of --checkpoint and --no-checkpoint");
@@ -159,7 +159,7 @@ int checkpoint_take(struct checkpoint *checkpoint, const struct plan *plan, cons
 		return 0;
 
 	dismiss(checkpoint);
-	if (sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM)))
+	if (is_interrupted())
 		return FAIL(error, EINTR,
 		            "interrupted while taking the checkpoint; --no-checkpoint goes without one");
 	AUTO_FREE char *cause = text_of(reply_field(checkpoint, "error"));

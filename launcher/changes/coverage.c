@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
+#include "launcher/changes/hard_links.h"
 #include "plan/tracked.h"
 #include "policy/git_config.h"
 
@@ -187,6 +188,8 @@ static void search_folder(struct search *search, const char *path, struct string
 
 			has_head |= text_equals(name, "HEAD");
 			has_objects |= text_equals(name, "objects") || text_equals(name, "commondir");
+			if (!search->snapshot->before && hard_links_is_marker(name))
+				strings_add_owned(&search->coverage->install_markers, path_join(path, name));
 			if (text_equals(name, ".git"))
 				add_place(search, path, false, true);
 			else if (may_be_folder(entry->d_type, name) && !text_equals(name, "node_modules"))
@@ -389,4 +392,5 @@ void coverage_free(struct coverage *coverage)
 {
 	table_free(&coverage->places);
 	strings_free(&coverage->reached);
+	strings_free(&coverage->install_markers);
 }

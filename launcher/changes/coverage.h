@@ -17,6 +17,8 @@ struct coverage {
 	struct table places;
 	/* Paths in the workspace that git's settings or a watched symlink led to at the start. */
 	struct strings reached;
+	/* What the search at the start found for hard_links_separate(). */
+	struct strings install_markers;
 	/* Search all of the workspace for repositories, not only its first folders. */
 	bool is_thorough;
 	/* The latest search left some folders out. */

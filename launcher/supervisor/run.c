@@ -10,6 +10,7 @@
 #include "common/store.h"
 #include "launcher/changes/checkpoint.h"
 #include "launcher/changes/guard.h"
+#include "launcher/changes/hard_links.h"
 #include "launcher/confine/confine.h"
 #include "launcher/conversation/conversation.h"
 #include "launcher/gate/gate.h"
@@ -331,7 +332,8 @@ static int supervise(struct run *run, struct error *error)
 		return r;
 	if ((r = conversation_open(&run->conversation, plan, &run->summary, run->supervisor.loop, error)) < 0)
 		return r;
-	if ((r = guard_begin(&guard, plan, error)) < 0)
+	if ((r = guard_begin(&guard, plan, error)) < 0 ||
+	    (r = hard_links_separate(plan, &guard.coverage.install_markers, error)) < 0)
 		return r;
 	if ((r = checkpoint_take(&checkpoint, plan, run->folder.id, &guard.coverage.reached, error)) < 0)
 		return r;

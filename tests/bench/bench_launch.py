@@ -71,6 +71,24 @@ def launch_hiding(account):
     figure("added by 3,000 / added by 300", (times["3000"] - times["0"]) / (times["300"] - times["0"]), at_most=12)
 
 
+def launch_with_packages(account):
+    """1,000 packages of 40 files of 8 kB, linked to a store."""
+    for number in range(40_000):
+        account.write(f"~/store/{number // 40}/{number // 10}/{number}.js", "x" * 8000)
+    account.run("git init -q; sync", status=0)
+    times = {"with no packages": launch_seconds(account, "agentjail -- /bin/true"),
+             "cp -a of the store": seconds(lambda: account.run("cp -a ~/store ~/copy", status=0))}
+    account.run("cp -al ~/store node_modules; sync", status=0)
+    times["the first, which copies"] = seconds(lambda: account.jail(["/bin/true"], status=0))
+    account.run("sync; touch node_modules/0", status=0)
+    times["after an install, which searches"] = seconds(lambda: account.jail(["/bin/true"], status=0))
+    times["later"] = launch_seconds(account, "agentjail -- /bin/true")
+    heading("Starting /bin/true beside 40,000 hard links to a package store")
+    for name, value in times.items():
+        figure(name, value * 1000, "ms")
+    figure("the first / cp -a", times["the first, which copies"] / times["cp -a of the store"])
+
+
 def compile_project(account):
     for name in sh("git", "-C", SOURCE, "ls-files").splitlines():
         account.write(name, (SOURCE / name).read_bytes(), (SOURCE / name).stat().st_mode & 0o777)
@@ -99,6 +117,6 @@ def compile_project(account):
 
 if __name__ == "__main__":
     with private_machine() as scratch:
-        for benchmark in (launch, launch_lived_in, launch_hiding, compile_project):
+        for benchmark in (launch, launch_lived_in, launch_hiding, launch_with_packages, compile_project):
             with Account(scratch) as user:
                 benchmark(user)

@@ -105,26 +105,6 @@ def test_the_registry_of_a_tool_that_gets_no_copy_is_named(account):
     assert "own.test" in result.stdout and "bunfig" not in result.stderr
 
 
-@pytest.mark.parametrize("tool, install, remedy", [
-    ("pnpm", "echo {{}} >package.json; rm -rf node_modules; pnpm add ~/plain.tgz {}",
-     "--package-import-method=clone-or-copy"),
-    ("uv", "rm -rf .venv; uv venv --python /usr/bin/python3; {} uv pip install greet", "UV_LINK_MODE=copy")],
-    ids=["pnpm", "uv"])
-def test_hard_links_to_a_store_are_named_and_the_remedy_works(account, live_in, internet, tool, install, remedy):
-    if not shutil.which(tool, path=live_in(account).env["PATH"]):
-        pytest.skip(f"{tool} is not installed: run tests/tools/fetch")
-    Registries(internet)
-    # pnpm copies a package that has an install script, as the registry's does.
-    account.write("~/package/package.json", '{"name": "plain", "version": "1.0.0"}')
-    account.run("tar czf ~/plain.tgz -C ~ package", status=0)
-    account.run(install.format(remedy.partition("=")[0] + "=hardlink"), status=0)
-    notes = account.jail("true", status=0).stderr
-    assert f"holds hard links to {tool}'s store" in notes and remedy in notes
-    account.run(install.format(remedy), status=0)
-    assert account.run("find . -type f -links +1").stdout == ""
-    assert "hard links" not in account.jail("true", status=0).stderr
-
-
 def test_npm_is_not_given_pnpms_setting_where_there_is_no_pnpm(account):
     if shutil.which("pnpm", path=account.env["PATH"]):
         pytest.skip("pnpm is installed for the whole system")
