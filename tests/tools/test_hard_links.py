@@ -1,8 +1,10 @@
 """A package that was installed outside by hard links gives the jail no way into the store."""
 
+import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -87,10 +89,11 @@ def test_what_the_jail_installs_needs_no_copy(any_account, live_in):
 
 @pytest.mark.parametrize("marker, file, later", [
     (None, "web/node_modules/@scope/a/index.js", "web/node_modules/@scope/b/index.js"),
+    (None, "node_modules/@scope/a/node_modules/b/1.js", "node_modules/@scope/a/node_modules/c/1.js"),
     ("api/env/pyvenv.cfg", "api/env/bin/ruff", "api/env/lib/python3.11/site-packages/b/b.py"),
+    ("api/env/conda-meta/history", "api/env/bin/python", "api/env/lib/python3.11/site-packages/b/b.py"),
     (".pixi/envs/default/conda-meta/history", ".pixi/envs/default/lib/libz.so",
-     ".pixi/envs/default/conda-meta/b.json")],
-    ids=["node", "venv", "conda"])
+     ".pixi/envs/default/conda-meta/b.json")], ids=["node", "nested", "venv", "uv-in-conda", "conda"])
 def test_installs_are_found_anywhere_and_keep_their_modes_and_times(any_account, marker, file, later):
     account = any_account
     account.write(marker or "web/package.json", "")
@@ -107,6 +110,36 @@ def test_installs_are_found_anywhere_and_keep_their_modes_and_times(any_account,
     account.jail(f"set -e; chmod +w {file}; echo edited | tee -a {file} {later}", status=0)
     assert stored.read_text() == stored_later.read_text() == "original\n"
     assert account.path(file).read_text() == "original\nedited\n"
+
+
+def test_a_package_of_the_project_itself_stays_linked(account, live_in):
+    need(live_in(account), "pnpm")
+    pack(account, "plain")
+    account.write("lib/package.json", '{"name": "lib", "version": "1.0.0"}')
+    account.write("lib/index.js", "console.log('old')\n")
+    account.run(f"echo {{}} >package.json; {PNPM_ADD.format('plain')} file:./lib", status=0)
+    result = account.jail("echo 'console.log(2)' >lib/index.js; node -r lib -e ''; stat -c %h node_modules/plain/*.js")
+    assert result.stdout == "2\n1\n"
+
+
+def test_a_symlink_to_the_packages_is_followed_and_a_killed_copy_is_cleared(account):
+    link(account, "deps/all/a/index.js")
+    account.write("deps/all/a/.agentjail-copy", "half", 0o400)
+    result = account.run("ln -s deps/all node_modules; agentjail -- sh -c 'ls -A deps/all/a; stat -c %h deps/all/a/*'")
+    assert result.stdout == "index.js\n1\n"
+
+
+def test_a_run_waits_for_the_copies_of_another(account):
+    link(account, "node_modules/a/index.js")
+    account.jail("true", status=0)
+    [file] = account.path("~/.local/state/agentjail/homes").glob("*/separate")
+    with file.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        jail = account.start_jail("true")
+        with pytest.raises(subprocess.TimeoutExpired):
+            jail.wait(0.5)
+    jail.communicate()
+    assert jail.returncode == 0
 
 
 def test_an_install_that_has_not_changed_is_not_searched_again(account):
