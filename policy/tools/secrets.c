@@ -14,6 +14,7 @@
 #define BLANKS " \t\r\n"
 #define LITERAL_LENGTH_MIN 8
 #define RANDOM_LENGTH_MIN 20
+#define COMMIT_LENGTH 40
 
 bool key_sounds_secret(const char *key)
 {
@@ -93,7 +94,7 @@ static bool looks_random(const char *word, size_t length)
 static bool has_known_token_place(const char *url)
 {
 	static const char *const places[] = {
-		"*.fury.io/?????????????*/[!.]*",
+		"*.fury.io/????????????????????*/[!.]*",
 		"dl.cloudsmith.io/????????????*/?*",
 		"*packagecloud.io/priv/?*",
 		"*myget.org/F/*/auth/?*",
@@ -107,26 +108,33 @@ static bool has_known_token_place(const char *url)
 	return false;
 }
 
-/* npm's keys have URLs without a scheme. */
+static bool has_random_word(const char *path)
+{
+	for (size_t length; *path; path += length ?: 1) {
+		length = strspn(path, LETTERS_AND_DIGITS);
+		bool is_commit = length == COMMIT_LENGTH && strspn(path, "0123456789abcdef") == length;
+
+		if (!is_commit && looks_random(path, length))
+			return true;
+	}
+	return false;
+}
+
 static bool has_token_in_path(const char *text)
 {
-	while ((text = strstr(text, "//"))) {
-		AUTO_FREE char *url = must_strndup(text + 2, strcspn(text + 2, ",|\"'" BLANKS));
+	for (const char *at = text; (at = strstr(at, "//"));) {
+		/* npm's keys have URLs without a scheme. Other slashes may be a certificate's. */
+		bool is_url = at == text || strchr(":.\"'", at[-1]);
+		AUTO_FREE char *url = must_strndup(at + 2, is_url ? strcspn(at + 2, ",|\"'" BLANKS) : 0);
 		char *key = strstr(url, "/:");
 
-		text += 2 + strlen(url);
+		at += 2 + strlen(url);
 		if (key)
 			*key = '\0';
-		if (has_known_token_place(url))
+		/* The paths of files and of gists are full of hashes. */
+		bool names_hashes = *url == '/' || text_after(url, "gist.github");
+		if (has_known_token_place(url) || (!names_hashes && has_random_word(strchrnul(url, '/'))))
 			return true;
-		/* A file's URL has no host, and may well name a hash. */
-		for (const char *word = *url == '/' ? "" : strchrnul(url, '/'); *word;) {
-			size_t length = strspn(word, LETTERS_AND_DIGITS);
-
-			if (looks_random(word, length))
-				return true;
-			word += length ?: 1;
-		}
 	}
 	return false;
 }

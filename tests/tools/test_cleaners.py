@@ -289,6 +289,7 @@ def test_what_is_not_understood_gives_no_copy(run_cleaner, kind, content, compla
     ("/.gitconfig", "[alias] ci = !curl -H 'PRIVATE-TOKEN: decoy' https://git.test", False),
     ("/.gitconfig", "[alias] ci = !curl -s -u me:decoy https://git.test", False),
     ("/.gitconfig", "[alias] decoy = !curl -H 'PRIVATE-TOKEN: $MINE' -u me:$MINE https://git.test", True),
+    ("/.npmrc", "ca=decoy//MIIB/q7RmX2vKp9LtZ4cWn8Bd", True),
     ("/.gitconfig", "[alias] decoy = log --format='key: %GK' --pretty=format:%h", True)])
 def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
     assert ("decoy" in clean(kind, line + "\n")["copy"]) == is_kept
@@ -301,7 +302,10 @@ def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
     ("npm.fontawesome.com/decoy000-1111-2222-3333-444444444444", False),
     ("own.test/decoy/q7RmX2vKp9LtZ4cWn8Bd/", False), ("own.test/decoy/9f86d081884c7d659a2feaa0c55ad015/", False),
     ("own.test/decoy?token=abc", False),
-    ("npm.fury.io/decoy-with-a-long-name/", True), ("dl.cloudsmith.io/public/decoy/repo/npm/", True),
+    ("npm.fury.io/decoy-with-a-long-name/", True), ("pypi.fury.io/decoy-nightlies/simple", True),
+    ("own.test/decoy/9f86d081884c7d659a2feaa0c55ad015a3bf4f1b", True),
+    ("gist.github.com/decoy/9f86d081884c7d659a2feaa0c55ad015", True),
+    ("dl.cloudsmith.io/public/decoy/repo/npm/", True),
     ("pkgs.dev.azure.com/decoy/3f2b8c1e-7a4d-4e9b-b6c2-1d5e8f0a9c3b/_packaging/MyCompanyFeed2024Prod/npm/", True),
     ("decoy-111122223333.d.codeartifact.us-east-1.amazonaws.com/npm/a1b2c3/", True),
     ("/nix/store/9f86d081884c7d659a2feaa0c55ad015-decoy/", True), ("own.test/decoy/api/v4/projects/12345678/packages/npm/", True)])
