@@ -129,37 +129,43 @@ static bool is_allowed_by_user(const struct policy *policy, const char *host)
 	return false;
 }
 
+static void known_logins_free(struct known_logins *logins)
+{
+	strings_free(&logins->withheld);
+	strings_free(&logins->brokered);
+}
+
 void find_fallback(struct job *job)
 {
-	AUTO(strings_free) struct strings locked = { 0 };
+	AUTO(known_logins_free) struct known_logins known = { 0 };
 	struct plan *plan = job->plan;
 	const struct registry_credentials *logins = &plan->settings.credentials;
-	const char *const *public = fallback_public_hosts(job->id), *tool = job->tool->name;
+	const char *tool = job->tool->name;
 
-	if (!*public || !strings_contain(&plan->policy.profiles, "registries") ||
-	    policy_find(&plan->policy, KEY_OFFLINE))
+	if (!strings_contain(&plan->policy.profiles, "registries") || policy_find(&plan->policy, KEY_OFFLINE))
 		return;
 	for (size_t i = 0; i < logins->count; i++)
-		if (logins->items[i].origin == tool && !plan_brokers_registry(plan, &logins->items[i]))
-			strings_add(&locked, logins->items[i].host);
-	AUTO_FREE char *private = fallback_find(job->id, &job->trusted, &locked);
-	if (!private)
+		if (logins->items[i].origin == tool)
+			strings_add(plan_brokers_registry(plan, &logins->items[i]) ? &known.brokered
+			                                                           : &known.withheld,
+			            logins->items[i].host);
+	AUTO(fallback_free) struct fallback fallback = fallback_find(job->id, &job->trusted, &known);
+	if (fallback.to.count == 0)
 		return;
 
-	bool has_login = strings_contain(&locked, private);
-	const char *name = has_login ? private : "a withheld registry";
-	if (!plan->layers[LAYER_GATE] || is_allowed_by_user(&plan->policy, *public)) {
+	const char *from = fallback.from ?: "a withheld registry", *to = fallback.to.items[0];
+	bool broker_helps = strings_contain(&known.withheld, from) && !policy_uses_broker(&plan->policy);
+	if (!plan->layers[LAYER_GATE] || is_allowed_by_user(&plan->policy, to)) {
 		notes_add(&plan->notes, NOTE_INFO,
-		          "%s may take a package of %s from %s, for want of your login", tool, name, *public);
+		          "%s may take a package of %s from %s, for want of your login", tool, from, to);
 		return;
 	}
 	notes_add(&plan->notes, NOTE_INFO,
 	          "%s stays refused: without your login, %s would look there for the packages of %s. Pass %s"
 	          "--allow-host %s",
-	          *public, tool, name, has_login && !policy_uses_broker(&plan->policy) ? "--broker, or " : "",
-	          *public);
-	for (; *public; public ++)
-		strings_add(job->fallbacks, *public);
+	          to, tool, from, broker_helps ? "--broker, or " : "", to);
+	for (size_t i = 0; i < fallback.to.count; i++)
+		strings_add(job->fallbacks, fallback.to.items[i]);
 }
 
 void refuse_fallbacks(struct plan *plan, const struct strings *hosts)
@@ -167,8 +173,13 @@ void refuse_fallbacks(struct plan *plan, const struct strings *hosts)
 	for (size_t i = plan->policy.count; hosts->count > 0 && i-- > 0;) {
 		const struct rule *rule = plan->policy.rules[i];
 
-		if (rule->key == KEY_HOST && rule_is_built_in(rule) &&
-		    strings_contain(hosts, rule->host->name))
+		if (rule->key != KEY_HOST || !rule_is_built_in(rule))
+			continue;
+		struct host_pattern host = *rule->host;
+
+		host.port = 0;
+		AUTO_FREE char *name = host_pattern_format(&host);
+		if (strings_contain(hosts, name))
 			policy_skip(&plan->policy, i, "a private package would be looked for there");
 	}
 }

@@ -4,8 +4,18 @@
 
 #include "policy/tools/cleaner.h"
 
-/* The hosts of the tool's public registry, ended by NULL. */
-const char *const *fallback_public_hosts(enum tool_id tool);
-/* The host of a private registry from which the tool would go on to the public one, as a new string; or
- * NULL. `locked` are the hosts whose logins the tool lacks in the jail. */
-char *fallback_find(enum tool_id tool, const struct setting_list *settings, const struct strings *locked);
+/* Of the hosts for which the tool's settings hold a login. */
+struct known_logins {
+	struct strings withheld, brokered;
+};
+
+struct fallback {
+	/* The host that the tool would pass over, or NULL if it is a withheld registry's. */
+	char *from;
+	/* The public registry's hosts, or those of what stands in for it. Empty if there is no fallback. */
+	struct strings to;
+};
+
+struct fallback fallback_find(enum tool_id tool, const struct setting_list *settings,
+                              const struct known_logins *logins);
+void fallback_free(struct fallback *fallback);

@@ -265,6 +265,15 @@ static void add_for_uv(struct search *search, const struct setting *setting)
 		if (key && key_matches(setting->key, key))
 			add(search, find(search, "index.url", other),
 			    basic(user ? user : "", setting->value));
+		/* UV_INDEX="NAME=URL ..." */
+		AUTO_FREE char *words =
+		        must_strdup(key_matches(other->key, "index default-index") ? other->value : "");
+		for (char *rest = words, *url; (url = strsep(&rest, " "));) {
+			AUTO_FREE char *own = must_format("index%spassword", strsep(&url, "="));
+
+			if (url && key_matches(setting->key, own))
+				add(search, url, basic(user ? user : "", setting->value));
+		}
 	}
 }
 

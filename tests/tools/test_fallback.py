@@ -45,10 +45,10 @@ def test_a_strangers_package_does_not_take_the_place_of_a_private_one(any_accoun
     assert result.stdout == "public pypi\n" and "may take a package of pypi.corp.test from pypi.org" in result.stderr
 
 
-def maven(more):
-    return ("<settings><servers><server><id>corp</id><username>dev</username><password>made-up-password</password>"
-            "</server></servers><profiles><profile><repositories><repository><id>corp</id>"
-            f"<url>https://maven.corp.test/</url></repository></repositories></profile></profiles>{more}</settings>")
+def maven(more="", login="<username>dev</username><password>made-up-password</password>", first=""):
+    return (f"<settings><servers><server><id>corp</id>{login}</server></servers><profiles><profile><repositories>{first}"
+            "<repository><id>corp</id><url>https://maven.corp.test/</url></repository></repositories></profile>"
+            f"</profiles>{more}</settings>")
 
 
 def mirror(of):
@@ -58,7 +58,9 @@ def mirror(of):
 @pytest.mark.parametrize("file, settings, host, is_open", [
     (PIP, f"[global]\nindex-url = {PRIVATE}\n", "pypi.org", True),
     (PIP, f"[global]\nindex-url = {PRIVATE}\nextra-index-url = https://pypi.org/simple\n", "pypi.org", False),
-    (PIP, f"[global]\nindex-url = https://mirror.test/\nextra-index-url = {PRIVATE}\n", "pypi.org", True),
+    (PIP, f"[global]\nindex-url = https://mirror.test/\nextra-index-url = {PRIVATE}\n", "mirror.test", False),
+    (PIP, f"[global]\nindex-url = {PRIVATE}\nextra-index-url = https://pypi.python.org/simple\n", "pypi.org", False),
+    (PIP, "[global]\nextra-index-url = https://own.test/\nclient-cert = /etc/own.pem\n", "pypi.org", False),
     (PIP, "[global]\nextra-index-url = https://download.pytorch.org/whl\n", "pypi.org", True),
     (PIP, "[global]\nextra-index-url = https://in-netrc.test/simple\n", "pypi.org", False),
     (PIP, "[global]\nextra-index-url = https://packagecloud.io/priv/made-up/org/simple\n", "pypi.org", False),
@@ -68,12 +70,21 @@ def mirror(of):
     (UV, f'[[index]]\nurl = "{PRIVATE}"\n[[index]]\nurl = "https://own.test"\nexplicit = true\n', "pypi.org", False),
     (UV, f'index-url = "{PRIVATE}"\nextra-index-url = ["https://pypi.org/simple"]\n', "pypi.org", True),
     (UV, f'extra-index-url = ["{PRIVATE}"]\n', "pypi.org", False),
+    (UV, f'[[index]]\nurl = "https://pypi.org/simple"\n[[index]]\nurl = "{PRIVATE}"\n', "pypi.org", True),
+    (UV, f'[[index]]\nurl = "{PRIVATE}"\nauthenticate = "always"\n', "pypi.org", True),
+    (UV, f'[[index]]\nurl = "{PRIVATE}"\n[pip]\nindex-url = "https://own.test"\n', "pypi.org", False),
     (GO, "GOPROXY=https://in-netrc.test,direct\n", "proxy.golang.org", True),
     (GO, "GOPROXY=https://proxy.golang.org,https://in-netrc.test\n", "proxy.golang.org", True),
     (GO, "GOPROXY=https://in-netrc.test,https://proxy.golang.org\n", "proxy.golang.org", False),
-    (MAVEN, maven(""), "repo.maven.apache.org", False),
+    (MAVEN, maven(), "repo.maven.apache.org", False),
     (MAVEN, maven(mirror("external:http:*")), "repo1.maven.org", False),
-    (MAVEN, maven(mirror("*,!corp")), "repo.maven.apache.org", True),
+    (MAVEN, maven(mirror("*,!corp")), "all.test", False),
+    (MAVEN, maven(mirror("*")), "all.test", True),
+    (MAVEN, maven(login="<username>dev</username><password>{encrypted}</password>"), "repo.maven.apache.org", False),
+    (MAVEN, maven(login="<configuration><httpHeaders><property><name>Private-Token</name><value>made-up</value>"
+                  "</property></httpHeaders></configuration>"), "repo.maven.apache.org", False),
+    (MAVEN, maven(first="<repository><id>central</id><url>https://repo1.maven.org/maven2</url></repository>"),
+     "repo1.maven.org", True),
 ], ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "")
 def test_only_a_public_registry_that_would_be_asked_next_is_refused(account, file, settings, host, is_open):
     account.write("~/.netrc", "machine in-netrc.test login dev password made-up-password\n")
@@ -88,3 +99,12 @@ def test_nothing_is_said_where_nothing_falls_back(account, flags):
     account.write(PIP, "[global]\nextra-index-url = https://in-netrc.test/simple\n")
     assert "pypi.org" not in account.jail("true", "-p", "coding", *flags, status=0).stderr
     assert "pypi.org stays refused" in account.jail("true", status=0).stderr
+
+
+def test_variables_count_as_the_files_do(account):
+    account.write(GO, f"GOPROXY={PRIVATE},https://proxy.golang.org\n")
+    variables = {"GOPROXY": "https://proxy.golang.org", "UV_INDEX": "corp=https://own.test/simple",
+                 "UV_INDEX_CORP_USERNAME": "dev", "UV_INDEX_CORP_PASSWORD": "made-up-password"}
+    notes = account.jail("true", env=variables, status=0).stderr
+    assert "pypi.org stays refused" in notes and "proxy.golang.org" not in notes
+    assert "stays refused" not in account.jail("true", "--broker", env=variables, status=0).stderr
