@@ -1,6 +1,8 @@
 /* git stops at a file that it cannot read. So the jail's git is told to ignore each hidden path, and one that
  * it tracks gets a stand-in that looks unchanged. Then it neither stages nor removes them. */
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +17,7 @@
 #include "policy/environment.h"
 
 #define TEXT_SIZE_MAX ((size_t)16 << 20)
+#define COMPARISON_COUNT_MAX 100000
 
 struct work_tree {
 	struct plan *plan;
@@ -62,7 +65,7 @@ static uint32_t find_work_tree(struct plan *plan, struct work_trees *trees, cons
 	if (found)
 		return found;
 	AUTO_FREE char *git = path_join(folder, ".git"), *parent = path_parent(folder);
-	if (access(git, F_OK) == 0) {
+	if (access(git, F_OK) == 0 || (!plan->repository.root && text_equals(folder, plan->workspace))) {
 		trees->items = must_grow(trees->items, trees->count, sizeof(*trees->items));
 		trees->items[trees->count] = (struct work_tree){ .plan = plan,
 			                                         .root = must_strdup(folder),
@@ -121,12 +124,54 @@ static void add_git_setting(struct strings *environment, const char *key, const 
 	environment_set(environment, "GIT_CONFIG_COUNT", total);
 }
 
+/* For a repository without info/exclude, or one that the jail is yet to make. */
+static void add_to_global_excludes(struct plan *plan, const struct buffer *patterns)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(2 * TEXT_SIZE_MAX);
+	AUTO_FREE char *users = resolve_to_text(plan->settings.git_excludes);
+
+	(void)read_open_file(plan, "/", users + 1, &text);
+	buffer_printf(&text, "%s\n", patterns->data);
+	/* Runs that hide different files share the folder. */
+	AUTO_FREE char *name =
+	        must_format("excludes-%016" PRIx64, text_hash(buffer_text(&text), text.length));
+	AUTO_FREE char *copy = home_store_copy(plan, name, buffer_text(&text), text.length);
+	add_git_setting(&plan->environment, "core.excludesFile", copy);
+}
+
+/* A "!" line in a .gitignore outranks info/exclude. */
+static void warn_if_unignored(struct plan *plan, const struct work_tree *tree)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(TEXT_SIZE_MAX);
+	size_t budget = COMPARISON_COUNT_MAX;
+
+	(void)read_open_file(plan, tree->root, ".gitignore", &text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\r\n"));) {
+		for (size_t i = 0; *line == '!' && i < plan->hidden_count && budget > 0; i++, budget--) {
+			const char *path = plan->hidden[i].rule->value, *pattern = text_trim(line + 1);
+
+			if (plan->hidden[i].is_tracked || !path_is_beneath(path, tree->root) ||
+			    fnmatch(pattern + (*pattern == '/'),
+			            strchr(pattern, '/') ? path + strlen(tree->root) + 1 : path_name(path),
+			            FNM_PATHNAME))
+				continue;
+			notes_add(&plan->notes, NOTE_INFO,
+			          "git may stop at the hidden %s, since .gitignore has the line !%.80s", path,
+			          pattern);
+			return;
+		}
+	}
+}
+
 /* Returns whether git tracks any of the tree's hidden paths. */
 static bool adapt(struct work_tree *tree)
 {
 	struct plan *plan = tree->plan;
 	AUTO_FREE char *git = git_folder_of(tree->root);
+	bool is_workspaces = plan->settings.git_excludes && path_is_within(plan->workspace, tree->root);
 
+	if (!git && is_workspaces)
+		add_to_global_excludes(plan, &tree->patterns);
 	if (!git || !home_is_granted(plan, git))
 		return false;
 	AUTO_FREE char *common = find_common_folder(plan, git), *exclude = path_join(common, "info/exclude");
@@ -136,9 +181,12 @@ static bool adapt(struct work_tree *tree)
 	int r = plan->layers[LAYER_MOUNTS] ? read_open_file(plan, common, "info/exclude", &text) : -ENOTSUP;
 	if (r == 0 && buffer_printf(&text, "%s\n", tree->patterns.data))
 		home_substitute(plan, exclude, text.data, text.length, "has git ignore what is hidden");
+	else if (r == -ENOENT && is_workspaces)
+		add_to_global_excludes(plan, &tree->patterns);
 	else if (r == -ENOENT)
 		notes_add(&plan->notes, NOTE_INFO,
 		          "git may stop at a hidden file; to prevent that, create %s", exclude);
+	warn_if_unignored(plan, tree);
 	if (tree->tracked_count > 0)
 		notes_add(&plan->notes, NOTE_WARNING,
 		          "%s%s hidden but tracked, so the agent can read the committed content from git",

@@ -176,8 +176,7 @@ static void place_rules(struct plan *plan)
 	}
 }
 
-/* A tool spells a path with $HOME, which may be a symlink. Returns a new string. */
-static char *respell_home(const struct plan *plan, const char *path)
+char *home_respell(const struct plan *plan, const char *path)
 {
 	const char *spelled = getenv("HOME");
 	size_t length = spelled ? strlen(spelled) : 0;
@@ -192,7 +191,7 @@ static char *respell_home(const struct plan *plan, const char *path)
 /* In the private home a copy lies where the tool looks. Elsewhere it covers the file that is found there. */
 static char *find_place_for_copy(const struct plan *plan, const char *wanted)
 {
-	AUTO_FREE char *path = respell_home(plan, wanted), *parent = path_parent(path);
+	AUTO_FREE char *path = home_respell(plan, wanted), *parent = path_parent(path);
 	AUTO_FREE char *real_parent = resolve_to_text(parent);
 	struct stat status;
 

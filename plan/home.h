@@ -49,6 +49,8 @@ void home_close_the_users_own(struct plan *plan);
 void home_restore_links(struct plan *plan);
 /* Those of the well-known credentials that the real home holds. */
 void home_find_credentials(const struct plan *plan, struct strings *paths);
+/* A tool spells a path with $HOME, which may be a symlink. Returns a new string. */
+char *home_respell(const struct plan *plan, const char *path);
 /* Whether a rule lets the jail read the host's own file. */
 bool home_is_granted(const struct plan *plan, const char *path);
 

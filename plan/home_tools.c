@@ -128,18 +128,26 @@ static bool may_use_pnpm(const struct plan *plan)
 static void direct_pnpm(struct plan *plan)
 {
 	const char *named = getenv("PNPM_HOME");
-	AUTO_FREE char *usual = named && *named == '/' ? path_join(named, "store")
-	                                               : path_join(plan->places.data_home, "pnpm/store");
+	const char *configured = plan->settings.pnpm_store;
+	AUTO_FREE char *usual = configured               ? must_strdup(configured)
+	                        : named && *named == '/' ? path_join(named, "store")
+	                                                 : path_join(plan->places.data_home, "pnpm/store");
 	AUTO(resolved_free) struct resolved real = resolve_path(usual);
 	AUTO_FREE char *spare = path_join(plan->home.cache, "pnpm-store");
 	bool is_granted = home_is_granted(plan, real.path);
 	bool can_use_usual = plan_is_writable_outside(plan, real.path);
 
-	if (!can_use_usual && is_in_private_dot_folder(plan, real.path) && !(is_granted && real.missing)) {
+	if (!can_use_usual && plan->home.folder && path_is_beneath(real.path, plan->places.home) &&
+	    !(is_granted && real.missing)) {
 		can_use_usual = true;
-		if (is_granted)
+		if (is_granted || !is_in_private_dot_folder(plan, real.path))
 			policy_add_path(&plan->policy, KEY_PRIVATE, real.path, "the jail's own pnpm store");
 	}
+	if (!can_use_usual && configured && may_use_pnpm(plan))
+		notes_add(
+		        &plan->notes, NOTE_INFO,
+		        "pnpm: the jail's store is not at %s, so run pnpm install each time you change sides",
+		        usual);
 	/* pnpm before 11 takes only npm's prefix, and npm warns of such a name at every command. */
 	bool may_be_old = may_use_pnpm(plan);
 

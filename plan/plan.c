@@ -305,6 +305,7 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 	if (request->run_id)
 		environment_set(&plan->environment, "AGENTJAIL_RUN", request->run_id);
 	plan_grant_command(plan);
+	plan_grant_search_path(plan);
 	plan_grant_view(plan, request->run_id);
 	note_repository(plan);
 	if ((r = plan_broker(plan, request->run_id, error)) < 0 ||

@@ -107,6 +107,7 @@ char *program_find(const char *name, const char *search_path, const char *folder
 
 /* Steps of plan_make(), each in a file of its own. */
 void plan_grant_command(struct plan *plan);
+void plan_grant_search_path(struct plan *plan);
 int plan_check_network(struct plan *plan, struct error *error);
 void plan_hide_from_git(struct plan *plan);
 void plan_widen_for_learning(struct plan *plan);

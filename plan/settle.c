@@ -54,9 +54,11 @@ static void settle_temporary_folder(struct plan *plan, const char *spare)
 	const char *chosen = environment_get(plan->environment.items, "TMPDIR");
 	if (!chosen || text_equals(chosen, "/tmp"))
 		environment_set(&plan->environment, "TMPDIR", plan->temporary_folder ?: "/tmp");
-	/* Without it pnpm keeps its locks in /tmp, whatever TMPDIR says. */
+	/* Without these, pnpm keeps its locks and tmux its socket in /tmp, whatever TMPDIR says. */
 	if (plan->temporary_folder && !environment_get(plan->environment.items, "XDG_RUNTIME_DIR"))
 		environment_set(&plan->environment, "XDG_RUNTIME_DIR", plan->temporary_folder);
+	if (plan->temporary_folder && !environment_get(plan->environment.items, "TMUX_TMPDIR"))
+		environment_set(&plan->environment, "TMUX_TMPDIR", plan->temporary_folder);
 }
 
 static bool holds_write_grant(const struct plan *plan, const char *tree)

@@ -90,10 +90,29 @@ char *hint_for_path(enum access access, const char *path, const char *home)
 	                 shown);
 }
 
+enum access access_to_hint_at(const struct policy *policy, enum access refused)
+{
+	return refused == ACCESS_EXEC && !policy_find(policy, KEY_EXEC) ? ACCESS_READ : refused;
+}
+
+bool is_place_for_state(const char *folder, const char *home)
+{
+	static const char *const places[] = { "",        "/.config",      "/.cache",
+		                              "/.local", "/.local/share", "/.local/state" };
+	const char *rest = home ? text_after(folder, home) : NULL;
+
+	for (size_t i = 0; rest && i < COUNT_OF(places); i++)
+		if (text_equals(rest, places[i]))
+			return true;
+	return false;
+}
+
 char *hint_for_entry(enum access access, const char *path, const char *home)
 {
 	AUTO_FREE char *folder = path_parent(path), *shown = path_abbreviate(path, home);
-	AUTO_FREE char *hint = hint_for_path(access, folder, home);
+	AUTO_FREE char *hint = access == ACCESS_MKDIR && is_place_for_state(folder, home)
+	                               ? NULL
+	                               : hint_for_path(access, folder, home);
 
 	if (hint || access != ACCESS_MKDIR)
 		return take_pointer(&hint);

@@ -10,6 +10,10 @@ char *hint_for_listen(uint16_t port);
 char *hint_for_socket(const char *path);
 /* NULL for a credential, and for a folder that would open some, as `home` would. */
 char *hint_for_path(enum access access, const char *path, const char *home);
+/* Without a list of programs, --allow-exec would start one, and refuse all others. Then --read is enough. */
+enum access access_to_hint_at(const struct policy *policy, enum access refused);
+/* A folder in which tools make folders of their own: the home, and the usual XDG ones. */
+bool is_place_for_state(const char *folder, const char *home);
 /* For making or removing `path`, which is a right of its folder. Where that is too much to open, as the home
  * is, a new folder can be granted by itself. */
 char *hint_for_entry(enum access access, const char *path, const char *home);

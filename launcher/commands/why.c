@@ -71,8 +71,6 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 	} else if (path_is_credential(target, plan->places.home)) {
 		answer->remark = "a credential";
 	} else {
-		/* Without a list of programs, --allow-exec would start one, and refuse all others. */
-		bool read_is_enough = access == ACCESS_EXEC && !policy_find(&plan->policy, KEY_EXEC);
 		AUTO_FREE char *nearest = must_strdup(target), *missing = NULL;
 
 		/* A flag must name something that exists, or a folder of state to make. */
@@ -87,7 +85,7 @@ static void ask_path(const struct plan *plan, enum access access, const char *te
 		else if (resolved.missing == ENOENT)
 			answer->remark = "it does not exist";
 		else
-			answer->flag = hint_for_path(read_is_enough ? ACCESS_READ : access, nearest,
+			answer->flag = hint_for_path(access_to_hint_at(&plan->policy, access), nearest,
 			                             plan->places.home);
 	}
 }

@@ -61,10 +61,10 @@ static char *hint_for_attempt(const struct path_judge *judge, const struct attem
 		return hint_for_entry(attempt->access, path, judge->home);
 
 	AUTO_FREE char *granted = attempt->is_on_entry ? path_parent(path) : must_strdup(path);
-	AUTO_FREE char *hint = hint_for_path(attempt->access, granted, judge->home);
+	enum access access = access_to_hint_at(judge->policy, attempt->access);
+	AUTO_FREE char *hint = hint_for_path(access, granted, judge->home);
 
-	return hint && judge->hints_for_root ? hint_for_path(attempt->access, granted, NULL)
-	                                     : take_pointer(&hint);
+	return hint && judge->hints_for_root ? hint_for_path(access, granted, NULL) : take_pointer(&hint);
 }
 
 void decision_put_path(struct json_writer *event, const struct path_judge *judge,

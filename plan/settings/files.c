@@ -22,7 +22,7 @@ static const char *variable_value(const char *name)
 	return value && *value ? value : NULL;
 }
 
-static char *expand_path(const struct plan *plan, const struct tool_file *file, char *const *environment)
+char *expand_place(const struct plan *plan, const char *text, bool as_pattern, char *const *environment)
 {
 	AUTO(buffer_free) struct buffer path = BUFFER_UP_TO(PATH_MAX);
 	AUTO_FREE char *home = must_join((const char *[]){ "HOME=", plan->places.home, NULL });
@@ -32,10 +32,14 @@ static char *expand_path(const struct plan *plan, const struct tool_file *file, 
 	const struct variables variables = { (char *[]){ home, config, data, NULL }, environment };
 	struct error unused;
 
-	if (expand_variables(file->path, &variables, strchr(file->path, '*'), &path, &unused) < 0 ||
-	    *buffer_text(&path) != '/')
+	if (expand_variables(text, &variables, as_pattern, &path, &unused) < 0 || *buffer_text(&path) != '/')
 		return NULL;
 	return take_pointer(&path.data);
+}
+
+static char *expand_path(const struct plan *plan, const struct tool_file *file, char *const *environment)
+{
+	return expand_place(plan, file->path, strchr(file->path, '*'), environment);
 }
 
 /* At the top of the workspace or one folder down, as in a repository of several projects. */
@@ -251,10 +255,10 @@ static bool is_set_by_rule(const struct plan *plan, const char *variable)
 	return false;
 }
 
-static const char *find_trusted(const struct job *job, const char *key)
+const char *find_trusted(const struct job *job, const char *patterns)
 {
 	for (size_t i = job->trusted.count; i-- > 0;)
-		if (text_equals(job->trusted.items[i].key, key))
+		if (key_matches(job->trusted.items[i].key, patterns))
 			return job->trusted.items[i].value;
 	return NULL;
 }

@@ -13,12 +13,14 @@
 
 /* Of a folder such as git's hooks, the symlinks among this many entries are followed. */
 #define ENTRY_COUNT_MAX 256
+#define SEPARATORS " \t\n!=,;|&()"
 
 char *absolute_setting_path(const struct plan *plan, const char *value)
 {
-	const char *in_home = text_after(value, "~/") ?: text_after(value, "$HOME/") ?: text_after(value, "${HOME}/")
-	                      ?: text_after(value, "%d/");
+	const char *in_home = text_after(value, "~/") ?: text_after(value, "%d/");
 
+	if (*value == '$')
+		return expand_place(plan, value, false, (char *[]){ NULL });
 	return in_home ? path_join(plan->places.home, in_home) : *value == '/' ? must_strdup(value) : NULL;
 }
 
@@ -85,10 +87,9 @@ static bool grant(struct source *source, const char *key, const char *path)
 	return S_ISDIR(status.st_mode);
 }
 
-/* git passes over a hook whose symlink leads nowhere, and the commit goes unchecked. */
-static void grant_with_linked_entries(struct source *source, const char *key, const char *path)
+void grant_linked_entries(struct source *source, const char *key, const char *path)
 {
-	AUTO_CLOSEDIR DIR *folder = grant(source, key, path) ? opendir(path) : NULL;
+	AUTO_CLOSEDIR DIR *folder = opendir(path);
 	struct dirent *entry;
 
 	for (size_t count = 0; folder && count < ENTRY_COUNT_MAX && (entry = readdir(folder)); count++) {
@@ -99,13 +100,32 @@ static void grant_with_linked_entries(struct source *source, const char *key, co
 	}
 }
 
+static void add_if_path(struct strings *words, const char *word)
+{
+	if (strchr(word, '/') && !strings_contain(words, word))
+		strings_add(words, word);
+}
+
+/* Both ways: quotes may hold a path with a blank, or a whole command line. */
 static void split_words(const char *value, struct strings *words)
 {
-	AUTO_FREE char *copy = must_strdup(value);
+	AUTO_FREE char *copy = must_strdup(value), *unquoted = must_strdup(value);
+	char *end = unquoted, quote = '\0';
 
-	for (char *rest = copy, *word; (word = strsep(&rest, " \t\n\"'!=;|&()"));)
-		if (strchr(word, '/'))
-			strings_add(words, word);
+	for (char *rest = copy, *word; (word = strsep(&rest, SEPARATORS "\"'"));)
+		add_if_path(words, word);
+	for (const char *at = value;; at++) {
+		if (*at && (quote ? *at == quote : *at == '"' || *at == '\'')) {
+			quote = quote ? '\0' : *at;
+		} else if (*at && (quote || !strchr(SEPARATORS, *at))) {
+			*end++ = *at;
+		} else {
+			*end = '\0';
+			add_if_path(words, end = unquoted);
+			if (!*at)
+				break;
+		}
+	}
 }
 
 void grant_named_path(struct source *source, const char *key, const char *value)
@@ -118,7 +138,13 @@ void grant_named_path(struct source *source, const char *key, const char *value)
 		if (source->is_trusted && key_matches(key, "*cafile *caFilePath *CAInfo *.cert") &&
 		    !plan_is_agent_writable(source->job->plan, whole))
 			strings_add(&source->job->plan->settings.authorities, whole);
-		grant_with_linked_entries(source, key, whole);
+		AUTO_FREE char *hooks = path_join(whole, "hooks");
+
+		/* The latter for a template of repositories. */
+		if (grant(source, key, whole)) {
+			grant_linked_entries(source, key, whole);
+			grant_linked_entries(source, key, hooks);
+		}
 		return;
 	}
 	split_words(value, &words);
@@ -137,7 +163,7 @@ static bool is_program(const char *path)
 
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
 	       ((status.st_mode & S_IXUSR) ||
-	        (ending && key_matches(ending, "sh bash py js mjs rb pl awk sed jar")));
+	        (ending && key_matches(ending, "sh bash py js mjs rb pl awk sed jar ld")));
 }
 
 /* Editors, pagers, filters, drivers and aliases: too many keys to list, but a program shows what it is. */
@@ -191,6 +217,12 @@ static void grant_path_setting(struct source *source, struct setting *setting)
 		AUTO_FREE char *relative = setting->kept;
 
 		setting->kept = path_join(above, relative);
+	}
+	/* Yarn starts from its file's own folder. */
+	if (!path && source->job->id == TOOL_BERRY && source->path && text_after(setting->kept, ".")) {
+		AUTO_FREE char *folder = path_parent(source->path), *relative = setting->kept;
+
+		setting->kept = path_join(folder, relative);
 	}
 	/* git is silent about a missing one, but not if a folder on the way is closed. */
 	if (path && key_matches(setting->key, "core.excludesFile core.attributesFile") &&

@@ -2,10 +2,13 @@
  *
  * A copy's include is rewritten to lead to another copy. A file that the tool reads in place, such as the
  * repository's config, cannot be rewritten, so what it includes is covered at its own path. */
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "plan/settings/job.h"
@@ -170,6 +173,29 @@ void follow_include(struct source *source, struct setting *setting)
 	setting->kept = path ? include(source, path) : take_pointer(&value);
 }
 
+/* After `git clone --reference`, a line for each folder whose objects the repository borrows. */
+static void name_alternates(struct source *source)
+{
+	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(PATH_MAX);
+	AUTO_FREE char *path = path_join(source->job->plan->repository.git, "objects/info/alternates");
+	AUTO_CLOSE int file = open_resolved(path, O_PATH);
+
+	if (file >= 0 && !policy_find_covering(&source->job->plan->policy, KEY_HIDE, path))
+		(void)read_file_at(AT_FDCWD, path_of_fd(file).text, &text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+		grant_named_path(source, "objects/info/alternates", line);
+}
+
+/* Nothing is opened for these, since an agent could have written them. But the user is told. */
+static void name_what_lies_outside(struct job *job)
+{
+	AUTO(source_free) struct source source = { .job = job, .name = must_strdup("the repository") };
+	AUTO_FREE char *hooks = path_join(job->plan->repository.git, "hooks");
+
+	grant_linked_entries(&source, "a hook", hooks);
+	name_alternates(&source);
+}
+
 void apply_repository_settings(struct job *job)
 {
 	static const char *const names[] = { "config", "config.worktree" };
@@ -185,4 +211,6 @@ void apply_repository_settings(struct job *job)
 		source.is_read_in_place = true;
 		source_clean(&source, FORMAT_GIT);
 	}
+	if (job->plan->repository.git && home_is_granted(job->plan, job->plan->repository.git))
+		name_what_lies_outside(job);
 }

@@ -67,6 +67,10 @@ void setting_forget_secret(struct setting *setting);
 bool is_hidden_by_user(const struct plan *plan, const char *path);
 
 /* files.c */
+/* A path as in a profile, with HOME, the XDG folders and `environment`. A new absolute path, or NULL. */
+char *expand_place(const struct plan *plan, const char *text, bool as_pattern, char *const *environment);
+/* The last value of a key that matches, among the settings that no jail can write; or NULL. */
+const char *find_trusted(const struct job *job, const char *patterns);
 /* Adds the files that a glob(3) pattern matches, in order. */
 void find_matches(const char *pattern, struct strings *paths);
 void apply_files(struct job *job);
@@ -76,9 +80,11 @@ void follow_include(struct source *source, struct setting *setting);
 void apply_repository_settings(struct job *job);
 
 /* grants.c */
-/* "~/x" and "/x" as a new string; NULL for anything else. */
+/* "~/x", "$HOME/x" and "/x" as a new string; NULL for anything else. */
 char *absolute_setting_path(const struct plan *plan, const char *value);
 void grant_named_path(struct source *source, const char *key, const char *value);
+/* git passes over a hook whose symlink leads nowhere, and the commit goes unchecked. */
+void grant_linked_entries(struct source *source, const char *key, const char *path);
 /* Opens what a setting of any role names. It may change what the jail gets. */
 void grant_for_setting(struct source *source, struct setting *setting);
 

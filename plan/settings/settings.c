@@ -148,6 +148,11 @@ static int apply_tool(struct plan *plan, enum tool_id id, struct strings *origin
 	if (id == TOOL_GIT) {
 		apply_repository_settings(&job);
 		note_signing(&job);
+		plan->settings.git_excludes = absolute_setting_path(
+		        plan, find_trusted(&job, "core.excludesFile") ?: "$XDG_CONFIG_HOME/git/ignore");
+	} else if (id == TOOL_NPM) {
+		plan->settings.pnpm_store =
+		        absolute_setting_path(plan, find_trusted(&job, "store-dir") ?: "");
 	} else if (id == TOOL_MAVEN) {
 		move_mavens_home(plan);
 	}
@@ -175,4 +180,6 @@ void tool_settings_free(struct tool_settings *settings)
 	registry_credentials_free(&settings->credentials);
 	strings_free(&settings->served);
 	strings_free(&settings->authorities);
+	free(settings->git_excludes);
+	free(settings->pnpm_store);
 }

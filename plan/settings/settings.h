@@ -19,6 +19,8 @@ struct tool_settings {
 	struct strings authorities;
 	/* For the gate, in pairs: the path at which a tool looks, then the text that it gets. */
 	struct strings served;
+	/* Where the settings put these, or NULL. */
+	char *git_excludes, *pnpm_store;
 };
 
 /* A step of plan_make(), once it is known whether the jail has a home. */

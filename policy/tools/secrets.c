@@ -142,7 +142,7 @@ static bool has_token_in_path(const char *text)
 bool value_holds_secret(const char *value)
 {
 	return has_token_shape(value) || has_secret_name(value, false) || has_curl_login(value) ||
-	       has_token_in_path(value) || strcasestr(value, "authorization:");
+	       has_token_in_path(value) || strcasestr(value, "authorization:") || strstr(value, "sshpass -p");
 }
 
 /* [export] NAME=LITERAL. Not a pattern, a path or a short word, which scripts give such names too. */

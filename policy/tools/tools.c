@@ -11,7 +11,9 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_SECRET] = "http.*.extraHeader http.*.cookieFile",
 		/* What these helpers read is closed, and what they would store must not be kept. */
 		[ROLE_REPLACED] = "credential.*.helper core.askPass",
-		[ROLE_UNFIT] = "http.*.sslKey http.*.sslCert http.*.proxySSLKey http.*.proxySSLCert",
+		[ROLE_UNFIT] = "http.*.sslKey http.*.sslCert http.*.proxySSLKey http.*.proxySSLCert "
+		               /* Those of git-secrets, which may be the secrets themselves. */
+		               "secrets.patterns",
 		[ROLE_OUTPUT] = "trace2.*Target",
 		[ROLE_PROXY] = "http.*.proxy remote.*.proxy",
 		[ROLE_INCLUDE] = "include.path includeIf.*.path",
@@ -19,11 +21,12 @@ const struct tool tools[TOOL_COUNT] = {
 		              "init.templateDir http.*CAInfo http.*CAPath http.*.pinnedPubkey "
 		              "gpg.ssh.allowedSignersFile gpg.ssh.revocationFile mailmap.file diff.orderFile "
 		              "blame.ignoreRevsFile *fsck.skipList format.signatureFile sendemail.aliasesFile "
-		              "help.htmlPath",
+		              "help.htmlPath GIT_TEMPLATE_DIR",
 		[ROLE_SSH_KEY] = "user.signingKey",
-		[ROLE_PLAIN] = "alias.* color.* pretty.*",
+		[ROLE_PLAIN] = "alias.* color.* pretty.* secrets.providers",
 	}, .variables = "GIT_SSH_COMMAND GIT_EDITOR GIT_PAGER GIT_CONFIG_NOSYSTEM GIT_SSL_NO_VERIFY "
-	                "GIT_TERMINAL_PROMPT GIT_LFS_SKIP_SMUDGE" },
+	                "GIT_TERMINAL_PROMPT GIT_LFS_SKIP_SMUDGE GIT_SSH GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF "
+	                "GIT_TEMPLATE_DIR GIT_ALLOW_PROTOCOL GIT_CEILING_DIRECTORIES GIT_DEFAULT_HASH EMAIL" },
 
 	/* pnpm and Yarn 1 use npm's keys. */
 	[TOOL_NPM] = { "npm", .profile = "toolchains", .expands = true, .keys = {
@@ -51,7 +54,7 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_OUTPUT] = "*.log log",
 		[ROLE_REGISTRY] = "*index-url *find-links search.index",
 		[ROLE_PROXY] = "*proxy",
-		[ROLE_PATH] = "*cert *constraint",
+		[ROLE_PATH] = "*cert *constraint *requirement",
 	}, .variables = "PIP_*" },
 
 	[TOOL_UV] = { "uv", .profile = "toolchains", .keys = {
@@ -79,7 +82,7 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_PROXY] = "http.proxy",
 		[ROLE_PATH] = "http.cainfo source.*.directory source.*.local-registry patch.*.path paths",
 		[ROLE_PLAIN] = "alias.* source.*.replace-with",
-	}, .variables = "CARGO_* RUSTFLAGS RUSTDOCFLAGS" },
+	}, .variables = "CARGO_* RUSTFLAGS RUSTDOCFLAGS RUSTC_WRAPPER" },
 
 	[TOOL_MAVEN] = { "Maven", .profile = "toolchains", .expands = true, .keys = {
 		[ROLE_SECRET] = "*.server.username *.proxy.username *.server.configuration.*.value",
@@ -87,7 +90,7 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_REGISTRY] = "*.mirror.url *repository.url MVNW_REPOURL",
 		[ROLE_PROXY] = "*.proxy.host",
 		[ROLE_PATH] = "*.jdkHome",
-	}, .variables = "MAVEN_OPTS MAVEN_ARGS MVNW_REPOURL" },
+	}, .variables = "MAVEN_OPTS MAVEN_ARGS MVNW_REPOURL JAVA_TOOL_OPTIONS" },
 
 	[TOOL_GRADLE] = { "Gradle", .profile = "toolchains", .is_always_moved = true, .keys = {
 		[ROLE_REGISTRY] = "*repo*url *mirror*url *maven*url *artifactory*url *nexus*url script.url",

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 PYTHON = "/usr/bin/python3"
-MODULES = ["socket", "asyncio", "os", "subprocess", "posix", "ssl", "multiprocessing_fork"]
+MODULES = ["socket", "asyncio", "os", "subprocess", "posix", "ssl", "multiprocessing_fork",
+           "multiprocessing_forkserver", "multiprocessing_spawn"]
 
 TEST_ID = r"\w+ \((test\.[\w.]+)\)"
 
@@ -43,7 +44,8 @@ def unintended(passing, inside):
 @pytest.mark.skipif(not any(Path("/usr/lib").glob("python3*/test/test_socket.py")),
                     reason="CPython's test suite is not installed")
 @pytest.mark.parametrize("module", MODULES)
-def test_same_results_as_outside(account, module):
+def test_same_results_as_outside(any_account, module):
+    account = any_account
     passing = [name for name, outcome in run_module(account, module, False).items() if outcome == "ok"]
     assert len(passing) > 100
     differences = unintended(passing, run_module(account, module, True))

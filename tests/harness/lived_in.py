@@ -61,7 +61,7 @@ cafile=HOME/dotfiles/ca.pem
 enableTelemetry: false
 enableScripts: false
 nodeLinker: node-modules
-httpsCaFilePath: HOME/dotfiles/ca.pem
+httpsCaFilePath: ./dotfiles/ca.pem
 npmScopes:
   corp:
     npmRegistryServer: "https://npm.corp.test"

@@ -7,10 +7,13 @@ import io
 import json
 import tarfile
 import zipfile
+from pathlib import Path
 
 from harness.lived_in import TOKENS
 from harness.servers import Response
 
+# The Maven mirror also serves these.
+PLUGINS = Path("/usr/share/maven-repo")
 PUBLIC = ["registry.npmjs.org", "registry.yarnpkg.com", "pypi.org", "proxy.golang.org", "sum.golang.org",
           "index.crates.io", "repo.maven.apache.org"]
 
@@ -95,6 +98,9 @@ class Registries:
                 if require_login and not carries_token(request, name):
                     return Response("", 401, {"www-authenticate": 'Basic realm="corp"'})
                 path = request.path.replace("%2f", "/").replace("%2F", "/")
+                plugin = PLUGINS / path.removeprefix("/all/")
+                if name == "maven" and plugin.is_file():
+                    return Response(plugin.read_bytes())
                 kind = "text/html" if path.endswith("/") else "application/json"
                 return Response(files[path], 200, {"content-type": kind}) if path in files else Response("", 404)
             return respond

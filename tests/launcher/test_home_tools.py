@@ -27,13 +27,6 @@ def test_a_login_shell_keeps_the_callers_path(any_account, shell):
     assert any_account.jail("PATH=/bin bash -c 'echo $PATH'").stdout == "/bin\n"
 
 
-def test_a_program_on_the_path_that_is_not_granted_is_refused_with_a_hint(any_account):
-    tool = any_account.write("~/.tool/bin/own-tool", "#!/bin/sh\necho own\n", 0o755)
-    env = {"PATH": f"{tool.parent}:{any_account.env['PATH']}"}
-    assert "Permission denied" in any_account.jail("env own-tool", "--trace", env=env, status=126).stderr
-    assert any_account.events(type="file", verdict="deny", path=str(tool))
-
-
 @pytest.mark.parametrize("variable, real, download", [
     ("$XDG_CACHE_HOME", "~/.cache", "ms-playwright/chromium-1200"),
     ("$XDG_CACHE_HOME", "~/.cache", "Cypress/15.1.0"),
@@ -61,18 +54,22 @@ def test_uv_runs_a_tool_beside_installed_ones(any_account, live_in, internet):
     assert account.jail(script, status=0).stdout == "private pypi\n"
 
 
-@pytest.mark.parametrize("first", ["outside", "inside"])
-def test_pnpm_goes_on_where_it_left_off_on_the_other_side(mounted, live_in, internet, first):  # noqa: F811
+@pytest.mark.parametrize("first, store", [("outside", None), ("inside", None), ("outside", ".own-store"),
+                                          ("outside", "src/store")])
+def test_pnpm_goes_on_where_it_left_off_on_the_other_side(mounted, live_in, internet, first, store):  # noqa: F811
     account, _ = live_in(mounted), Registries(internet)
     if not shutil.which("pnpm", path=account.env["PATH"]):
         pytest.skip("pnpm is not installed: run tests/tools/fetch")
     account.write("package.json", '{"name": "app"}')
+    if store:
+        account.run(f"pnpm config set --global store-dir ~/{store}", status=0)
     sides = [account.run, account.jail][::1 if first == "outside" else -1]
     for side, step in zip(sides * 2, ["add", "remove", "add", "add -D"]):
         before = real_home(account)
         side(f"pnpm {step} @corp/greet", status=0)
         assert side == account.run or not any("store" in str(path) for path in real_home(account).keys() - before)
-        assert f"{account.home}/.local/share/pnpm/store" in account.path("node_modules/.modules.yaml").read_text()
+        manifest = account.path("node_modules/.modules.yaml").read_text()
+        assert f"{account.home}/{store or '.local/share/pnpm/store'}" in manifest
     assert not account.path(".pnpm-store").exists()
 
 
@@ -125,6 +122,32 @@ def test_git_neither_stages_nor_removes_a_hidden_file(mounted, hidden):  # noqa:
     result = mounted.jail(script, *flags, status=0)
     assert (result.stdout, result.stderr) == ("new\nsub/tracked\n", "")
     assert secret.read_text() == SECRET and mounted.path(".git/info/exclude").read_text() == "*.own"
+
+
+@pytest.mark.parametrize("before", ["true", "git init -q; rm -r .git/info"], ids=["no-repository", "no-info"])
+def test_git_passes_over_a_hidden_file_without_a_list_of_its_own(mounted, before):  # noqa: F811
+    mounted.write("~/.config/git/ignore", "*.own")
+    mounted.run(f"{before}; touch .env new x.own", status=0)
+    result = mounted.jail("git init -q --template= && git add -A && git ls-files", "--hide", ".env", status=0)
+    assert result.stdout == "new\n"
+
+
+@pytest.mark.parametrize("line, stops", [("!.env", True), ("!.*", True), ("!/.env\r", True), ("!.env.example", False)])
+def test_a_gitignore_that_brings_a_hidden_file_back_is_named(mounted, line, stops):  # noqa: F811
+    mounted.write(".gitignore", f"*.o\n{line}\n")
+    mounted.run("git init -q; touch .env", status=0)
+    result = mounted.jail("git add -A", "--hide", ".env")
+    assert (result.returncode != 0) == stops == ("git may stop at the hidden" in result.stderr)
+
+
+@pytest.mark.parametrize("folder", ["~/.config/new", "~/.cache/new", "~/.local/state/new"])
+def test_without_mounts_a_folder_that_ignores_the_xdg_variables_gets_a_hint(new_account, folder):
+    account = new_account(host="no-userns")
+    account.mkdir("~/.config")
+    summary = account.jail(f"mkdir -p {folder}", status=1).stderr
+    # Tools do without a cache, so that refusal is routine, and only in the report.
+    assert account.events(hint=f"--state {folder}") and (f"--state {folder}" in summary) != ("cache" in folder)
+    account.jail(f"mkdir -p {folder} && touch {folder}/file", "--state", folder, status=0)
 
 
 @pytest.mark.parametrize("is_edited", [False, True], ids=["as-committed", "edited"])

@@ -289,6 +289,7 @@ def test_what_is_not_understood_gives_no_copy(run_cleaner, kind, content, compla
     ("/.gitconfig", "[alias] ci = !curl -H 'PRIVATE-TOKEN: decoy' https://git.test", False),
     ("/.gitconfig", "[alias] ci = !curl -s -u me:decoy https://git.test", False),
     ("/.gitconfig", "[alias] decoy = !curl -H 'PRIVATE-TOKEN: $MINE' -u me:$MINE https://git.test", True),
+    ("/.gitconfig", "[core] sshCommand = sshpass -p decoy ssh", False),
     ("/.npmrc", "ca=decoy//MIIB/q7RmX2vKp9LtZ4cWn8Bd", True),
     ("/.gitconfig", "[alias] decoy = log --format='key: %GK' --pretty=format:%h", True)])
 def test_further_spellings_of_a_secret(clean, kind, line, is_kept):

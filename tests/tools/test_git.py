@@ -141,3 +141,37 @@ def test_a_missing_file_is_passed_over_as_it_is_outside(any_account):
                       "[core]\nexcludesFile = ~/dotfiles/gone\n[include]\npath = ~/dotfiles/no\n")
     add_to_repository_config(any_account, "[include]\npath = ~/work/gone\n")
     assert any_account.jail("git status --short 2>&1", status=0).stdout == ""
+
+
+@pytest.mark.parametrize("command", ['"$HOME"/own/a', '"$HOME/own/a b"', "${XDG_CONFIG_HOME:-$HOME/.config}/git/a"])
+def test_a_program_is_found_however_the_shell_spells_it(any_account, command):
+    for name in "own/a", "own/a b", ".config/git/a":
+        any_account.write(f"~/{name}", "#!/bin/sh\necho ran\n", 0o755)
+    any_account.run(["git", "config", "--global", "alias.own", f"!{command}"], status=0)
+    assert any_account.jail("git own", status=0).stdout == "ran\n"
+
+
+def test_a_templates_linked_hook_runs(any_account):
+    any_account.write("~/.dotfiles/hook", "#!/bin/sh\necho checked\n", 0o755)
+    any_account.run("mkdir -p ~/.template/hooks; ln -s ~/.dotfiles/hook ~/.template/hooks/pre-commit", status=0)
+    result = any_account.jail("git init -q new; git -C new hook run pre-commit 2>&1", status=0,
+                              env={"GIT_TEMPLATE_DIR": any_account.path("~/.template")})
+    assert result.stdout == "checked\n"
+
+
+@pytest.mark.parametrize("prepare, script, closed", [
+    ("git init -q; ln -s ~/.dotfiles/hook .git/hooks/pre-commit", "git hook run pre-commit", "~/.dotfiles/hook"),
+    ("git init -q ~/mirror; git -C ~/mirror -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m first; "
+     "git clone -q --shared ~/mirror .", "git log", "~/mirror/.git/objects")], ids=["hook", "alternates"])
+def test_what_a_repository_keeps_outside_is_named_and_the_hint_works(any_account, prepare, script, closed):
+    any_account.write("~/.dotfiles/hook", "#!/bin/sh\n", 0o755)
+    any_account.run(f"{prepare}; {script}", status=0)
+    result = any_account.jail(script)
+    assert result.returncode != 0 and f"to allow it, pass --read {closed}" in result.stderr
+    assert "stays closed" not in any_account.jail(script, "--read", closed, status=0).stderr
+
+
+def test_a_scanners_patterns_are_named_as_withheld(account):
+    account.write("~/.gitconfig", f"[secrets]\npatterns = {DECOY}\nproviders = cat\n")
+    result = account.jail("git config --get-regexp ^secrets", status=0)
+    assert result.stdout == "secrets.providers cat\n" and "~/.gitconfig: secrets.patterns" in result.stderr

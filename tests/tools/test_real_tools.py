@@ -8,7 +8,7 @@ import pytest
 
 from agents.conftest import private_tmp  # noqa: F401
 from harness.lived_in import DECOY
-from harness.registries import Registries
+from harness.registries import PLUGINS, Registries
 from harness.servers import Response
 
 
@@ -25,6 +25,8 @@ class Work:
 
 PACKAGE = {"package.json": '{"name": "app", "version": "1.0.0", "license": "MIT"}'}
 GREET = "node -e 'require(\"@corp/greet\")'; test ! -e script-ran"
+COMPILER = "org.apache.maven.plugins:maven-compiler-plugin:" + max(
+    (folder.name for folder in PLUGINS.glob("org/apache/maven/plugins/maven-compiler-plugin/*.*.*")), default="")
 WORK = [
     Work("git", "git", "git init -q; git add -A; GIT_EDITOR='sed -i 1s/$/!/' git commit -q; git hello; git ls-files; "
          "git log --format='%an <%ae>%n%B'; git branch --show-current; git check-attr binary a.bin; "
@@ -55,11 +57,18 @@ WORK = [
          {"pom.xml": "<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><name>${from}</name>"
                      "<parent><groupId>corp</groupId><artifactId>parent</artifactId><version>1</version></parent>"
                      "</project>"}, is_slow=True),
+    Work("maven-compile", "javac", f"mvn -B {COMPILER}:compile >&2; java -cp target/classes App", "compiled\n",
+         {"pom.xml": "<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId><artifactId>app</artifactId>"
+                     "<version>1</version><properties><maven.compiler.release>11</maven.compiler.release></properties>"
+                     "</project>",
+          "src/main/java/App.java": 'class App { public static void main(String[] a) '
+                                    '{ System.out.println("compiled"); } }'},
+         is_slow=True),
     Work("gradle", "gradle", "gradle -q greet", "platform greet-1.jar\n",
          {"settings.gradle": "", "build.gradle": "configurations { used }\ndependencies { used 'corp:greet:1' }\n"
           "def text = \"$team ${configurations.used.singleFile.name}\"\n"
           "tasks.register('greet') { doLast { println text } }"}, is_slow=True),
-    Work("chromium", "chromium", "chromium --headless --no-sandbox --disable-gpu --dump-dom \"file://$PWD/page.html\" "
+    Work("chromium", "chromium", "chromium --headless --disable-gpu --dump-dom \"file://$PWD/page.html\" "
          "| grep -o '<p>[0-9]*</p>'", "<p>42</p>\n",
          {"page.html": "<script>document.write('<p>' + 6 * 7 + '</' + 'p>')</script>"}, is_slow=True),
 ]
@@ -78,6 +87,8 @@ def test_a_tool_works_as_it_does_outside(work, any_account, live_in, internet):
     account, registries = live_in(any_account), Registries(internet)
     if not shutil.which(work.program, path=account.env["PATH"]):
         pytest.skip(f"{work.program} is not installed: run tests/tools/fetch")
+    if COMPILER in work.script and not (PLUGINS / "org/junit/junit-bom").exists():
+        pytest.skip("Maven's plugins are not installed: run tests/tools/fetch --full")
     script = f"set -e; {work.script}"
     # First outside, which also fills the user's own caches.
     start_afresh(account, work)

@@ -9,6 +9,7 @@
 #include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/gate/files/handlers.h"
+#include "policy/hint.h"
 
 /* A lock in the private home would hold off nobody outside. So the real home's is the one that counts, and
  * the jail's mirrors it, with its age: by that, programs tell a lock whose holder has died. */
@@ -55,7 +56,7 @@ int64_t answer_lock(struct call *call, enum path_use use, const struct path_argu
 		path.text[--length] = '\0';
 	const char *name = path_name(path.text);
 	bool is_lock = text_ends_with(name, LOCK_ENDING);
-	if (!is_lock && (use != USE_MKDIR || name[0] != '.' || !gate_holds(call->gate, WHEN_NO_MOUNTS)))
+	if (!is_lock && (use != USE_MKDIR || !gate_holds(call->gate, WHEN_NO_MOUNTS)))
 		return CALL_CONTINUE;
 
 	AUTO_FREE char *before = must_strndup(path.text, (size_t)(name - path.text));
@@ -65,7 +66,7 @@ int64_t answer_lock(struct call *call, enum path_use use, const struct path_argu
 	AUTO_FREE char *whole = path_join(place, name);
 	struct verdict verdict = policy_judge_path(config->policy, ACCESS_MKDIR, whole);
 	/* Without a private home, this is how a new tool fails, and the user needs the hint. */
-	if (!verdict.allowed && !is_lock && text_equals(place, config->home) &&
+	if (!verdict.allowed && !is_lock && is_place_for_state(place, config->home) &&
 	    !gate_holds(call->gate, WHEN_TRACING))
 		trace_path(call, use, where);
 	if (!verdict.allowed || !is_lock)

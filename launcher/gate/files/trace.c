@@ -36,9 +36,10 @@ static void predict(struct call *call, const char *operation, enum access access
 
 	bool is_entry = access != ACCESS_READ && access != ACCESS_EXEC && !text_equals(operation, "write");
 	bool is_credential = path_is_credential(path, config->home);
-	AUTO_FREE char *hint = is_credential ? NULL
-	                       : is_entry    ? hint_for_entry(access, path, config->home)
-	                                     : hint_for_path(access, path, config->home);
+	AUTO_FREE char *hint =
+	        is_credential ? NULL
+	        : is_entry    ? hint_for_entry(access, path, config->home)
+	                      : hint_for_path(access_to_hint_at(config->policy, access), path, config->home);
 	struct json_writer fields = events_fields(call->gate);
 	struct decision decision = {
 		.type = "file",
