@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import time
 import sys
 
 from agents.model.provider import Provider
@@ -106,8 +107,8 @@ def broker_pid(account):
     return next(int(pid) for pid in pids if open(f"/proc/{pid}/comm").read().startswith("agentjail-broke"))
 
 
-def start_proxy(internet):
-    """A company's proxy. Its `variables` send a client through it."""
+def start_proxy(internet, is_halting=False):
+    """A company's proxy. Its `variables` send a client through it. A halting one sends its answer in two parts."""
     def tunnel(target, connection):
         def copy_back():
             while data := far.recv(65536):
@@ -125,6 +126,10 @@ def start_proxy(internet):
     def respond(request):
         if request.headers.get("proxy-authorization") != "Basic bWU6cEBzcw==":
             return Response(status=407)
+        if is_halting:
+            # The usual status line then ends this header.
+            request.connection.sendall(b"HTTP/1.1 200 OK\r\nvia: ")
+            time.sleep(0.2)
         return Response(then=lambda connection: tunnel(request.path, connection))
 
     server = internet.http("proxy.test", respond, port=3128)

@@ -374,6 +374,13 @@ def test_the_observer_does_not_record_brokered_traffic_again(account, internet, 
     assert len(list(account.last_run().glob("bodies/*"))) == 2
 
 
+def test_all_of_a_proxys_answer_reaches_the_client(account, internet):
+    proxy = start_proxy(internet, is_halting=True)
+    internet.https(HOST, guarded)
+    result = account.jail(f"curl -s -m 20 {BEARER} https://{HOST}/", *BOUND, env={**WITH_TOKEN, **proxy.variables})
+    assert result.stdout == "welcome\n"
+
+
 def test_a_company_proxy_is_still_used_and_is_no_way_around(account, internet):
     proxy = start_proxy(internet)
     servers = internet.https(HOST, guarded), internet.https(HOST, guarded, port=8443), internet.http(HOST)

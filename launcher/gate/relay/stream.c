@@ -119,13 +119,20 @@ static bool is_for_broker(const struct relay *relay)
 	       handover_is_due(relay->gate, &relay->claimed);
 }
 
+/* A client that is silent may be waiting for the rest of its proxy's reply, which only the relay passes on. */
+static bool has_client_spoken(struct relay *relay)
+{
+	uint8_t first;
+
+	relay->up.readable = recv(relay->client.fd, &first, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
+	return relay->up.readable;
+}
+
 static int hand_over(struct relay *relay)
 {
 	uint8_t first = 0;
 
-	if (recv(relay->client.fd, &first, 1, MSG_PEEK) < 0 && errno == EAGAIN)
-		return 0;
-
+	(void)recv(relay->client.fd, &first, 1, MSG_PEEK);
 	int r = handover_send(relay->gate, &relay->claimed, first == TLS_HANDSHAKE_RECORD, relay->client.fd,
 	                      relay->server.fd);
 	if (r == -EAGAIN || r == -ETOOMANYREFS) {
@@ -181,6 +188,8 @@ static bool inspect_reply(struct relay *relay)
 	    !relay->server_has_ended)
 		return false;
 	inspector_read_reply(&relay->inspector, reply);
+	/* It may have come ahead of its event. */
+	relay->down.readable = true;
 	return true;
 }
 
@@ -201,7 +210,7 @@ static int step(struct relay *relay)
 	if (!relay->awaits_broker && needs_inspection(relay)) {
 		/* In a tunnel, the target has been judged already. */
 		r = is_for_broker(relay) ? 0 : inspect_client(relay);
-		relay->awaits_broker = is_for_broker(relay);
+		relay->awaits_broker = is_for_broker(relay) && has_client_spoken(relay);
 	}
 	if (r < 0 || !relay->is_established)
 		return r;
