@@ -8,7 +8,8 @@
 #include "policy/tools/logins.h"
 
 #define FOR_EACH_SETTING(each, list)                                                                         \
-	for (const struct setting *each = (list)->items; each && each < (list)->items + (list)->count; each++)
+	for (const struct setting *(each) = (list)->items; (each) && (each) < (list)->items + (list)->count; \
+	     (each)++)
 
 enum part {
 	/* It is asked only for the packages that name it, or the tool stops at it. */

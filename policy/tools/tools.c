@@ -11,9 +11,9 @@ const struct tool tools[TOOL_COUNT] = {
 		[ROLE_SECRET] = "http.*.extraHeader http.*.cookieFile",
 		/* What these helpers read is closed, and what they would store must not be kept. */
 		[ROLE_REPLACED] = "credential.*.helper core.askPass",
-		[ROLE_UNFIT] = "http.*.sslKey http.*.sslCert http.*.proxySSLKey http.*.proxySSLCert "
-		               /* Those of git-secrets, which may be the secrets themselves. */
-		               "secrets.patterns",
+		[ROLE_UNFIT] = ("http.*.sslKey http.*.sslCert http.*.proxySSLKey http.*.proxySSLCert "
+		                /* Those of git-secrets, which may be the secrets themselves. */
+		                "secrets.patterns"),
 		[ROLE_OUTPUT] = "trace2.*Target",
 		[ROLE_PROXY] = "http.*.proxy remote.*.proxy",
 		[ROLE_INCLUDE] = "include.path includeIf.*.path",

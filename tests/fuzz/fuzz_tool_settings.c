@@ -4,6 +4,7 @@
 
 #include "common/cleanup.h"
 #include "policy/tools/cleaner.h"
+#include "policy/tools/fallback.h"
 #include "policy/tools/logins.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -35,6 +36,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < logins.count; i++)
 		if (strpbrk(logins.items[i].value, "\r\n"))
 			abort();
+	char *withheld[] = { (char[]){ "a.test" }, NULL };
+	AUTO(fallback_free)
+	struct fallback fallback = fallback_find(file->tool, &first.settings,
+	                                         &(struct known_logins){ .withheld = { withheld, 1 } });
+	if (strings_contain(&fallback.to, withheld[0]))
+		abort();
 	if (cleaner_run(&second, file->format, buffer_text(&first.copy), first.copy.length) == -EINVAL)
 		abort();
 	for (size_t i = 0; i < second.settings.count; i++)

@@ -309,7 +309,8 @@ def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
     ("dl.cloudsmith.io/public/decoy/repo/npm/", True),
     ("pkgs.dev.azure.com/decoy/3f2b8c1e-7a4d-4e9b-b6c2-1d5e8f0a9c3b/_packaging/MyCompanyFeed2024Prod/npm/", True),
     ("decoy-111122223333.d.codeartifact.us-east-1.amazonaws.com/npm/a1b2c3/", True),
-    ("/nix/store/9f86d081884c7d659a2feaa0c55ad015-decoy/", True), ("own.test/decoy/api/v4/projects/12345678/packages/npm/", True)])
+    ("/nix/store/9f86d081884c7d659a2feaa0c55ad015-decoy/", True),
+    ("own.test/decoy/api/v4/projects/12345678/packages/npm/", True)])
 def test_a_token_in_a_path(clean, run_cleaner, url, is_kept):
     copy = clean("/.npmrc", f"@corp:registry=https://{url}\n//{url}/:always-auth=true\n")["copy"]
     assert (copy.count("decoy"), WITHHELD in copy) == ((2, False) if is_kept else (0, True))

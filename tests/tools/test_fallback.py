@@ -46,9 +46,9 @@ def test_a_strangers_package_does_not_take_the_place_of_a_private_one(any_accoun
 
 
 def maven(more="", login="<username>dev</username><password>made-up-password</password>", first=""):
-    return (f"<settings><servers><server><id>corp</id>{login}</server></servers><profiles><profile><repositories>{first}"
-            "<repository><id>corp</id><url>https://maven.corp.test/</url></repository></repositories></profile>"
-            f"</profiles>{more}</settings>")
+    return (f"<settings><servers><server><id>corp</id>{login}</server></servers><profiles><profile><repositories>"
+            f"{first}<repository><id>corp</id><url>https://maven.corp.test/</url></repository></repositories>"
+            f"</profile></profiles>{more}</settings>")
 
 
 def mirror(of):

@@ -119,7 +119,7 @@ static bool is_for_broker(const struct relay *relay)
 	       handover_is_due(relay->gate, &relay->claimed);
 }
 
-/* A client that is silent may be waiting for the rest of its proxy's reply, which only the relay passes on. */
+/* A silent client may be waiting for the rest of its proxy's reply, which only the relay passes on. */
 static bool has_client_spoken(struct relay *relay)
 {
 	uint8_t first;
