@@ -10,7 +10,7 @@
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
-#include "plan/plan.h"
+#include "plan/earlier_runs.h"
 #include "policy/environment.h"
 
 #define DEFAULT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -52,17 +52,21 @@ static char *resolve_trusted(struct plan *plan, const char *path)
 	for (size_t i = 0; i < resolved.links.count; i += 2)
 		if (plan_is_agent_writable(plan, resolved.links.items[i]))
 			return NULL;
-	for (size_t i = 0; i < resolved.links.count; i++)
-		strings_add(&plan->links, resolved.links.items[i]);
+	plan_keep_links(plan, &resolved);
 	return take_pointer(&resolved.path);
 }
 
 static void grant_beside(struct plan *plan, const char *prefix, const char *name)
 {
-	AUTO_FREE char *path = path_join(prefix, name), *real = resolve_trusted(plan, path);
+	AUTO_FREE char *path = path_join(prefix, name);
+	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
 
-	if (real && !path_is_within(plan->places.home, real))
-		grant(plan, KEY_READ, real);
+	if (resolved.missing || find_doubtful_link(plan, &resolved) < resolved.links.count ||
+	    path_is_within(plan->places.home, resolved.path) ||
+	    path_is_credential(resolved.path, plan->places.home))
+		return;
+	plan_keep_links(plan, &resolved);
+	grant(plan, KEY_READ, resolved.path);
 }
 
 static void grant_installation(struct plan *plan, const char *program)

@@ -228,8 +228,8 @@ static bool keep_links_if_granted(struct plan *plan, const char *path)
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
 	bool is_granted = home_is_granted(plan, resolved.path);
 
-	for (size_t i = 0; is_granted && i < resolved.links.count; i++)
-		strings_add(&plan->links, resolved.links.items[i]);
+	if (is_granted)
+		plan_keep_links(plan, &resolved);
 	return is_granted;
 }
 

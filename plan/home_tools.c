@@ -136,9 +136,11 @@ static void direct_pnpm(struct plan *plan)
 	AUTO_FREE char *spare = path_join(plan->home.cache, "pnpm-store");
 	bool is_granted = home_is_granted(plan, real.path);
 	bool can_use_usual = plan_is_writable_outside(plan, real.path);
+	bool can_cover = plan->home.folder && path_is_beneath(real.path, plan->places.home) &&
+	                 !(is_granted && real.missing) && !path_is_within(real.path, plan->workspace) &&
+	                 !policy_find_covering(&plan->policy, KEY_HIDE, real.path);
 
-	if (!can_use_usual && plan->home.folder && path_is_beneath(real.path, plan->places.home) &&
-	    !(is_granted && real.missing)) {
+	if (!can_use_usual && can_cover) {
 		can_use_usual = true;
 		if (is_granted || !is_in_private_dot_folder(plan, real.path))
 			policy_add_path(&plan->policy, KEY_PRIVATE, real.path, "the jail's own pnpm store");

@@ -325,6 +325,12 @@ bool plan_is_agent_writable(const struct plan *plan, const char *path)
 	return path_is_agent_writable(&plan->policy, plan->workspace, path);
 }
 
+void plan_keep_links(struct plan *plan, const struct resolved *resolved)
+{
+	for (size_t i = 0; i < resolved->links.count; i++)
+		strings_add(&plan->links, resolved->links.items[i]);
+}
+
 bool plan_is_writable_outside(const struct plan *plan, const char *path)
 {
 	const struct rule *grant = policy_find_grant(&plan->policy, ACCESS_WRITE, path);

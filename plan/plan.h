@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/places.h"
+#include "common/resolve.h"
 #include "plan/broker.h"
 #include "plan/home.h"
 #include "plan/notes.h"
@@ -100,6 +101,8 @@ void plan_free(struct plan *plan);
 bool plan_is_writable_outside(const struct plan *plan, const char *path);
 /* Where an agent could have planted a symlink or a file: in the workspace or under any write rule. */
 bool plan_is_agent_writable(const struct plan *plan, const char *path);
+/* Has the symlinks on the way to a path lead there in the jail too. That opens nothing. */
+void plan_keep_links(struct plan *plan, const struct resolved *resolved);
 /* The rule that requires the layer, or NULL. */
 const struct rule *plan_requirement(const struct plan *plan, enum layer layer);
 /* As execvp() would find it from `folder`. A new string, or NULL. */

@@ -1,6 +1,9 @@
 /* The programs that the user has put on PATH, in their home. A shell passes over a folder that is closed, and
  * without a word runs the system's program of that name. So they are opened, with the code that was installed
- * beside them, but not the folder around them, where credentials may lie. */
+ * beside them, but not the folder around them, where credentials may lie.
+ *
+ * An earlier jail may have shaped a project. There a symlink must stay inside, and only programs are opened.
+ */
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
@@ -11,17 +14,30 @@
 #include "common/path.h"
 #include "common/resolve.h"
 #include "common/text.h"
-#include "plan/plan.h"
+#include "plan/earlier_runs.h"
 #include "policy/environment.h"
 #include "policy/tools/secrets.h"
 
 #define ENTRY_COUNT_MAX 2000
+/* Each is a mount, for which the launcher holds a descriptor. */
+#define SINGLE_COUNT_MAX 500
 #define SCRIPT_SIZE_MAX ((size_t)1 << 20)
 
+static const char origin[] = "on your PATH";
 static const char *const folder_names[] = { "bin", "sbin", "condabin", "shims" };
 /* Beside a folder that only a package manager fills. */
 static const char *const installer_marks[] = { "pyvenv.cfg", "conda-meta", "lib/node_modules" };
 static const char *const installed_beside[] = { "lib", "libexec", "pyvenv.cfg", "ssl/openssl.cnf" };
+/* Of rbenv and the many version managers that are modelled on it. */
+static const char *const managers_parts[] = { "bin", "libexec", "plugins", "shims", "version", "versions" };
+
+static bool is_folder_of_programs(const char *folder)
+{
+	for (size_t i = 0; i < COUNT_OF(folder_names); i++)
+		if (text_equals(path_name(folder), folder_names[i]))
+			return true;
+	return false;
+}
 
 static bool is_off_limits(const struct plan *plan, const char *path)
 {
@@ -34,31 +50,26 @@ static bool is_off_limits(const struct plan *plan, const char *path)
 static void grant(struct plan *plan, const char *path)
 {
 	if (!home_is_granted(plan, path) && !is_off_limits(plan, path))
-		policy_add_path(&plan->policy, KEY_READ, path, "on your PATH")->optional = true;
+		policy_add_path(&plan->policy, KEY_READ, path, origin)->optional = true;
 }
 
-/* NULL if nothing is there, or if an agent could have chosen where it leads. */
-static char *follow(struct plan *plan, const char *path)
+static void grant_single(struct plan *plan, const char *program)
 {
-	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+	const struct rule *rule;
+	size_t count = 0;
 
-	for (size_t i = 0; i < resolved.links.count; i += 2)
-		if (plan_is_agent_writable(plan, resolved.links.items[i]))
-			return NULL;
-	if (resolved.missing || plan_is_agent_writable(plan, resolved.path))
-		return NULL;
-	return take_pointer(&resolved.path);
+	FOR_EACH_RULE(rule, &plan->policy, KEY_READ)
+		count += text_equals(rule->origin, origin);
+	if (count < SINGLE_COUNT_MAX)
+		grant(plan, program);
+	else if (!home_is_granted(plan, program))
+		notes_add(&plan->notes, NOTE_INFO,
+		          "some programs on your PATH stay closed, since at most %d are opened one by one; "
+		          "to allow them, pass --read with their folder",
+		          SINGLE_COUNT_MAX);
 }
 
-static void keep_links(struct plan *plan, const char *path)
-{
-	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
-
-	for (size_t i = 0; i < resolved.links.count; i++)
-		strings_add(&plan->links, resolved.links.items[i]);
-}
-
-/* No symlink counts: the prefix may be a project, where another jail could have made one. */
+/* No symlink counts: a jail with a write grant could have made one. */
 static bool has_own(const char *prefix, const char *name)
 {
 	AUTO_FREE char *path = path_join(prefix, name);
@@ -67,72 +78,123 @@ static bool has_own(const char *prefix, const char *name)
 	return fd >= 0;
 }
 
-/* Returns whether that has opened the whole of `folder`. */
-static bool grant_installation(struct plan *plan, const char *folder)
+static void grant_own(struct plan *plan, const char *prefix, const char *const *names, size_t count)
 {
-	AUTO_FREE char *prefix = path_parent(folder);
-	bool is_installers = false;
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *path = path_join(prefix, names[i]);
 
-	if (path_is_within(plan->places.home, prefix) || !text_ends_with(folder, "bin"))
-		return false;
-	for (size_t i = 0; i < COUNT_OF(installed_beside); i++) {
-		AUTO_FREE char *path = path_join(prefix, installed_beside[i]);
-
-		if (has_own(prefix, installed_beside[i]))
+		if (has_own(prefix, names[i]))
 			grant(plan, path);
 	}
-	for (size_t i = 0; i < COUNT_OF(installer_marks); i++)
-		is_installers |= has_own(prefix, installer_marks[i]);
-	if (is_installers)
-		grant(plan, folder);
-	return is_installers;
 }
 
-/* People's own scripts often hold a token. */
+static bool may_open(const struct plan *plan, const struct resolved *resolved)
+{
+	return !resolved->missing && !plan_is_agent_writable(plan, resolved->path) &&
+	       !is_off_limits(plan, resolved->path) &&
+	       find_doubtful_link(plan, resolved) == resolved->links.count;
+}
+
+/* A link opens nothing. But those beyond a doubtful one would tell an agent what it asked to see. */
+static void keep_sound_links(struct plan *plan, const struct resolved *resolved)
+{
+	size_t doubtful = find_doubtful_link(plan, resolved);
+
+	for (size_t i = 0; i < resolved->links.count && i < doubtful + 2; i += 2) {
+		if (plan_is_agent_writable(plan, resolved->links.items[i]))
+			break;
+		strings_add(&plan->links, resolved->links.items[i]);
+		strings_add(&plan->links, resolved->links.items[i + 1]);
+	}
+}
+
+/* These are git work trees, as their makers have them installed. */
+static void grant_version_manager(struct plan *plan, const char *prefix)
+{
+	if (*path_name(prefix) == '.' && has_own(prefix, "versions") && has_own(prefix, "shims") &&
+	    !has_been_workspace(plan, prefix) && !is_in_project(plan, prefix))
+		grant_own(plan, prefix, managers_parts, COUNT_OF(managers_parts));
+}
+
+static void grant_installation(struct plan *plan, const char *folder)
+{
+	AUTO_FREE char *prefix = path_parent(folder);
+
+	if (path_is_within(plan->places.home, prefix) || !is_folder_of_programs(folder))
+		return;
+	if (text_equals(path_name(folder), "shims")) {
+		grant_version_manager(plan, prefix);
+		return;
+	}
+	if (is_in_project(plan, folder))
+		return;
+	grant_own(plan, prefix, installed_beside, COUNT_OF(installed_beside));
+	for (size_t i = 0; i < COUNT_OF(installer_marks); i++)
+		if (has_own(prefix, installer_marks[i]))
+			grant(plan, folder);
+}
+
+/* People's own scripts often hold a token. On some file systems, every file is executable. */
 static bool is_harmless_program(const char *path)
 {
 	AUTO(buffer_free) struct buffer text = BUFFER_UP_TO(SCRIPT_SIZE_MAX);
-	char magic[SELFMAG] = "";
+	char magic[SELFMAG + 1] = "";
 	struct stat status;
 
 	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
 		return false;
 	AUTO_CLOSE int fd = open_resolved(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0))
-		return fd >= 0;
+	if (fd < 0 || pread(fd, magic, SELFMAG, 0) < 0 || !text_after(magic, "#!"))
+		return text_equals(magic, ELFMAG);
 	(void)read_all(fd, &text);
 	return !script_holds_secret(buffer_text(&text));
+}
+
+/* Otherwise nothing would show that the user's program is passed over. */
+static void note_if_replaced(struct plan *plan, const char *entry, const char *real)
+{
+	AUTO_FREE char *systems = program_find(path_name(entry), NULL, "/");
+
+	if (systems && access(real, X_OK) == 0 && !policy_find_covering(&plan->policy, KEY_HIDE, real))
+		notes_add(&plan->notes, NOTE_INFO, "%s runs in place of %s, which stays closed", systems,
+		          entry);
 }
 
 /* As stow, pipx and npm make them. */
 static void grant_linked_program(struct plan *plan, const char *link)
 {
-	AUTO_FREE char *real = follow(plan, link);
+	AUTO(resolved_free) struct resolved resolved = resolve_path(link);
+	const char *real = resolved.path;
 
-	if (!real || is_off_limits(plan, real) || !(home_is_granted(plan, real) || is_harmless_program(real)))
+	if (home_is_granted(plan, real)) {
+		keep_sound_links(plan, &resolved);
 		return;
-	keep_links(plan, link);
-	if (home_is_granted(plan, real))
+	}
+	if (!may_open(plan, &resolved) || !is_harmless_program(real)) {
+		note_if_replaced(plan, link, real);
 		return;
+	}
 	const char *modules = strstr(real, "/node_modules/");
 	AUTO_FREE char *folder =
 	        modules ? must_strndup(real, (size_t)(modules - real) + strlen("/node_modules"))
 	                : path_parent(real);
 
-	if (modules)
-		grant(plan, folder);
-	else
+	if (!modules)
 		grant_installation(plan, folder);
-	grant(plan, real);
+	else if (!is_in_project(plan, folder))
+		grant(plan, folder);
+	grant_single(plan, real);
+	keep_sound_links(plan, &resolved);
 }
 
 static void grant_folder(struct plan *plan, const char *folder)
 {
 	AUTO(strings_free) struct strings programs = { 0 }, links = { 0 };
-	bool is_open = home_is_granted(plan, folder), has_only_programs = true;
 
-	if (!is_open && grant_installation(plan, folder))
-		return;
+	if (!home_is_granted(plan, folder))
+		grant_installation(plan, folder);
+
+	bool is_open = home_is_granted(plan, folder), has_only_programs = true;
 	AUTO_CLOSEDIR DIR *stream = opendir(folder);
 	size_t count = 0;
 
@@ -141,27 +203,22 @@ static void grant_folder(struct plan *plan, const char *folder)
 			continue;
 		AUTO_FREE char *path = path_join(folder, entry->d_name);
 
-		if (entry->d_type == DT_LNK)
+		if (entry->d_type == DT_LNK) {
 			strings_add(&links, path);
-		else if (!is_off_limits(plan, path) && is_harmless_program(path))
+		} else if (!is_off_limits(plan, path) && is_harmless_program(path)) {
 			strings_add(&programs, path);
-		else
+		} else {
 			has_only_programs = false;
+			if (entry->d_type != DT_DIR && !home_is_granted(plan, path))
+				note_if_replaced(plan, path, path);
+		}
 	}
 	if (stream && has_only_programs && count <= ENTRY_COUNT_MAX)
 		grant(plan, folder);
 	for (size_t i = 0; i < programs.count; i++)
-		grant(plan, programs.items[i]);
+		grant_single(plan, programs.items[i]);
 	for (size_t i = 0; i < links.count; i++)
 		grant_linked_program(plan, links.items[i]);
-}
-
-static bool is_folder_of_programs(const char *folder)
-{
-	for (size_t i = 0; i < COUNT_OF(folder_names); i++)
-		if (text_equals(path_name(folder), folder_names[i]))
-			return true;
-	return false;
 }
 
 void plan_grant_search_path(struct plan *plan)
@@ -175,13 +232,13 @@ void plan_grant_search_path(struct plan *plan)
 
 		for (size_t length = strlen(spelled); length > 1 && spelled[length - 1] == '/';)
 			spelled[--length] = '\0';
-		bool is_wanted =
-		        path_is_beneath(spelled, plan->places.home) && is_folder_of_programs(spelled);
-		AUTO_FREE char *folder = is_wanted ? follow(plan, spelled) : NULL;
-
-		if (!folder || is_off_limits(plan, folder))
+		if (!path_is_beneath(spelled, plan->places.home) || !is_folder_of_programs(spelled))
 			continue;
-		grant_folder(plan, folder);
-		keep_links(plan, spelled);
+		AUTO(resolved_free) struct resolved folder = resolve_path(spelled);
+
+		if (may_open(plan, &folder))
+			grant_folder(plan, folder.path);
+		if (!folder.missing && !is_off_limits(plan, folder.path))
+			keep_sound_links(plan, &folder);
 	}
 }

@@ -78,8 +78,7 @@ static bool grant(struct source *source, const char *key, const char *path)
 		          hint ? "; to allow it, pass " : "", hint ?: "");
 		return false;
 	}
-	for (size_t i = 0; i < resolved.links.count; i++)
-		strings_add(&plan->links, resolved.links.items[i]);
+	plan_keep_links(plan, &resolved);
 	if (is_open)
 		return false;
 	AUTO_FREE char *origin = must_format("%s in %s", key, source->name);

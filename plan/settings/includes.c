@@ -53,12 +53,6 @@ static const char *find_included(const struct job *job, const char *key)
 	return NULL;
 }
 
-static void keep_links(struct source *source)
-{
-	for (size_t i = 0; i < source->resolved.links.count; i++)
-		strings_add(&source->job->plan->links, source->resolved.links.items[i]);
-}
-
 /* A tool passes over a missing file, but in the jail's home a closed folder on the way would make it fatal.
  */
 static void cover_missing(struct source *parent, const char *path)
@@ -118,7 +112,7 @@ static char *include(struct source *parent, const char *path)
 
 	const struct buffer *copy = &source.cleaner.copy;
 	if (keeps_path)
-		keep_links(&source);
+		plan_keep_links(job->plan, &source.resolved);
 	if (!keeps_path) {
 		free(home_store_copy(job->plan, name, buffer_text(copy), copy->length));
 	} else if (!source.reader) {
@@ -196,6 +190,20 @@ static void name_what_lies_outside(struct job *job)
 	name_alternates(&source);
 }
 
+/* This opens nothing: the file is read only if the jail could read it. */
+static void take_own_excludes(struct plan *plan, const struct setting_list *settings)
+{
+	for (size_t i = 0; i < settings->count; i++) {
+		const char *value = settings->items[i].value;
+
+		if (!value || !key_matches(settings->items[i].key, "core.excludesFile"))
+			continue;
+		free(plan->settings.git_excludes);
+		plan->settings.git_excludes =
+		        absolute_setting_path(plan, value) ?: path_join(plan->repository.root, value);
+	}
+}
+
 void apply_repository_settings(struct job *job)
 {
 	static const char *const names[] = { "config", "config.worktree" };
@@ -210,6 +218,7 @@ void apply_repository_settings(struct job *job)
 		source.is_trusted = false;
 		source.is_read_in_place = true;
 		source_clean(&source, FORMAT_GIT);
+		take_own_excludes(job->plan, &source.cleaner.settings);
 	}
 	if (job->plan->repository.git && home_is_granted(job->plan, job->plan->repository.git))
 		name_what_lies_outside(job);

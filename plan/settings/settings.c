@@ -146,10 +146,10 @@ static int apply_tool(struct plan *plan, enum tool_id id, struct strings *origin
 	keep_credentials(&job);
 	find_fallback(&job);
 	if (id == TOOL_GIT) {
-		apply_repository_settings(&job);
-		note_signing(&job);
 		plan->settings.git_excludes = absolute_setting_path(
 		        plan, find_trusted(&job, "core.excludesFile") ?: "$XDG_CONFIG_HOME/git/ignore");
+		apply_repository_settings(&job);
+		note_signing(&job);
 	} else if (id == TOOL_NPM) {
 		plan->settings.pnpm_store =
 		        absolute_setting_path(plan, find_trusted(&job, "store-dir") ?: "");

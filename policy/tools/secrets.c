@@ -79,6 +79,14 @@ static bool has_curl_login(const char *text)
 	return *login == ':' && !strchr("$`\"'" BLANKS, login[1]);
 }
 
+static bool has_login_option(const char *text)
+{
+	const char *option = strstr(text, "sshpass -p");
+	const char *password = option ? option + strlen("sshpass -p") : "";
+
+	return has_curl_login(text) || !strchr("$`", password[strspn(password, " \"'")]);
+}
+
 /* Words change between letters and digits, or from small letters to capitals, much less often. */
 static bool looks_random(const char *word, size_t length)
 {
@@ -141,8 +149,8 @@ static bool has_token_in_path(const char *text)
 
 bool value_holds_secret(const char *value)
 {
-	return has_token_shape(value) || has_secret_name(value, false) || has_curl_login(value) ||
-	       has_token_in_path(value) || strcasestr(value, "authorization:") || strstr(value, "sshpass -p");
+	return has_token_shape(value) || has_secret_name(value, false) || has_login_option(value) ||
+	       has_token_in_path(value) || strcasestr(value, "authorization:");
 }
 
 /* [export] NAME=LITERAL. Not a pattern, a path or a short word, which scripts give such names too. */
@@ -163,8 +171,11 @@ static bool assigns_secret(const char *line)
 
 bool script_holds_secret(const char *text)
 {
-	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
-		if (assigns_secret(line))
+	AUTO_FREE char *copy = must_strdup(text);
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+		if (assigns_secret(line) ||
+		    (*line != '#' && (has_login_option(line) || has_token_in_path(line))))
 			return true;
 	return has_token_shape(text);
 }

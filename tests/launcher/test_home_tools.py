@@ -54,6 +54,15 @@ def test_uv_runs_a_tool_beside_installed_ones(any_account, live_in, internet):
     assert account.jail(script, status=0).stdout == "private pypi\n"
 
 
+@pytest.mark.parametrize("store, flags", [("project/store", ["-p", "readonly"]), ("own/store", ["--hide", "~/own"])])
+def test_pnpms_store_covers_no_part_of_the_workspace_and_nothing_hidden(mounted, store, flags):  # noqa: F811
+    mounted.write("~/own/store/file", "")
+    mounted.write("store/file", "kept\n")
+    mounted.write("~/.npmrc", f"store-dir={mounted.home}/{store}\n")
+    script = 'mkdir -p "$pnpm_config_store_dir/new" && cat store/file'
+    assert mounted.jail(script, "-p", "toolchains", *flags, status=0).stdout == "kept\n"
+
+
 @pytest.mark.parametrize("first, store", [("outside", None), ("inside", None), ("outside", ".own-store"),
                                           ("outside", "src/store")])
 def test_pnpm_goes_on_where_it_left_off_on_the_other_side(mounted, live_in, internet, first, store):  # noqa: F811
@@ -130,6 +139,12 @@ def test_git_passes_over_a_hidden_file_without_a_list_of_its_own(mounted, before
     mounted.run(f"{before}; touch .env new x.own", status=0)
     result = mounted.jail("git init -q --template= && git add -A && git ls-files", "--hide", ".env", status=0)
     assert result.stdout == "new\n"
+
+
+def test_a_repositorys_own_excludes_still_count_beside_a_hidden_file(mounted):  # noqa: F811
+    mounted.write("ignored", "ignored\n*.own")
+    mounted.run("git init -q --template=; git config core.excludesFile ignored; touch .env new x.own", status=0)
+    assert mounted.jail("git add -A && git ls-files", "--hide", ".env", status=0).stdout == "new\n"
 
 
 @pytest.mark.parametrize("line, stops", [("!.env", True), ("!.*", True), ("!/.env\r", True), ("!.env.example", False)])

@@ -28,7 +28,15 @@ def put_on_path(account, *folders):
     (".npm-global/bin", {".npm-global/lib/node_modules/a/bin/git": WITH_LIBRARY,
                          ".npm-global/lib/node_modules/a/lib/words": "echo own"},
      "mkdir ~/.npm-global/bin; ln -s ../lib/node_modules/a/bin/git ~/.npm-global/bin"),
-], ids=["own", "mixed", "gopath", "unlisted", "conda", "linked-folder", "stow", "pipx", "npm-prefix"])
+    (".npm-global/bin", {"src/tool/cli": PROGRAM, "src/tool/.git/HEAD": "", ".npm-global/lib/node_modules/a": ""},
+     "cd ~/.npm-global; mkdir bin; ln -s ~/src/tool lib/node_modules; ln -s ../lib/node_modules/tool/cli bin/git"),
+    ("bin", {"dotfiles/scripts/git": PROGRAM, "dotfiles/.git/HEAD": "", "dotfiles/bin/notes.txt": ""},
+     "ln -s dotfiles/bin ~/bin; ln -s ../scripts/git ~/bin"),
+    (".goenv/shims", {".goenv/versions/1/bin/git": PROGRAM, ".goenv/version": "1", ".goenv/.git/HEAD": "",
+                      ".goenv/shims/git": "#!/bin/sh\nexec ~/.goenv/libexec/run git\n",
+                      ".goenv/libexec/run": "#!/bin/sh\nexec ~/.goenv/versions/$(cat ~/.goenv/version)/bin/$1\n"}, ""),
+], ids=["own", "mixed", "gopath", "unlisted", "conda", "linked-folder", "stow", "pipx", "npm-prefix", "npm-link",
+        "dotfiles", "version-manager"])
 def test_the_users_program_runs_and_not_the_systems(any_account, folder, files, links):
     for name, text in files.items():
         any_account.write(f"~/{name}", text, 0o755 if text.startswith("#!") else 0o644)
@@ -42,7 +50,10 @@ def test_the_users_program_runs_and_not_the_systems(any_account, folder, files, 
 @pytest.mark.parametrize("name, text, mode", [
     (".tool/config.yml", SECRET, 0o600), (".tool/bin/notes.txt", SECRET, 0o644), (".tool/bin/more/run", SECRET, 0o755),
     (".tool/bin/deploy", f"#!/bin/sh\nexport DEPLOY_TOKEN={SECRET.replace(' ', '-')}\n", 0o755),
-    (".aws/bin/run", PROGRAM, 0o755), ("Downloads/run", PROGRAM, 0o755)])
+    (".tool/bin/deploy", "#!/bin/sh\nsshpass -p made-up ssh host\n", 0o755),
+    (".tool/bin/deploy", '#!/bin/sh\ncurl -u "$A" a.test\ncurl -u dev:made-up a.test\n', 0o755),
+    (".tool/bin/deploy", "#!/bin/sh\ncurl https://hooks.test/services/aB3dE5gH7jK9mN1pQ3sT5vW7\n", 0o755),
+    (".tool/bin/notes.txt", SECRET, 0o755), (".aws/bin/run", PROGRAM, 0o755), ("Downloads/run", PROGRAM, 0o755)])
 def test_what_lies_around_a_program_stays_closed(any_account, name, text, mode):
     any_account.write("~/.tool/bin/own-tool", PROGRAM, 0o755)
     any_account.write(f"~/{name}", text, mode)
@@ -59,6 +70,66 @@ def test_a_symlink_that_a_jail_could_have_made_opens_nothing(any_account, plant,
     any_account.run(plant, status=0)
     put_on_path(any_account, folder)
     assert_refused(any_account, "cat ~/Documents/run")
+
+
+@pytest.mark.parametrize("plant", [
+    "ln -s ~/Documents/run bin/", "mv bin old; ln -s ~/Documents bin", "touch pyvenv.cfg", "ln -s ~/other/bin/run bin/",
+    "mkdir -p lib/node_modules/a; cp bin/own lib/node_modules/a; ln -s ../lib/*/a/own bin/a"])
+@pytest.mark.parametrize("prepare", ["git init -q", "true"], ids=["repository", "folder"])
+def test_a_run_in_a_project_on_the_path_does_not_widen_a_later_one(any_account, plant, prepare):
+    closed = {"Documents/run": PROGRAM, "other/bin/run": PROGRAM, "other/lib/source": SECRET, "dot/lib/source": SECRET,
+              "dot/bin/deploy": "#!/bin/sh\nDEPLOY_TOKEN=made-up-token\n"}
+    for name, text in {**closed, "dot/bin/own": PROGRAM}.items():
+        any_account.write(f"~/{name}", text, 0o755)
+    any_account.run(f"cd ~/dot; {prepare}", status=0)
+    any_account.jail(plant, cwd=any_account.path("~/dot"), status=0)
+    put_on_path(any_account, "dot/bin")
+    read = "for name in " + " ".join(closed) + "; do cat ~/$name >/dev/null && echo $name; done; true"
+    assert len(any_account.run(read).stdout.split()) >= len(closed) - plant.startswith("mv")
+    assert any_account.jail(read, status=0).stdout == ""
+
+
+@pytest.mark.parametrize("target", ["Documents", ".ssh"])
+def test_a_run_cannot_choose_what_is_opened_beside_a_later_command(any_account, target):
+    any_account.write(f"~/{target}/file", SECRET)
+    tool = any_account.write("~/dot/bin/show", '#!/bin/sh\ncat "$1"\n', 0o755)
+    any_account.jail(f"ln -s ~/{target} lib", cwd=any_account.path("~/dot"), status=0)
+    command = [tool, any_account.path(f"~/{target}/file")]
+    assert any_account.run(command).stdout == SECRET and any_account.jail(command, status=1).stdout == ""
+
+
+@pytest.mark.parametrize("program, more", [("src/app/bin/run", "src/app/.git/HEAD"), ("httpbin/run", "a")])
+def test_the_source_of_a_project_with_a_program_stays_closed(any_account, program, more):
+    source = any_account.path(f"~/src/{program}").parents[1] / "lib/source"
+    for path, text in (f"~/src/{program}", PROGRAM), (f"~/src/{more}", ""), (source, SECRET):
+        any_account.write(path, text, 0o755)
+    any_account.run(f"mkdir ~/bin; ln -s ~/src/{program} ~/bin", status=0)
+    put_on_path(any_account, "bin")
+    assert any_account.jail("run", status=0).stdout == "own\n"
+    assert_refused(any_account, f"cat {source}")
+
+
+def test_a_link_into_the_workspace_is_found(any_account):
+    any_account.write("~/bin/notes.txt", "")
+    any_account.run(["ln", "-s", any_account.write("own-tool", PROGRAM, 0o755), any_account.path("~/bin")], status=0)
+    put_on_path(any_account, "bin")
+    assert any_account.jail("own-tool", status=0).stdout == "own\n"
+
+
+def test_a_closed_script_that_the_systems_program_replaces_is_named(any_account):
+    script = any_account.write("~/bin/git", "#!/bin/sh\nsshpass -p made-up true; echo own\n", 0o755)
+    put_on_path(any_account, "bin")
+    assert f"/bin/git runs in place of {script}" in any_account.jail("true", status=0).stderr
+    result = any_account.jail("git", "--read", script, status=0)
+    assert result.stdout == "own\n" and "in place of" not in result.stderr
+
+
+def test_very_many_programs_do_not_stop_the_run(any_account):
+    any_account.write("~/bin/notes.txt", "")
+    any_account.run("cd ~/bin; for n in $(seq 1200); do echo '#!/bin/sh' >p$n; done; chmod +x p*", status=0)
+    put_on_path(any_account, "bin")
+    result = any_account.run(["prlimit", "--nofile=1024", *any_account.agentjail_argv("--", "true")], status=0)
+    assert "some programs on your PATH stay closed" in result.stderr
 
 
 def test_a_profile_without_toolchains_opens_no_program(any_account):
