@@ -40,7 +40,9 @@ static int read_open_file(const struct plan *plan, const char *folder, const cha
 {
 	AUTO_FREE char *path = path_join(folder, name);
 
-	if (!home_is_granted(plan, path) || policy_find_covering(&plan->policy, KEY_HIDE, path))
+	/* In /proc the jail would not find what agentjail does. */
+	if (!home_is_granted(plan, path) || policy_find_covering(&plan->policy, KEY_HIDE, path) ||
+	    path_is_within(path, "/proc"))
 		return -EACCES;
 	AUTO_CLOSE int place = open_resolved(path, O_PATH);
 	return place < 0 ? place : read_file_at(AT_FDCWD, path_of_fd(place).text, text);

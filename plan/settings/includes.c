@@ -190,7 +190,8 @@ static void name_what_lies_outside(struct job *job)
 	name_alternates(&source);
 }
 
-/* This opens nothing: the file is read only if the jail could read it. */
+/* An agent may have named the file, and its copy outlasts this run's grants. So it must be the work tree's.
+ */
 static void take_own_excludes(struct plan *plan, const struct setting_list *settings)
 {
 	for (size_t i = 0; i < settings->count; i++) {
@@ -198,9 +199,15 @@ static void take_own_excludes(struct plan *plan, const struct setting_list *sett
 
 		if (!value || !key_matches(settings->items[i].key, "core.excludesFile"))
 			continue;
-		free(plan->settings.git_excludes);
-		plan->settings.git_excludes =
+		AUTO_FREE char *path =
 		        absolute_setting_path(plan, value) ?: path_join(plan->repository.root, value);
+		char *real = resolve_to_text(path), *unused = real;
+
+		if (path_is_beneath(real, plan->repository.root)) {
+			unused = plan->settings.git_excludes;
+			plan->settings.git_excludes = real;
+		}
+		free(unused);
 	}
 }
 

@@ -147,6 +147,16 @@ def test_a_repositorys_own_excludes_still_count_beside_a_hidden_file(mounted):  
     assert mounted.jail("git add -A && git ls-files", "--hide", ".env", status=0).stdout == "new\n"
 
 
+@pytest.mark.parametrize("plant", [
+    "git config core.excludesFile /proc/self/environ", "ln -s /proc/self/environ own; git config core.excludesFile own",
+    "ln -s /proc/self/environ ignore"])
+def test_a_list_of_excludes_does_not_bring_in_the_callers_environment(mounted, plant):  # noqa: F811
+    mounted.write("~/.gitconfig", f"[core]\nexcludesFile = {mounted.workspace}/ignore\n")
+    mounted.run(f"git init -q --template=; touch .env; {plant}", status=0)
+    result = mounted.jail('cat "$(git config core.excludesFile)"', "--hide", ".env", env={"OWN": SECRET}, status=0)
+    assert result.stdout == "\n/.env\n"
+
+
 @pytest.mark.parametrize("line, stops", [("!.env", True), ("!.*", True), ("!/.env\r", True), ("!.env.example", False)])
 def test_a_gitignore_that_brings_a_hidden_file_back_is_named(mounted, line, stops):  # noqa: F811
     mounted.write(".gitignore", f"*.o\n{line}\n")
