@@ -10,6 +10,8 @@ enum store_part {
 	STORE_LIVE,
 	/* An empty file for each workspace that has had a .git of its own. */
 	STORE_REPOSITORIES,
+	/* An empty file for each folder that a jail could write, named like a workspace. Never pruned. */
+	STORE_WRITTEN,
 	/* By a workspace's key: the rules of `allow --save`, and its project file as it was trusted. */
 	STORE_SAVED,
 	STORE_TRUSTED,
@@ -52,6 +54,10 @@ struct workspace_key {
 	char text[17];
 };
 struct workspace_key store_workspace_key(const char *workspace);
+
+/* For the parts that hold an empty file for a folder. The path is a new string. */
+char *store_mark_path(const struct places *places, enum store_part part, const char *folder);
+void store_mark(const struct places *places, enum store_part part, const char *folder);
 
 /* Where the jails of a workspace find their own policies. Unlike the rest, it is in the cache. A new string.
  */

@@ -58,10 +58,14 @@ static char *resolve_trusted(struct plan *plan, const char *path)
 
 static void grant_beside(struct plan *plan, const char *prefix, const char *name)
 {
-	AUTO_FREE char *path = path_join(prefix, name);
+	AUTO_FREE char *path = path_join(prefix, name), *real_prefix = resolve_to_text(prefix);
+	AUTO_FREE char *own = path_join(real_prefix, name);
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+	/* A stranger or an agent may have made a project's symlinks. */
+	bool is_planted =
+	        !text_equals(own, resolved.path) && (is_in_work_tree(plan, own) || was_writable(plan, own));
 
-	if (resolved.missing || find_doubtful_link(plan, &resolved) < resolved.links.count ||
+	if (resolved.missing || is_planted || has_doubtful_link(plan, &resolved) ||
 	    path_is_within(plan->places.home, resolved.path) ||
 	    path_is_credential(resolved.path, plan->places.home))
 		return;

@@ -85,11 +85,6 @@ static char *follow_link(const char *root, const char *link)
 	return NULL;
 }
 
-static char *marker_path(const char *workspace, const struct places *places)
-{
-	return store_part_path(places, STORE_REPOSITORIES, store_workspace_key(workspace).text);
-}
-
 static void use_root(struct repository *repository, const char *root, const struct stat *status)
 {
 	char *dot_git = path_join(root, ".git");
@@ -111,7 +106,8 @@ static void use_root(struct repository *repository, const char *root, const stru
 
 void repository_find(struct repository *repository, const char *workspace, const struct places *places)
 {
-	AUTO_FREE char *folder = must_strdup(workspace), *marker = marker_path(workspace, places);
+	AUTO_FREE char *folder = must_strdup(workspace),
+	               *marker = store_mark_path(places, STORE_REPOSITORIES, workspace);
 	struct stat status;
 
 	*repository = (struct repository){ 0 };
@@ -143,13 +139,8 @@ void repository_find(struct repository *repository, const char *workspace, const
 void repository_remember(const struct repository *repository, const char *workspace,
                          const struct places *places)
 {
-	AUTO_FREE char *marker = marker_path(workspace, places), *folder = path_parent(marker);
-	bool is_own =
-	        repository->root ? text_equals(repository->root, workspace) : exists_in(workspace, ".git");
-
-	if (is_own && mknod(marker, S_IFREG | 0600, 0) < 0 && errno == ENOENT &&
-	    make_directories(folder, 0700) == 0)
-		(void)mknod(marker, S_IFREG | 0600, 0);
+	if (repository->root ? text_equals(repository->root, workspace) : exists_in(workspace, ".git"))
+		store_mark(places, STORE_REPOSITORIES, workspace);
 }
 
 /* A user name alone, as Bitbucket and Azure put in their URLs, is no secret. */

@@ -2,10 +2,12 @@
  * without a word runs the system's program of that name. So they are opened, with the code that was installed
  * beside them, but not the folder around them, where credentials may lie.
  *
- * An earlier jail may have shaped a project. There a symlink must stay inside, and only programs are opened.
+ * Where an earlier jail could write, a symlink must stay inside, and only programs are opened.
  */
 #include <elf.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,15 +23,21 @@
 #define ENTRY_COUNT_MAX 2000
 /* Each is a mount, for which the launcher holds a descriptor. */
 #define SINGLE_COUNT_MAX 500
+#define NAMED_COUNT_MAX 3
 #define SCRIPT_SIZE_MAX ((size_t)1 << 20)
 
-static const char origin[] = "on your PATH";
+struct search {
+	struct plan *plan;
+	size_t single_count;
+	struct strings closed;
+};
+
 static const char *const folder_names[] = { "bin", "sbin", "condabin", "shims" };
 /* Beside a folder that only a package manager fills. */
 static const char *const installer_marks[] = { "pyvenv.cfg", "conda-meta", "lib/node_modules" };
 static const char *const installed_beside[] = { "lib", "libexec", "pyvenv.cfg", "ssl/openssl.cnf" };
 /* Of rbenv and the many version managers that are modelled on it. */
-static const char *const managers_parts[] = { "bin", "libexec", "plugins", "shims", "version", "versions" };
+static const char *const managers_parts[] = { "libexec", "shims", "version", "versions" };
 
 static bool is_folder_of_programs(const char *folder)
 {
@@ -50,26 +58,41 @@ static bool is_off_limits(const struct plan *plan, const char *path)
 static void grant(struct plan *plan, const char *path)
 {
 	if (!home_is_granted(plan, path) && !is_off_limits(plan, path))
-		policy_add_path(&plan->policy, KEY_READ, path, origin)->optional = true;
+		policy_add_path(&plan->policy, KEY_READ, path, "on your PATH")->optional = true;
 }
 
-static void grant_single(struct plan *plan, const char *program)
+/* Otherwise nothing would show that the system's program runs in place of the user's. */
+static void leave_closed(struct search *search, const char *path)
 {
-	const struct rule *rule;
+	if (!is_off_limits(search->plan, path) && !home_is_granted(search->plan, path) &&
+	    !plan_is_agent_writable(search->plan, path) && access(path, X_OK) == 0 &&
+	    !strings_contain(&search->closed, path))
+		strings_add(&search->closed, path);
+}
+
+static void note_closed(const struct search *search)
+{
+	AUTO(buffer_free) struct buffer list = BUFFER_UP_TO(NAMED_COUNT_MAX * (size_t)(PATH_MAX + 2));
 	size_t count = 0;
 
-	FOR_EACH_RULE(rule, &plan->policy, KEY_READ)
-		count += text_equals(rule->origin, origin);
-	if (count < SINGLE_COUNT_MAX)
-		grant(plan, program);
-	else if (!home_is_granted(plan, program))
-		notes_add(&plan->notes, NOTE_INFO,
-		          "some programs on your PATH stay closed, since at most %d are opened one by one; "
-		          "to allow them, pass --read with their folder",
-		          SINGLE_COUNT_MAX);
+	for (size_t i = 0; i < search->closed.count; i++)
+		if (!home_is_granted(search->plan, search->closed.items[i]) && count++ < NAMED_COUNT_MAX)
+			buffer_printf(&list, "%s%s", list.length ? ", " : "", search->closed.items[i]);
+	if (count > 0)
+		notes_add(&search->plan->notes, NOTE_INFO,
+		          "of what your PATH leads to, this stays closed unless you pass it to --read: %s%s",
+		          list.data, count > NAMED_COUNT_MAX ? " and more" : "");
 }
 
-/* No symlink counts: a jail with a write grant could have made one. */
+static void grant_single(struct search *search, const char *program)
+{
+	if (!home_is_granted(search->plan, program) && search->single_count++ < SINGLE_COUNT_MAX)
+		grant(search->plan, program);
+	else
+		leave_closed(search, program);
+}
+
+/* A symlink could lead to the user's documents. */
 static bool has_own(const char *prefix, const char *name)
 {
 	AUTO_FREE char *path = path_join(prefix, name);
@@ -91,47 +114,50 @@ static void grant_own(struct plan *plan, const char *prefix, const char *const *
 static bool may_open(const struct plan *plan, const struct resolved *resolved)
 {
 	return !resolved->missing && !plan_is_agent_writable(plan, resolved->path) &&
-	       !is_off_limits(plan, resolved->path) &&
-	       find_doubtful_link(plan, resolved) == resolved->links.count;
+	       !is_off_limits(plan, resolved->path) && !has_doubtful_link(plan, resolved);
 }
 
-/* A link opens nothing. But those beyond a doubtful one would tell an agent what it asked to see. */
-static void keep_sound_links(struct plan *plan, const struct resolved *resolved)
+static void keep_outer_links(struct plan *plan, const struct resolved *resolved)
 {
-	size_t doubtful = find_doubtful_link(plan, resolved);
+	char *const *links = resolved->links.items;
 
-	for (size_t i = 0; i < resolved->links.count && i < doubtful + 2; i += 2) {
-		if (plan_is_agent_writable(plan, resolved->links.items[i]))
-			break;
-		strings_add(&plan->links, resolved->links.items[i]);
-		strings_add(&plan->links, resolved->links.items[i + 1]);
+	for (size_t i = 0; i < resolved->links.count && !plan_is_agent_writable(plan, links[i]); i += 2) {
+		strings_add(&plan->links, links[i]);
+		strings_add(&plan->links, links[i + 1]);
 	}
 }
 
-/* These are git work trees, as their makers have them installed. */
-static void grant_version_manager(struct plan *plan, const char *prefix)
+static bool is_version_manager(const struct plan *plan, const char *prefix)
 {
-	if (*path_name(prefix) == '.' && has_own(prefix, "versions") && has_own(prefix, "shims") &&
-	    !has_been_workspace(plan, prefix) && !is_in_project(plan, prefix))
-		grant_own(plan, prefix, managers_parts, COUNT_OF(managers_parts));
+	AUTO_FREE char *above = path_parent(prefix);
+
+	/* The `toolchains` profile hides npm's login under the same pattern. */
+	return text_equals(above, plan->places.home) && fnmatch(".*env", path_name(prefix), 0) == 0 &&
+	       has_own(prefix, "versions");
 }
 
-static void grant_installation(struct plan *plan, const char *folder)
+static void grant_installation(struct search *search, const char *folder)
 {
-	AUTO_FREE char *prefix = path_parent(folder);
+	struct plan *plan = search->plan;
+	AUTO_FREE char *prefix = path_parent(folder), *library = path_join(prefix, "lib");
+	bool is_installers = false;
 
 	if (path_is_within(plan->places.home, prefix) || !is_folder_of_programs(folder))
 		return;
-	if (text_equals(path_name(folder), "shims")) {
-		grant_version_manager(plan, prefix);
-		return;
-	}
-	if (is_in_project(plan, folder))
-		return;
-	grant_own(plan, prefix, installed_beside, COUNT_OF(installed_beside));
 	for (size_t i = 0; i < COUNT_OF(installer_marks); i++)
-		if (has_own(prefix, installer_marks[i]))
+		is_installers |= has_own(prefix, installer_marks[i]);
+	/* A checkout's lib is its source, unless the tool is installed by cloning it. */
+	if (was_writable(plan, folder) ||
+	    (!is_installers && !has_own(prefix, "libexec") && is_in_work_tree(plan, folder))) {
+		if (has_own(prefix, "lib"))
+			leave_closed(search, library);
+	} else if (!text_equals(path_name(folder), "shims")) {
+		grant_own(plan, prefix, installed_beside, COUNT_OF(installed_beside));
+		if (is_installers)
 			grant(plan, folder);
+	} else if (is_version_manager(plan, prefix)) {
+		grant_own(plan, prefix, managers_parts, COUNT_OF(managers_parts));
+	}
 }
 
 /* People's own scripts often hold a token. On some file systems, every file is executable. */
@@ -150,28 +176,19 @@ static bool is_harmless_program(const char *path)
 	return !script_holds_secret(buffer_text(&text));
 }
 
-/* Otherwise nothing would show that the user's program is passed over. */
-static void note_if_replaced(struct plan *plan, const char *entry, const char *real)
-{
-	AUTO_FREE char *systems = program_find(path_name(entry), NULL, "/");
-
-	if (systems && access(real, X_OK) == 0 && !policy_find_covering(&plan->policy, KEY_HIDE, real))
-		notes_add(&plan->notes, NOTE_INFO, "%s runs in place of %s, which stays closed", systems,
-		          entry);
-}
-
 /* As stow, pipx and npm make them. */
-static void grant_linked_program(struct plan *plan, const char *link)
+static void grant_linked_program(struct search *search, const char *link)
 {
 	AUTO(resolved_free) struct resolved resolved = resolve_path(link);
+	struct plan *plan = search->plan;
 	const char *real = resolved.path;
 
 	if (home_is_granted(plan, real)) {
-		keep_sound_links(plan, &resolved);
+		keep_outer_links(plan, &resolved);
 		return;
 	}
 	if (!may_open(plan, &resolved) || !is_harmless_program(real)) {
-		note_if_replaced(plan, link, real);
+		leave_closed(search, real);
 		return;
 	}
 	const char *modules = strstr(real, "/node_modules/");
@@ -180,19 +197,22 @@ static void grant_linked_program(struct plan *plan, const char *link)
 	                : path_parent(real);
 
 	if (!modules)
-		grant_installation(plan, folder);
-	else if (!is_in_project(plan, folder))
+		grant_installation(search, folder);
+	else if (was_writable(plan, real))
+		leave_closed(search, folder);
+	else
 		grant(plan, folder);
-	grant_single(plan, real);
-	keep_sound_links(plan, &resolved);
+	grant_single(search, real);
+	plan_keep_links(plan, &resolved);
 }
 
-static void grant_folder(struct plan *plan, const char *folder)
+static void grant_folder(struct search *search, const char *folder)
 {
 	AUTO(strings_free) struct strings programs = { 0 }, links = { 0 };
+	struct plan *plan = search->plan;
 
 	if (!home_is_granted(plan, folder))
-		grant_installation(plan, folder);
+		grant_installation(search, folder);
 
 	bool is_open = home_is_granted(plan, folder), has_only_programs = true;
 	AUTO_CLOSEDIR DIR *stream = opendir(folder);
@@ -209,21 +229,24 @@ static void grant_folder(struct plan *plan, const char *folder)
 			strings_add(&programs, path);
 		} else {
 			has_only_programs = false;
-			if (entry->d_type != DT_DIR && !home_is_granted(plan, path))
-				note_if_replaced(plan, path, path);
+			if (entry->d_type != DT_DIR)
+				leave_closed(search, path);
 		}
 	}
-	if (stream && has_only_programs && count <= ENTRY_COUNT_MAX)
+	if (count > ENTRY_COUNT_MAX)
+		leave_closed(search, folder);
+	else if (stream && has_only_programs)
 		grant(plan, folder);
 	for (size_t i = 0; i < programs.count; i++)
-		grant_single(plan, programs.items[i]);
+		grant_single(search, programs.items[i]);
 	for (size_t i = 0; i < links.count; i++)
-		grant_linked_program(plan, links.items[i]);
+		grant_linked_program(search, links.items[i]);
 }
 
 void plan_grant_search_path(struct plan *plan)
 {
 	AUTO_FREE char *copy = must_strdup(environment_get(plan->environment.items, "PATH") ?: "");
+	struct search search = { .plan = plan };
 
 	if (!strings_contain(&plan->policy.profiles, "toolchains"))
 		return;
@@ -237,8 +260,12 @@ void plan_grant_search_path(struct plan *plan)
 		AUTO(resolved_free) struct resolved folder = resolve_path(spelled);
 
 		if (may_open(plan, &folder))
-			grant_folder(plan, folder.path);
-		if (!folder.missing && !is_off_limits(plan, folder.path))
-			keep_sound_links(plan, &folder);
+			grant_folder(&search, folder.path);
+		else
+			leave_closed(&search, folder.path);
+		if (may_open(plan, &folder) || home_is_granted(plan, folder.path))
+			keep_outer_links(plan, &folder);
 	}
+	note_closed(&search);
+	strings_free(&search.closed);
 }

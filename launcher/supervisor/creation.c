@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/store.h"
+#include "plan/earlier_runs.h"
 
 static int create_for_rule(const struct rule *rule)
 {
@@ -49,5 +50,6 @@ int create_planned_files(const struct plan *plan, struct error *error)
 			return FAIL(error, ENOENT, "%s: %s: %s", rule->origin, rule->value, strerror(-r));
 	}
 	repository_remember(&plan->repository, plan->workspace, &plan->places);
+	remember_written_folders(plan);
 	return 0;
 }

@@ -75,6 +75,9 @@ static bool has_curl_login(const char *text)
 	const char *option = curl ? strstr(curl, " -u ") ?: strstr(curl, " --user ") : NULL;
 	const char *login = option ? strchr(option + 1, ' ') + 1 : "";
 
+	/* Not the format of `date -u`. */
+	if (*login == '+')
+		return false;
 	login += strcspn(login, ":" BLANKS);
 	return *login == ':' && !strchr("$`\"'" BLANKS, login[1]);
 }
@@ -174,8 +177,9 @@ bool script_holds_secret(const char *text)
 	AUTO_FREE char *copy = must_strdup(text);
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-		if (assigns_secret(line) ||
-		    (*line != '#' && (has_login_option(line) || has_token_in_path(line))))
+		/* Comments link to documents, whose ids look like tokens. */
+		if (assigns_secret(line) || has_login_option(line) ||
+		    (line[strspn(line, BLANKS)] != '#' && has_token_in_path(line)))
 			return true;
 	return has_token_shape(text);
 }
