@@ -33,8 +33,8 @@ static const char *sibling(const struct setting_list *settings, const struct set
                            const char *key)
 {
 	FOR_EACH_SETTING(other, settings)
-	if (other->group == setting->group && key_matches(other->key, key))
-		return other->value;
+		if (other->group == setting->group && key_matches(other->key, key))
+			return other->value;
 	return "";
 }
 
@@ -47,8 +47,8 @@ static struct registry judge_for_pip(const struct setting_list *settings, const 
 	else if (key_matches(setting->key, "index-url global.index-url install.index-url"))
 		registry.part = PART_DEFAULT;
 	FOR_EACH_SETTING(other, settings)
-	registry.has_other_login |=
-	        registry.part == PART_ADDED && !other->kept && key_matches(other->key, "*client-cert");
+		registry.has_other_login |= registry.part == PART_ADDED && !other->kept &&
+		                            key_matches(other->key, "*client-cert");
 	return registry;
 }
 
@@ -83,8 +83,7 @@ static struct registry judge_for_maven(const struct setting_list *settings, cons
 	                        (text_equals(id, "central") && !strstr(setting->value, ".maven."));
 	bool has_server = false, has_secret = false;
 
-	FOR_EACH_SETTING(other, settings)
-	{
+	FOR_EACH_SETTING(other, settings) {
 		has_server |= key_matches(other->key, "*.server.id") && text_equals(other->value, id);
 		has_secret |= other->has_secret && key_matches(other->key, "*.servers.*");
 	}
@@ -171,8 +170,7 @@ struct fallback fallback_find(enum tool_id tool, const struct setting_list *sett
 	struct registry last = { 0 };
 	const char *last_url = NULL;
 
-	FOR_EACH_SETTING(setting, settings)
-	{
+	FOR_EACH_SETTING(setting, settings) {
 		if (!chain.habit->judge || setting->role != ROLE_REGISTRY || !setting->kept)
 			continue;
 		struct registry registry = chain.habit->judge(settings, setting);
