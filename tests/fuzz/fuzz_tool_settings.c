@@ -6,6 +6,7 @@
 #include "policy/tools/cleaner.h"
 #include "policy/tools/fallback.h"
 #include "policy/tools/logins.h"
+#include "policy/tools/secrets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -30,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(registry_credentials_free) struct registry_credentials logins = { 0 };
 	AUTO_FREE char *netrc = must_strndup((const char *)data, size);
 
+	(void)script_holds_secret(netrc);
 	if (cleaner_run(&first, file->format, (const char *)data + 1, size - 1) < 0)
 		return 0;
 	logins_find(file->tool, &first.settings, netrc, &logins);
