@@ -76,18 +76,20 @@ static bool has_curl_login(const char *text)
 	const char *login = option ? strchr(option + 1, ' ') + 1 : "";
 
 	/* Not the format of `date -u`. */
-	if (*login == '+')
+	if (text_after(login, "+%"))
 		return false;
 	login += strcspn(login, ":" BLANKS);
 	return *login == ':' && !strchr("$`\"'" BLANKS, login[1]);
 }
 
-static bool has_login_option(const char *text)
+static bool has_sshpass_literal(const char *text)
 {
-	const char *option = strstr(text, "sshpass -p");
-	const char *password = option ? option + strlen("sshpass -p") : "";
-
-	return has_curl_login(text) || !strchr("$`", password[strspn(password, " \"'")]);
+	while ((text = strstr(text, "sshpass -p"))) {
+		text += strlen("sshpass -p");
+		if (!strchr("$`", text[strspn(text, " \"'")]))
+			return true;
+	}
+	return false;
 }
 
 /* Words change between letters and digits, or from small letters to capitals, much less often. */
@@ -152,8 +154,8 @@ static bool has_token_in_path(const char *text)
 
 bool value_holds_secret(const char *value)
 {
-	return has_token_shape(value) || has_secret_name(value, false) || has_login_option(value) ||
-	       has_token_in_path(value) || strcasestr(value, "authorization:");
+	return has_token_shape(value) || has_secret_name(value, false) || has_curl_login(value) ||
+	       has_token_in_path(value) || strcasestr(value, "authorization:") || strstr(value, "sshpass -p");
 }
 
 /* [export] NAME=LITERAL. Not a pattern, a path or a short word, which scripts give such names too. */
@@ -178,7 +180,7 @@ bool script_holds_secret(const char *text)
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
 		/* Comments link to documents, whose ids look like tokens. */
-		if (assigns_secret(line) || has_login_option(line) ||
+		if (assigns_secret(line) || has_curl_login(line) || has_sshpass_literal(line) ||
 		    (line[strspn(line, BLANKS)] != '#' && has_token_in_path(line)))
 			return true;
 	return has_token_shape(text);

@@ -290,6 +290,8 @@ def test_what_is_not_understood_gives_no_copy(run_cleaner, kind, content, compla
     ("/.gitconfig", "[alias] ci = !curl -s -u me:decoy https://git.test", False),
     ("/.gitconfig", "[alias] decoy = !curl -H 'PRIVATE-TOKEN: $MINE' -u me:$MINE https://git.test", True),
     ("/.gitconfig", "[core] sshCommand = sshpass -p decoy ssh", False),
+    ("/.gitconfig", "[alias] two = !sshpass -p $A ssh a && sshpass -p decoy ssh b", False),
+    ("/.gitconfig", "[alias] ci = !curl -u +15550100:decoy https://git.test", False),
     ("/.npmrc", "ca=decoy//MIIB/q7RmX2vKp9LtZ4cWn8Bd", True),
     ("/.gitconfig", "[alias] decoy = log --format='key: %GK' --pretty=format:%h", True)])
 def test_further_spellings_of_a_secret(clean, kind, line, is_kept):
