@@ -47,25 +47,27 @@ static char *resolve_trusted(struct plan *plan, const char *path)
 {
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
 
-	if (resolved.missing)
+	if (resolved.missing || plan_find_writable_link(plan, &resolved))
 		return NULL;
-	for (size_t i = 0; i < resolved.links.count; i += 2)
-		if (plan_is_agent_writable(plan, resolved.links.items[i]))
-			return NULL;
 	plan_keep_links(plan, &resolved);
 	return take_pointer(&resolved.path);
 }
 
+/* A stranger or an agent may have made a project's symlinks. */
+static bool is_projects_link(const struct plan *plan, const char *prefix, const char *name, const char *real)
+{
+	AUTO_FREE char *real_prefix = resolve_to_text(prefix), *own = path_join(real_prefix, name);
+
+	return !text_equals(own, real) && (is_in_work_tree(plan, own) || was_writable(plan, own));
+}
+
 static void grant_beside(struct plan *plan, const char *prefix, const char *name)
 {
-	AUTO_FREE char *path = path_join(prefix, name), *real_prefix = resolve_to_text(prefix);
-	AUTO_FREE char *own = path_join(real_prefix, name);
+	AUTO_FREE char *path = path_join(prefix, name);
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
-	/* A stranger or an agent may have made a project's symlinks. */
-	bool is_planted =
-	        !text_equals(own, resolved.path) && (is_in_work_tree(plan, own) || was_writable(plan, own));
 
-	if (resolved.missing || is_planted || has_doubtful_link(plan, &resolved) ||
+	if (resolved.missing || has_doubtful_link(plan, &resolved) ||
+	    (resolved.links.count > 0 && is_projects_link(plan, prefix, name, resolved.path)) ||
 	    path_is_within(plan->places.home, resolved.path) ||
 	    path_is_credential(resolved.path, plan->places.home))
 		return;

@@ -68,9 +68,8 @@ bool has_doubtful_link(const struct plan *plan, const struct resolved *resolved)
 	for (size_t i = 0; i < resolved->links.count; i += 2) {
 		AUTO_FREE char *folder = find_above(plan, resolved->links.items[i], is_written);
 
-		if (plan_is_agent_writable(plan, resolved->links.items[i]) ||
-		    (folder && !path_is_beneath(resolved->path, folder)))
+		if (folder && !path_is_beneath(resolved->path, folder))
 			return true;
 	}
-	return false;
+	return plan_find_writable_link(plan, resolved);
 }

@@ -50,9 +50,7 @@ void plan_grant_view(struct plan *plan, const char *run_id)
 	/* A login shell may put them back on PATH. */
 	if (!plan_is_agent_writable(plan, named))
 		grant_unless_open(plan, shims.path, "the shims");
-	for (size_t i = 0; i < folder.links.count; i += 2)
-		is_sound &= !plan_is_agent_writable(plan, folder.links.items[i]);
-	if (!run_id || !is_sound || plan->options->learning)
+	if (!run_id || !is_sound || plan_find_writable_link(plan, &folder) || plan->options->learning)
 		return;
 	policy_add_path(&plan->policy, KEY_READ, folder.path, "for agentjail why")->is_missing =
 	        folder.missing;

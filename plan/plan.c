@@ -182,11 +182,10 @@ static int find_record_folder(struct plan *plan, struct error *error)
 {
 	AUTO_FREE char *path = places_absolute(&plan->places, plan->options->record);
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
+	const char *link = plan_find_writable_link(plan, &resolved);
 
-	for (size_t i = 0; i < resolved.links.count; i += 2)
-		if (plan_is_agent_writable(plan, resolved.links.items[i]))
-			return FAIL(error, ELOOP, "--record: %s is a symlink where an agent can write",
-			            resolved.links.items[i]);
+	if (link)
+		return FAIL(error, ELOOP, "--record: %s is a symlink where an agent can write", link);
 	if (path_is_within(plan->workspace, resolved.path))
 		return FAIL(error, EINVAL, "--record: %s holds the workspace; name a new or empty folder",
 		            resolved.path);
@@ -198,17 +197,17 @@ static int find_record_folder(struct plan *plan, struct error *error)
 static int check_workspace(const struct plan *plan, const struct resolved *workspace, struct error *error)
 {
 	const struct rule *hide = policy_find_covering(&plan->policy, KEY_HIDE, plan->workspace);
+	const char *link = plan_find_writable_link(plan, workspace);
 
 	if (hide)
 		return FAIL(error, EINVAL,
 		            "the workspace lies in %s, which is hidden (%s); work somewhere else",
 		            hide->value, hide->origin);
-	for (size_t i = 0; i < workspace->links.count; i += 2)
-		if (plan_is_agent_writable(plan, workspace->links.items[i]))
-			return FAIL(error, ELOOP,
-			            "--workspace: %s is a symlink where an agent can write; if %s is what "
-			            "you mean, name that",
-			            workspace->links.items[i], plan->workspace);
+	if (link)
+		return FAIL(error, ELOOP,
+		            "--workspace: %s is a symlink where an agent can write; if %s is what "
+		            "you mean, name that",
+		            link, plan->workspace);
 	return 0;
 }
 
@@ -323,6 +322,14 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct erro
 bool plan_is_agent_writable(const struct plan *plan, const char *path)
 {
 	return path_is_agent_writable(&plan->policy, plan->workspace, path);
+}
+
+const char *plan_find_writable_link(const struct plan *plan, const struct resolved *resolved)
+{
+	for (size_t i = 0; i < resolved->links.count; i += 2)
+		if (plan_is_agent_writable(plan, resolved->links.items[i]))
+			return resolved->links.items[i];
+	return NULL;
 }
 
 void plan_keep_links(struct plan *plan, const struct resolved *resolved)

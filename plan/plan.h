@@ -101,6 +101,8 @@ void plan_free(struct plan *plan);
 bool plan_is_writable_outside(const struct plan *plan, const char *path);
 /* Where an agent could have planted a symlink or a file: in the workspace or under any write rule. */
 bool plan_is_agent_writable(const struct plan *plan, const char *path);
+/* The first symlink on the way that lies there, or NULL. */
+const char *plan_find_writable_link(const struct plan *plan, const struct resolved *resolved);
 /* Has the symlinks on the way to a path lead there in the jail too. That opens nothing. */
 void plan_keep_links(struct plan *plan, const struct resolved *resolved);
 /* The rule that requires the layer, or NULL. */

@@ -258,12 +258,13 @@ void plan_grant_search_path(struct plan *plan)
 		if (!path_is_beneath(spelled, plan->places.home) || !is_folder_of_programs(spelled))
 			continue;
 		AUTO(resolved_free) struct resolved folder = resolve_path(spelled);
+		bool is_sound = may_open(plan, &folder);
 
-		if (may_open(plan, &folder))
+		if (is_sound)
 			grant_folder(&search, folder.path);
 		else
 			leave_closed(&search, folder.path);
-		if (may_open(plan, &folder) || home_is_granted(plan, folder.path))
+		if (is_sound || home_is_granted(plan, folder.path))
 			keep_outer_links(plan, &folder);
 	}
 	note_closed(&search);

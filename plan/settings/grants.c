@@ -42,9 +42,8 @@ static const char *find_objection(const struct source *source, const struct reso
 
 	if (!source->is_trusted)
 		return "an agent could have written that";
-	for (size_t i = 0; i < resolved->links.count; i += 2)
-		if (plan_is_agent_writable(plan, resolved->links.items[i]))
-			return "it leads through a symlink where an agent can write";
+	if (plan_find_writable_link(plan, resolved))
+		return "it leads through a symlink where an agent can write";
 	if (is_folder)
 		return path_is_within(home, path) || path_is_credential(path, home) ||
 		                       path_holds_credential_place(path, home)

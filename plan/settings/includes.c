@@ -201,13 +201,12 @@ static void take_own_excludes(struct plan *plan, const struct setting_list *sett
 			continue;
 		AUTO_FREE char *path =
 		        absolute_setting_path(plan, value) ?: path_join(plan->repository.root, value);
-		char *real = resolve_to_text(path), *unused = real;
+		AUTO_FREE char *real = resolve_to_text(path);
 
 		if (path_is_beneath(real, plan->repository.root)) {
-			unused = plan->settings.git_excludes;
-			plan->settings.git_excludes = real;
+			free(plan->settings.git_excludes);
+			plan->settings.git_excludes = take_pointer(&real);
 		}
-		free(unused);
 	}
 }
 

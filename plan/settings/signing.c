@@ -32,10 +32,7 @@ static bool could_be_planted(const struct plan *plan, const char *path)
 {
 	AUTO(resolved_free) struct resolved resolved = resolve_path(path);
 
-	for (size_t i = 0; i < resolved.links.count; i += 2)
-		if (plan_is_agent_writable(plan, resolved.links.items[i]))
-			return true;
-	return false;
+	return plan_find_writable_link(plan, &resolved);
 }
 
 static void link_into_jails_folder(struct plan *plan, const char *name, const char *target)
