@@ -157,6 +157,14 @@ def test_a_list_of_excludes_does_not_bring_in_the_callers_environment(mounted, p
     assert result.stdout == "\n/.env\n"
 
 
+def test_a_repository_cannot_have_a_granted_file_copied_for_later_runs(mounted):  # noqa: F811
+    document = mounted.write("~/Documents/plan", SECRET)
+    mounted.run(f"git init -q --template=; touch .env; git config core.excludesFile {document}", status=0)
+    script = 'cat "$(git config core.excludesFile)"'
+    assert mounted.run(script).stdout == SECRET
+    assert mounted.jail(script, "--hide", ".env", "--read", document, status=0).stdout == "\n/.env\n"
+
+
 @pytest.mark.parametrize("line, stops", [("!.env", True), ("!.*", True), ("!/.env\r", True), ("!.env.example", False)])
 def test_a_gitignore_that_brings_a_hidden_file_back_is_named(mounted, line, stops):  # noqa: F811
     mounted.write(".gitignore", f"*.o\n{line}\n")

@@ -110,6 +110,13 @@ def test_a_projects_link_does_not_choose_what_is_opened_beside_a_command(any_acc
     assert any_account.run(command).stdout == SECRET and any_account.jail(command, status=1).stdout == ""
 
 
+def test_no_link_beside_a_command_opens_a_credential(any_account):
+    command = [any_account.write("~/tool/bin/show", '#!/bin/sh\ncat "$1"\n', 0o755),
+               any_account.write("~/.ssh/file", SECRET)]
+    any_account.run("ln -s ~/.ssh ~/tool/lib", status=0)
+    assert any_account.run(command).stdout == SECRET and any_account.jail(command, status=1).stdout == ""
+
+
 @pytest.mark.parametrize("program, more", [("src/app/bin/run", "src/app/.git/HEAD"), ("httpbin/run", "a")])
 def test_the_source_of_a_project_with_a_program_stays_closed(any_account, program, more):
     source = any_account.path(f"~/src/{program}").parents[1] / "lib/source"
